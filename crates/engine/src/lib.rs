@@ -1,0 +1,1 @@
+//! Ingest, dispatch, actions, replay and batches: all of Rehook's behaviour.

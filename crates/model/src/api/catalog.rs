@@ -1,0 +1,82 @@
+//! Deployed hooks and sources, without their secrets.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::config::ProviderKind;
+use crate::{Period, Rate, Size, Time};
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hook {
+    pub name: String,
+    pub version: i64,
+    pub enabled: bool,
+    /// It comes from a project folder, so only on/off can be changed here.
+    pub from_files: bool,
+    pub source: Option<String>,
+    pub topics: Vec<String>,
+    pub script: Option<String>,
+    /// The script's text. Left out of lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// Without its credentials and query.
+    pub forward: Option<String>,
+    pub env: BTreeMap<String, String>,
+    /// Their names.
+    pub secrets: Vec<String>,
+    pub concurrency: u32,
+    pub timeout: Period,
+    pub memory: Size,
+    pub ordered: bool,
+    pub safe_to_rerun: bool,
+    pub rate_limit_handling: bool,
+    pub skip_superseded: bool,
+    /// Null for the 7-day curve.
+    pub retry: Option<Vec<Period>>,
+    pub rate: Option<Rate>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Switch {
+    pub enabled: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Source {
+    pub name: String,
+    pub provider: ProviderKind,
+    pub from_files: bool,
+    /// Where deliveries go, such as `/in/shop`.
+    pub path: String,
+    pub unsigned: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
+    pub name: String,
+    /// When it was configured, or first delivered.
+    pub first_seen_at: Time,
+    pub has_credentials: bool,
+}
+
+/// What a deploy changed.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Deployed {
+    pub sources: Changes,
+    pub hooks: Changes,
+}
+
+/// Names, by what happened to them.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+    pub unchanged: Vec<String>,
+}

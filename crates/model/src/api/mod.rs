@@ -1,0 +1,96 @@
+//! The bodies of the HTTP API, shared by the server and the command line.
+
+mod batch;
+mod catalog;
+mod event;
+mod rehearsal;
+mod run;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+pub use self::batch::*;
+pub use self::catalog::*;
+pub use self::event::*;
+pub use self::rehearsal::*;
+pub use self::run::*;
+use crate::{AuditId, Time};
+
+/// JSON that is passed on as written, so that large integers keep their digits.
+pub type Json = Box<RawValue>;
+
+/// Part of a list, newest first.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it as `cursor` for the next page; null on the last.
+    pub next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn whole(items: Vec<T>) -> Self {
+        Self {
+            items,
+            next_cursor: None,
+        }
+    }
+
+    /// Makes a page from up to `limit + 1` items; the extra one only shows that more follow.
+    pub fn cut<C: ToString>(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> C) -> Self {
+        let has_more = items.len() > limit;
+        items.truncate(limit);
+        let next_cursor = items
+            .last()
+            .filter(|_| has_more)
+            .map(|last| cursor(last).to_string());
+        Self { items, next_cursor }
+    }
+}
+
+/// Which page of a list is wanted.
+#[derive(Debug, Clone, Copy)]
+pub struct Paging<Id> {
+    pub limit: usize,
+    /// Only items with lower ids.
+    pub before: Option<Id>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+pub struct Count {
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditEntry {
+    pub id: AuditId,
+    pub at: Time,
+    /// The name of the token that was used.
+    pub actor: String,
+    /// Such as `replay`, `retry`, `batch.start` or `deploy`.
+    pub action: String,
+    /// The id or name of what was acted on.
+    pub target: String,
+    #[schema(value_type = Object)]
+    pub details: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Actions and forwards sent in the period that the limit covers.
+    pub actions: u64,
+    pub action_limit: Option<u64>,
+}
+
+/// The answer of `/healthz`.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    /// Always `rehook`.
+    pub service: String,
+    pub version: String,
+    /// Random for each start, so that a client can tell this server from whatever else holds its port.
+    pub instance: String,
+}

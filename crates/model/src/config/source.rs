@@ -1,0 +1,127 @@
+//! A source's settings.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{ConfigError, http_url};
+use crate::Secret;
+use crate::named::named_enum;
+
+named_enum! {
+    ProviderKind, "a provider" {
+        Shopify = 0 "shopify",
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SourceConfig {
+    pub provider: ProviderKind,
+    /// Any one verifies; the first signs.
+    #[serde(default)]
+    pub secrets: Vec<Secret>,
+    /// Accepts deliveries with no check.
+    #[serde(default)]
+    pub unsigned: bool,
+    #[serde(default)]
+    pub accounts: BTreeMap<String, AccountConfig>,
+    /// Credentials for every account that has none of its own.
+    pub api: Option<AccountConfig>,
+}
+
+/// How to call the provider's API for one account.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AccountConfig {
+    #[serde(alias = "access_token")]
+    pub access_token: Option<Secret>,
+    #[serde(alias = "client_id")]
+    pub client_id: Option<String>,
+    #[serde(alias = "client_secret")]
+    pub client_secret: Option<Secret>,
+    /// An RSA key in PEM.
+    #[serde(alias = "private_key")]
+    pub private_key: Option<Secret>,
+    #[serde(alias = "key_id")]
+    pub key_id: Option<String>,
+    #[serde(alias = "base_url")]
+    pub base_url: Option<String>,
+    #[serde(alias = "api_version")]
+    pub api_version: Option<String>,
+}
+
+impl SourceConfig {
+    /// Checks what holds for every provider.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        if self
+            .secrets
+            .iter()
+            .any(|secret| secret.expose().trim().is_empty())
+        {
+            return Err(ConfigError::at(
+                "secrets",
+                "a secret is empty, so anyone could sign with it; set it",
+            ));
+        }
+        match (self.secrets.is_empty(), self.unsigned) {
+            (true, false) => {
+                let remedy = "add secrets = [\"${NAME}\"] with the provider's signing secret, or unsigned = true to accept anyone's deliveries";
+                return Err(ConfigError::at("secrets", remedy));
+            }
+            (false, true) => {
+                return Err(ConfigError::at(
+                    "unsigned",
+                    "the source has secrets; remove them or this key",
+                ));
+            }
+            _ => {}
+        }
+        for (name, account) in &self.accounts {
+            account
+                .check()
+                .map_err(|error| error.within(&["accounts", name]))?;
+        }
+        self.api
+            .iter()
+            .try_for_each(|api| api.check().map_err(|error| error.within(&["api"])))
+    }
+
+    /// The account of an event that names none.
+    pub fn only_account(&self) -> Option<&str> {
+        self.accounts
+            .keys()
+            .next()
+            .filter(|_| self.accounts.len() == 1)
+            .map(String::as_str)
+    }
+}
+
+impl AccountConfig {
+    pub fn has_credentials(&self) -> bool {
+        self.access_token.is_some() || self.client_id.is_some()
+    }
+
+    pub fn check(&self) -> Result<(), ConfigError> {
+        if let Some(url) = &self.base_url {
+            http_url("base_url", url)?;
+        }
+        let given = [
+            self.access_token.is_some(),
+            self.client_id.is_some(),
+            self.client_secret.is_some(),
+            self.private_key.is_some(),
+            self.key_id.is_some(),
+        ];
+        match given {
+            [_, false, false, false, false]
+            | [false, true, true, false, false]
+            | [false, true, false, true, true] => Ok(()),
+            _ => Err(ConfigError::at(
+                "client_id",
+                "give one of: access_token; client_id and client_secret; client_id, private_key and key_id",
+            )),
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! The one rule for whether a chain may be replayed or retried, alone or in a batch.
+
+use crate::named::named_enum;
+use crate::plan::Plan;
+use crate::{Mode, Origin, Problem, RunId, RunStatus, Time};
+
+named_enum! {
+    /// Why a run is not replayed or retried.
+    Refusal, "a skip reason" {
+        NotFinished = 0 "not_finished",
+        EventUnavailable = 1 "event_unavailable",
+        EventExpired = 2 "event_expired",
+        CalledRun = 3 "called_run",
+        AlreadyReplayed = 4 "already_replayed",
+        Superseded = 5 "superseded",
+        OutcomeUnknown = 6 "outcome_unknown",
+        /// Retry only: the run is neither failed nor awaiting a retry.
+        NotRetryable = 7 "not_retryable",
+        /// The run is a live test.
+        TestRun = 8 "test_run",
+        /// Batches only: the chain changed after the preview.
+        Changed = 9 "changed",
+        HookDisabled = 10 "hook_disabled",
+        HookDeleted = 11 "hook_deleted",
+        PlanExcludesReplay = 12 "plan_excludes_replay",
+        ActionLimitReached = 13 "action_limit_reached",
+    }
+}
+
+/// How a chain's latest run stands.
+#[derive(Debug, Clone, Copy)]
+pub struct Standing {
+    pub id: RunId,
+    pub status: RunStatus,
+    pub origin: Origin,
+    pub parent: Option<RunId>,
+    pub updated_at: Time,
+    pub erased: bool,
+    /// An earlier replay in the chain succeeded.
+    pub recovered: bool,
+    pub outcome_unknown: bool,
+    /// Only a batch needs this looked up.
+    pub superseded: bool,
+}
+
+/// What holds for every run of one hook.
+#[derive(Debug, Clone, Copy)]
+pub struct Gate {
+    pub enabled: bool,
+    pub deleted: bool,
+    pub plan: Plan,
+    pub limit_reached: bool,
+    pub now: Time,
+}
+
+/// Who is asking.
+#[derive(Debug, Clone, Copy)]
+pub enum Asker<'a> {
+    /// Someone who named this run of the chain.
+    Person {
+        named: RunId,
+        force: bool,
+    },
+    Batch {
+        include: &'a [Refusal],
+        as_of: Time,
+    },
+}
+
+fn refuse_if(condition: bool, refusal: Refusal) -> Result<(), Refusal> {
+    if condition { Err(refusal) } else { Ok(()) }
+}
+
+impl Gate {
+    pub fn check(&self, mode: Mode) -> Result<(), Refusal> {
+        refuse_if(
+            mode == Mode::Replay && !self.plan.replay,
+            Refusal::PlanExcludesReplay,
+        )?;
+        refuse_if(self.deleted, Refusal::HookDeleted)?;
+        refuse_if(!self.enabled, Refusal::HookDisabled)?;
+        refuse_if(self.limit_reached, Refusal::ActionLimitReached)
+    }
+
+    /// Runs that finished before this are too old for `mode`.
+    pub fn oldest(&self, mode: Mode) -> Time {
+        match mode {
+            Mode::Replay => self.now - self.plan.replay_window.0,
+            Mode::Retry => self.now - self.plan.retention.0,
+        }
+    }
+}
+
+impl Standing {
+    /// Whether the chain itself allows `mode`. The [`Gate`] has its own check.
+    pub fn check(&self, mode: Mode, asker: Asker<'_>, gate: &Gate) -> Result<(), Refusal> {
+        let is_batch = matches!(asker, Asker::Batch { .. });
+        let is_retry = mode == Mode::Retry;
+        refuse_if(self.erased, Refusal::EventUnavailable)?;
+        refuse_if(
+            self.parent.is_some() && (is_batch || !is_retry),
+            Refusal::CalledRun,
+        )?;
+        refuse_if(self.origin == Origin::Test, Refusal::TestRun)?;
+        if let Asker::Person { named, force } = asker {
+            refuse_if(named != self.id && !force, Refusal::AlreadyReplayed)?;
+        }
+        let awaits_retry = self.status == RunStatus::ScheduledRetry;
+        let is_idle = self.status.is_finished() || (is_retry && awaits_retry);
+        refuse_if(!is_idle, Refusal::NotFinished)?;
+        refuse_if(
+            self.status.is_finished() && self.updated_at < gate.oldest(mode),
+            Refusal::EventExpired,
+        )?;
+        if let Asker::Batch { include, as_of } = asker {
+            let unless_included =
+                |condition, refusal| refuse_if(condition && !include.contains(&refusal), refusal);
+            unless_included(self.is_recovered(), Refusal::AlreadyReplayed)?;
+            unless_included(self.superseded, Refusal::Superseded)?;
+            unless_included(self.outcome_unknown, Refusal::OutcomeUnknown)?;
+            // One more automatic attempt that failed leaves a run as the preview saw it.
+            refuse_if(self.updated_at > as_of && !awaits_retry, Refusal::Changed)?;
+        }
+        refuse_if(
+            is_retry && !awaits_retry && self.status != RunStatus::Failed,
+            Refusal::NotRetryable,
+        )
+    }
+
+    /// A replay in the chain has succeeded.
+    pub fn is_recovered(&self) -> bool {
+        self.recovered || (self.origin == Origin::Replayed && self.status == RunStatus::Succeeded)
+    }
+
+    /// Explains a refusal to the person who asked about this chain.
+    pub fn problem(&self, refusal: Refusal) -> Problem {
+        let Self { id, status, .. } = self;
+        let mut problem = refusal.problem();
+        match refusal {
+            Refusal::NotFinished if *status == RunStatus::ScheduledRetry => {
+                problem.detail = format!(
+                    "{id} is waiting for its next attempt; retry it to run that attempt now"
+                );
+            }
+            Refusal::NotFinished => {
+                problem.detail = format!("{id} is {status}; wait until it has finished")
+            }
+            Refusal::NotRetryable => {
+                problem.detail = format!(
+                    "{id} is {status}, and only a failed run can be retried; replay it instead"
+                );
+            }
+            Refusal::AlreadyReplayed => {
+                problem.detail = format!(
+                    "the run has been replayed, and {id} is now the latest; use that run, or force a replay"
+                );
+                problem.about.latest_run_id = Some(*id);
+            }
+            Refusal::CalledRun => {
+                let parent = self.parent.map(|id| id.to_string()).unwrap_or_default();
+                problem.detail = format!("{id} was called by {parent}; replay that run");
+                problem.about.parent_run_id = self.parent;
+            }
+            _ => {}
+        }
+        problem
+    }
+}
+
+impl Refusal {
+    /// Whether a batch's `include` can name it.
+    pub fn can_be_included(self) -> bool {
+        matches!(
+            self,
+            Self::AlreadyReplayed | Self::Superseded | Self::OutcomeUnknown
+        )
+    }
+
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::NotFinished => "the run has not finished",
+            Self::EventUnavailable => "the event has been erased",
+            Self::EventExpired => "the run is past the plan's retention or replay window",
+            Self::CalledRun => "another run called it; replay that one",
+            Self::AlreadyReplayed => {
+                "a replay has succeeded, or another matching run stands for the chain"
+            }
+            Self::Superseded => "the hook has succeeded on a newer event for the same resource",
+            Self::OutcomeUnknown => {
+                "a write may or may not have happened; check before sending it again"
+            }
+            Self::NotRetryable => "the run has not failed; replay it instead",
+            Self::TestRun => "the run is a live test; test again instead",
+            Self::Changed => "the chain changed after the preview",
+            Self::HookDisabled => "the hook is disabled; enable it first",
+            Self::HookDeleted => "the hook has been removed; deploy it again first",
+            Self::PlanExcludesReplay => {
+                "this plan does not include replay; upgrade the plan to replay runs"
+            }
+            Self::ActionLimitReached => {
+                "the plan's action limit has been reached; raise it or upgrade the plan"
+            }
+        }
+    }
+
+    pub fn problem(self) -> Problem {
+        Problem::refused(self.as_str(), self.in_words())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Period;
+    use crate::plan::PlanConfig;
+
+    const NOW: Time = Time::from_ms(1_800_000_000_000);
+    const FAILED: Standing = Standing {
+        id: RunId(2),
+        status: RunStatus::Failed,
+        origin: Origin::Webhook,
+        parent: None,
+        updated_at: NOW,
+        erased: false,
+        recovered: false,
+        outcome_unknown: false,
+        superseded: false,
+    };
+    const PERSON: Asker = Asker::Person {
+        named: RunId(2),
+        force: false,
+    };
+    const BATCH: Asker = Asker::Batch {
+        include: &[],
+        as_of: NOW,
+    };
+
+    fn refusal(run: Standing, mode: Mode, asker: Asker) -> Option<Refusal> {
+        let plan = Plan::from(&PlanConfig {
+            replay_window: Some(Period::days(7)),
+            ..PlanConfig::default()
+        });
+        let gate = Gate {
+            enabled: true,
+            deleted: false,
+            plan,
+            limit_reached: false,
+            now: NOW,
+        };
+        run.check(mode, asker, &gate).err()
+    }
+
+    #[test]
+    fn only_a_batch_skips_what_a_person_may_decide_on() {
+        for (run, reason) in [
+            (
+                Standing {
+                    recovered: true,
+                    ..FAILED
+                },
+                Refusal::AlreadyReplayed,
+            ),
+            (
+                Standing {
+                    superseded: true,
+                    ..FAILED
+                },
+                Refusal::Superseded,
+            ),
+            (
+                Standing {
+                    outcome_unknown: true,
+                    ..FAILED
+                },
+                Refusal::OutcomeUnknown,
+            ),
+        ] {
+            assert_eq!(refusal(run, Mode::Replay, PERSON), None);
+            assert_eq!(refusal(run, Mode::Replay, BATCH), Some(reason));
+            assert_eq!(
+                refusal(
+                    run,
+                    Mode::Replay,
+                    Asker::Batch {
+                        include: &[reason],
+                        as_of: NOW
+                    }
+                ),
+                None
+            );
+        }
+    }
+
+    #[test]
+    fn force_never_gives_a_chain_two_unfinished_runs() {
+        let forced = Asker::Person {
+            named: RunId(1),
+            force: true,
+        };
+        assert_eq!(refusal(FAILED, Mode::Replay, forced), None);
+        let pending = Standing {
+            status: RunStatus::Pending,
+            ..FAILED
+        };
+        assert_eq!(
+            refusal(pending, Mode::Replay, forced),
+            Some(Refusal::NotFinished)
+        );
+    }
+
+    #[test]
+    fn the_replay_window_does_not_limit_retries() {
+        let old = Standing {
+            updated_at: NOW - Period::days(8).0,
+            ..FAILED
+        };
+        assert_eq!(
+            refusal(old, Mode::Replay, PERSON),
+            Some(Refusal::EventExpired)
+        );
+        assert_eq!(refusal(old, Mode::Retry, PERSON), None);
+    }
+}

@@ -1,0 +1,71 @@
+//! What a workspace may do.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::Period;
+use crate::named::named_enum;
+
+named_enum! {
+    Preset, "a plan" {
+        Default = 0 "default",
+        Starter = 1 "starter",
+        Trial = 2 "trial",
+        Pro = 3 "pro",
+        Custom = 4 "custom",
+    }
+}
+
+/// A preset, and the keys that override it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PlanConfig {
+    pub preset: Option<Preset>,
+    pub replay: Option<bool>,
+    #[serde(alias = "action_limit")]
+    pub action_limit: Option<u64>,
+    #[serde(alias = "max_batch")]
+    pub max_batch: Option<u64>,
+    pub retention: Option<Period>,
+    #[serde(alias = "replay_window")]
+    pub replay_window: Option<Period>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub preset: Preset,
+    pub replay: bool,
+    /// For a calendar month in UTC; on `trial`, in all.
+    pub action_limit: Option<u64>,
+    pub max_batch: u64,
+    pub retention: Period,
+    pub replay_window: Period,
+}
+
+impl Plan {
+    pub fn limit_is_monthly(&self) -> bool {
+        self.preset != Preset::Trial
+    }
+}
+
+impl From<&PlanConfig> for Plan {
+    fn from(config: &PlanConfig) -> Self {
+        let preset = config.preset.unwrap_or(Preset::Default);
+        let (max_batch, days) = match preset {
+            Preset::Default => (1_000_000, 30),
+            _ => (5_000, 14),
+        };
+        let retention = config.retention.unwrap_or(Period::days(days));
+        Self {
+            preset,
+            replay: config.replay.unwrap_or(preset != Preset::Starter),
+            action_limit: config
+                .action_limit
+                .or((preset == Preset::Trial).then_some(1_200)),
+            max_batch: config.max_batch.unwrap_or(max_batch),
+            retention,
+            replay_window: config.replay_window.unwrap_or(retention).min(retention),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! One module for each provider: verify, sign, describe, and its API client.

@@ -1,0 +1,1 @@
+//! The ingest route and the JSON API: parse, authorize, call the engine, answer.
