@@ -1,0 +1,116 @@
+//! The list of commands.
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{
+    audit, batch, deploy, dev, errors, hooks, init, inspect, list, rehearse, replay, retry, send,
+    serve, tail, test, trigger,
+};
+use crate::context::{Context, GlobalArgs};
+use crate::failure::Result;
+use crate::folder::settings::ServerOptions;
+use crate::output;
+
+/// Receives webhooks, keeps every one, runs hooks on them, and gets you out of an outage.
+#[derive(Parser)]
+#[command(name = "rehook", version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a working project folder
+    Init,
+    /// Check the folder's settings and scripts, and change nothing
+    Check,
+    /// Run the server
+    Serve(ServerOptions),
+    /// Run the server, deploy on every save, and follow the runs
+    Dev(ServerOptions),
+    /// Apply the folder to the running server
+    Deploy,
+    /// Send a signed sample delivery to a source
+    Trigger(trigger::Args),
+    /// List runs, newest first
+    Runs(list::RunsArgs),
+    /// List events, newest first
+    Events(list::EventsArgs),
+    /// Show each run as one of its attempts ends
+    Tail(tail::Args),
+    /// Show an event or a run, with its chain and all that it did
+    Inspect(inspect::Args),
+    /// Group the unresolved runs by cause
+    Errors(errors::Args),
+    /// Start a new run on the same event, for one run or for all that match
+    Replay(replay::Args),
+    /// Continue a failed run where it stopped, for one run or for all that match
+    Retry(retry::Args),
+    /// Cancel a run that has not finished
+    Cancel(retry::CancelArgs),
+    /// Post a stored event, signed afresh, to any URL
+    Send(send::Args),
+    /// Try a hook on one payload, with nothing sent
+    Test(test::Args),
+    /// See what replaying the matching runs would do, with nothing sent
+    Rehearse(rehearse::Args),
+    /// Show and control bulk replays and retries
+    #[command(subcommand)]
+    Batch(batch::Command),
+    /// List hooks, or turn one on or off
+    Hooks(hooks::Args),
+    /// Show who replayed, retried and deployed what
+    Audit(list::PageArgs),
+    /// Show how many actions count against the plan
+    Usage,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub fn is_server(&self) -> bool {
+        matches!(self, Self::Serve(_) | Self::Dev(_))
+    }
+}
+
+impl Cli {
+    pub async fn run(self) -> Result {
+        if self.global.json {
+            output::use_json();
+        }
+        let context = Context::new(self.global)?;
+        match self.command {
+            Command::Init => init::run(&context),
+            Command::Check => deploy::check(&context).await,
+            Command::Serve(options) => serve::run(&context, options).await,
+            Command::Dev(options) => dev::run(&context, options).await,
+            Command::Deploy => deploy::run(&context).await,
+            Command::Trigger(args) => trigger::run(&context, args).await,
+            Command::Runs(args) => list::runs(&context, args).await,
+            Command::Events(args) => list::events(&context, args).await,
+            Command::Tail(args) => tail::run(&context, args).await,
+            Command::Inspect(args) => inspect::run(&context, args).await,
+            Command::Errors(args) => errors::run(&context, args).await,
+            Command::Replay(args) => replay::run(context, args).await,
+            Command::Retry(args) => retry::run(&context, args).await,
+            Command::Cancel(args) => retry::cancel(&context, args).await,
+            Command::Send(args) => send::run(&context, args).await,
+            Command::Test(args) => test::run(&context, args).await,
+            Command::Rehearse(args) => rehearse::run(&context, args).await,
+            Command::Batch(command) => batch::run(&context, command).await,
+            Command::Hooks(args) => hooks::run(&context, args).await,
+            Command::Audit(page) => audit::log(&context, page).await,
+            Command::Usage => audit::usage(&context).await,
+            Command::Completions { shell } => {
+                // The generator panics when its writer fails, as a closed pipe does.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "rehook", &mut script);
+                output::write(&script);
+                Ok(())
+            }
+        }
+    }
+}

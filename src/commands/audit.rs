@@ -1,0 +1,61 @@
+//! `rehook audit` and `rehook usage`
+
+use rehook_model::AuditId;
+use rehook_model::api::{AuditEntry, Page, Usage};
+use serde_json::Value;
+
+use super::list::{PageArgs, show_page};
+use crate::client::Client;
+use crate::client::records::page_query;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output::say;
+use crate::output::table::{Cell, Table};
+use crate::output::text::{count, excerpt, number, time};
+
+pub async fn log(context: &Context, page: PageArgs) -> Result {
+    let query = page_query(page.paging::<AuditId>()?);
+    let client = Client::connect(context).await?;
+    let page = client.list::<Page<AuditEntry>>(&["audit"], &query).await?;
+    show_page(&page, "The audit log is empty.", |entries| {
+        let mut table = Table::with_header(&["TIME", "WHO", "DID", "TO", "DETAILS"]);
+        for entry in entries {
+            table.row([
+                Cell::new(time(entry.at)),
+                Cell::new(&entry.actor),
+                Cell::new(&entry.action),
+                Cell::new(&entry.target),
+                Cell::dim(excerpt(&details("", &entry.details).join(" "), 100)),
+            ]);
+        }
+        table.print();
+    });
+    Ok(())
+}
+
+/// Each `path=value` that says something.
+fn details(path: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Null | Value::Bool(false) => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(|item| details(path, item)).collect(),
+        Value::Object(fields) => {
+            let dot = if path.is_empty() { "" } else { "." };
+            let field = |(name, value)| details(&format!("{path}{dot}{name}"), value);
+            fields.iter().flat_map(field).collect()
+        }
+        Value::String(text) => vec![format!("{path}={text}")],
+        other => vec![format!("{path}={other}")],
+    }
+}
+
+pub async fn usage(context: &Context) -> Result {
+    let client = Client::connect(context).await?;
+    client.get::<Usage>(&["usage"]).await?.show(|usage| {
+        let used = count(usage.actions, "action");
+        match usage.action_limit {
+            Some(limit) => say!("{used} used, of the plan's {}.", number(limit)),
+            None => say!("{used} used. The plan has no limit."),
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! A bulk replay or retry: preview, question, start.
+
+use std::io::{self, IsTerminal};
+
+use rehook_model::api::{Batch, BatchRequest, Preview};
+use rehook_model::eligibility::Refusal;
+use rehook_model::{Mode, Rate};
+
+use super::batch;
+use super::filter::{as_flags, includable};
+use crate::client::Client;
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::output::table::{Cell, Table};
+use crate::output::text::count;
+use crate::output::{self, say};
+use crate::server::signals::Signals;
+use crate::views;
+
+#[derive(clap::Args)]
+#[group(id = "bulk")]
+#[command(next_help_heading = "For many runs")]
+pub struct BulkArgs {
+    /// Start without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Show the preview, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The most runs to start, such as 10/s or 100/m
+    #[arg(long)]
+    rate: Option<Rate>,
+    /// Also take runs skipped as: already_replayed, superseded, outcome_unknown
+    #[arg(long, value_name = "REASONS", value_delimiter = ',', value_parser = includable)]
+    include: Vec<Refusal>,
+    /// Go on even if most runs fail
+    #[arg(long)]
+    no_pause_on_failures: bool,
+}
+
+pub async fn run(context: &Context, hook: &str, request: BatchRequest, args: BulkArgs) -> Result {
+    let request = BatchRequest {
+        include: args.include,
+        rate: args.rate,
+        pause_on_failures: args.no_pause_on_failures.then_some(false),
+        ..request
+    };
+    let client = Client::connect(context).await?;
+    let path = ["hooks", hook, "batches", "preview"];
+    let answer = client.post::<Preview>(&path, &request).await?;
+    let preview = &answer.value;
+    views::batch::preview(hook, &request, preview);
+    if !preview.repeats.is_empty() {
+        offer_alternatives(context, hook, &request);
+    }
+    if args.dry_run || preview.count == 0 {
+        match preview.count {
+            0 => say!("\nNothing to {}.", request.mode),
+            _ => say!("\nThis was a dry run: nothing was started."),
+        }
+        answer.show(|_| {});
+        return Ok(());
+    }
+    if !args.yes {
+        confirm(request.mode, preview.count)?;
+    }
+
+    let request = BatchRequest {
+        as_of: Some(preview.as_of),
+        count: Some(preview.count),
+        ..request
+    };
+    // From here on a batch may exist, and Ctrl-C has to say so.
+    let signals = Signals::listen()?;
+    let started = client
+        .post::<Batch>(&["hooks", hook, "batches"], &request)
+        .await?;
+    say!("\nStarted {}.", started.value.id);
+    batch::watch(context, &client, started, signals).await
+}
+
+fn offer_alternatives(context: &Context, hook: &str, request: &BatchRequest) {
+    let flags = as_flags(hook, &request.filter, &request.include);
+    let command = |verb, extra: Option<&'static str>| {
+        let flags = flags.iter().map(String::as_str);
+        Cell::new(context.command([verb].into_iter().chain(flags).chain(extra)))
+    };
+    say!("To send only what has not completed:");
+    let mut table = Table::indented();
+    table.row([
+        Cell::dim("in new runs"),
+        command("replay", Some("--skip-completed")),
+    ]);
+    table.row([Cell::dim("in the same runs"), command("retry", None)]);
+    table.print();
+}
+
+fn confirm(mode: Mode, runs: u64) -> Result {
+    let runs = count(runs, "run");
+    if !io::stdin().is_terminal() {
+        return Err(Failure::usage(format!(
+            "nothing was started, as there is no terminal to ask on; add --yes to {mode} {runs}"
+        )));
+    }
+    output::prompt(&format!("\n{} {runs}? [y/N] ", views::batch::title(mode)));
+    let reply = io::stdin().lines().next().and_then(|line| line.ok());
+    match reply.unwrap_or_default().trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => {
+            say!("Nothing was started.");
+            Err(Failure::Shown)
+        }
+    }
+}

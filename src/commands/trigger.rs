@@ -1,0 +1,58 @@
+//! `rehook trigger`
+
+use std::path::PathBuf;
+
+use rehook_model::api::Received;
+use rehook_model::config::SourceConfig;
+
+use super::payload;
+use crate::client::discovery::Found;
+use crate::client::{Answer, http};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::output::say;
+use crate::output::text::one_line;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A source in rehook.toml
+    source: String,
+    /// The event's type, such as orders/create
+    #[arg(value_name = "TYPE")]
+    event_type: String,
+    /// Send this file's bytes instead of a sample; - is standard input
+    #[arg(long, value_name = "FILE")]
+    data: Option<PathBuf>,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result {
+    let manifest = context.folder.manifest()?;
+    let Some(source) = manifest.section::<SourceConfig>(&["sources", &args.source])? else {
+        let remedy = match manifest.names_in("sources").as_slice() {
+            [] => "add one".to_owned(),
+            names => format!("use one of: {}", names.join(", ")),
+        };
+        let message = format!("rehook.toml has no source {}; {remedy}", args.source);
+        return Err(Failure::usage(message));
+    };
+    let data = args.data.as_deref().map(payload::read).transpose()?;
+    let sample = rehook_providers::sample(&source, &args.event_type, data)?;
+
+    let server = Found::require(context).await?;
+    let url = http::under(&server.url, &["in", &args.source]);
+    let response = http::send(http::delivery(&url, &sample.headers, sample.body)?).await?;
+    Answer::<Received>::read(response).await?.show(|received| {
+        let (event_type, id) = (one_line(&args.event_type), received.id);
+        let again = if received.duplicate {
+            ", a duplicate"
+        } else {
+            ""
+        };
+        say!("Sent {event_type} to {}: {id}{again}", http::shown(&url));
+        say!(
+            "See what it did: {}",
+            context.command(["inspect", &id.to_string()])
+        );
+    });
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! Reads `rehook.toml`, and finds the line that a complaint is about.
+
+use std::ops::Range;
+
+use rehook_model::config::Project;
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
+
+use super::variables::{self, Variables};
+use super::{Folder, Mistake, keys};
+use crate::failure::Result;
+
+pub const FILE: &str = "rehook.toml";
+
+type Value<'i> = Spanned<DeValue<'i>>;
+
+/// Variables are filled in only for the part that is asked for, so that a command needs no
+/// secret that it does not use.
+pub struct Manifest {
+    text: String,
+    variables: Variables,
+}
+
+impl Manifest {
+    pub fn read(folder: &Folder) -> Result<Self> {
+        let Some(text) = folder.read_settings(FILE)? else {
+            let path = folder.path().join(FILE);
+            let remedy = "run `rehook init`, or name the project folder with --dir";
+            return Err(format!("there is no {}; {remedy}", path.display()).into());
+        };
+        DeTable::parse(&text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let remedy = "write key = \"value\" once for each key; use 'single quotes' around text with backslashes";
+            Mistake::in_settings(FILE, &text, offset, error.message())
+                .with_remedy(remedy.to_owned())
+        })?;
+        let variables = folder.read_settings(variables::FILE)?;
+        let variables = Variables::parse(&variables.unwrap_or_default())?;
+        Ok(Self { text, variables })
+    }
+
+    /// Every table but `[server]`. The scripts are not read yet.
+    pub fn project(&self) -> Result<Project> {
+        let mut root = self.root();
+        if let DeValue::Table(tables) = root.get_mut() {
+            tables.remove("server");
+        }
+        self.deserialize(root, 0)
+    }
+
+    /// The value that `path` leads to, if the file has one.
+    pub fn section<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>> {
+        self.value_at(path)
+            .map(|value| self.deserialize(value, path.len()))
+            .transpose()
+    }
+
+    /// The keys of a table at the top of the file.
+    pub fn names_in(&self, table: &str) -> Vec<String> {
+        match self.value_at(&[table]).map(Spanned::into_inner) {
+            Some(DeValue::Table(table)) => {
+                table.keys().map(|key| key.get_ref().to_string()).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Points at the key that `path` leads to; if the file lacks it, at the table that should hold it.
+    pub fn mistake_at(&self, path: &[impl AsRef<str>], message: &str) -> Mistake {
+        let mut offset = 0;
+        let root = self.root();
+        let mut value = &root;
+        for name in path {
+            let table = value.get_ref().as_table();
+            let Some((key, inner)) = table.and_then(|t| t.get_key_value(name.as_ref())) else {
+                break;
+            };
+            (offset, value) = (key.span().start, inner);
+        }
+        self.mistake(offset, path, message)
+    }
+
+    fn mistake(&self, offset: usize, path: &[impl AsRef<str>], message: &str) -> Mistake {
+        let path: Vec<&str> = path.iter().map(AsRef::as_ref).collect();
+        let message = format!("{}: {message}", path.join("."));
+        Mistake::in_settings(FILE, &self.text, offset, &message)
+    }
+
+    /// The tree borrows from the text, so it is parsed again each time. It parsed when it was read.
+    fn root(&self) -> Value<'_> {
+        let (table, _) = DeTable::parse_recoverable(&self.text);
+        Spanned::new(0..0, DeValue::Table(table.into_inner()))
+    }
+
+    fn value_at(&self, path: &[&str]) -> Option<Value<'_>> {
+        path.iter()
+            .try_fold(self.root(), |value, key| value.get_ref().get(*key).cloned())
+    }
+
+    fn deserialize<T: DeserializeOwned>(&self, mut value: Value<'_>, depth: usize) -> Result<T> {
+        self.expand(&mut value)?;
+        let read = |value: Value<'_>| T::deserialize(ValueDeserializer::from(value));
+        let result = read(keys::strict(&value, depth)).and_then(|_| read(value));
+        result.map_err(|error| self.explain(&error).into())
+    }
+
+    fn expand(&self, value: &mut Value<'_>) -> Result {
+        let span = value.span();
+        match value.get_mut() {
+            DeValue::String(text) => {
+                let expanded = self.variables.expand(text).map_err(|message| {
+                    let path = find(&self.root(), &span).map(|(path, _)| path);
+                    self.mistake(span.start, &path.unwrap_or_default(), &message)
+                })?;
+                *text = expanded.into();
+                Ok(())
+            }
+            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.expand(item)),
+            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, v)| self.expand(v)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Rewords serde's complaint, which may quote a secret.
+    fn explain(&self, error: &toml::de::Error) -> Mistake {
+        let span = error.span().unwrap_or_default();
+        let root = self.root();
+        let (path, value) = find(&root, &span).unwrap_or((Vec::new(), &root));
+        let mistake = |message: &str| self.mistake(span.start, &path, message);
+        let message = error.message();
+        if let Some(remedy) = keys::remedy_for_unknown(message, &path) {
+            return mistake("there is no such key").with_remedy(remedy);
+        }
+        if let Some(key) = message.strip_prefix("missing field ") {
+            let key = heck::AsSnakeCase(key);
+            return mistake(&format!("the key {key} is missing; add it"));
+        }
+        let is_mismatch =
+            message.starts_with("invalid type") || message.starts_with("invalid value");
+        if let Some((_, expected)) = message.rsplit_once(", expected ").filter(|_| is_mismatch) {
+            let found = value.get_ref().type_str();
+            let wanted = in_words(expected);
+            return mistake(&format!("this {found} cannot be used; write {wanted}"));
+        }
+        mistake(&self.as_written(message.to_owned(), value))
+    }
+
+    /// Puts `${NAME}` back wherever `message` quotes a string of `value` with it filled in.
+    fn as_written(&self, message: String, value: &Value<'_>) -> String {
+        let restore = |message, inner| self.as_written(message, inner);
+        match value.get_ref() {
+            DeValue::String(written) => {
+                let expanded = self.variables.expand(written).unwrap_or_default();
+                message.replace(&format!("{expanded:?}"), &format!("{written:?}"))
+            }
+            DeValue::Array(items) => items.iter().fold(message, restore),
+            DeValue::Table(table) => table.values().fold(message, restore),
+            _ => message,
+        }
+    }
+}
+
+/// The innermost key or value that is at `span`, and the keys that lead to it.
+fn find<'v, 'i>(value: &'v Value<'i>, span: &Range<usize>) -> Option<(Vec<String>, &'v Value<'i>)> {
+    let inner = match value.get_ref() {
+        DeValue::Array(items) => items.iter().find_map(|item| find(item, span)),
+        DeValue::Table(table) => table.iter().find_map(|(key, inner)| {
+            let at_key = (key.span() == *span).then(|| (Vec::new(), inner));
+            let (mut path, found) = find(inner, span).or(at_key)?;
+            path.insert(0, key.get_ref().to_string());
+            Some((path, found))
+        }),
+        _ => None,
+    };
+    inner.or_else(|| (value.span() == *span).then(|| (Vec::new(), value)))
+}
+
+/// What serde expected, in TOML's terms.
+fn in_words(expected: &str) -> &str {
+    match expected {
+        "a sequence" => "a list, as in [\"…\"]",
+        "a string" => "text in quotes",
+        "a boolean" => "true or false, without quotes",
+        "u32" | "u64" => "a whole number that is not negative, without quotes",
+        table if table == "a map" || table.starts_with("struct ") => "a table of keys",
+        other => other,
+    }
+}

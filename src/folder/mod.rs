@@ -1,0 +1,120 @@
+//! A project folder: `rehook.toml`, `.env`, the scripts, and the state in `.rehook/`.
+
+mod keys;
+pub mod manifest;
+mod mistake;
+pub mod settings;
+pub mod state;
+pub mod variables;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rehook_model::api::Draft;
+use rehook_model::config::Project;
+use rehook_model::script::Program;
+use rehook_sandbox::Sandbox;
+
+use self::manifest::Manifest;
+pub use self::mistake::Mistake;
+use self::state::State;
+use crate::failure::Result;
+
+pub struct Folder {
+    path: PathBuf,
+}
+
+impl Folder {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn state(&self) -> State {
+        State::new(self.path.join(".rehook"))
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        Manifest::read(self)
+    }
+
+    /// All that a deploy sends, checked and compiled.
+    pub async fn project(&self, manifest: &Manifest) -> Result<Project> {
+        let mut project = manifest.project()?;
+        let mut entries = BTreeMap::<String, String>::new();
+        for (name, hook) in &mut project.hooks {
+            // A hook that is also a forward is wrong whatever its script holds.
+            let Some(script) = hook.script.as_mut().filter(|_| hook.forward.is_none()) else {
+                continue;
+            };
+            if !entries.contains_key(script) {
+                let program = self.compile(manifest, name, script).await?;
+                entries.insert(script.clone(), program.entry.clone());
+                project.files.extend(sources(program));
+            }
+            *script = entries[script].clone();
+        }
+        rehook_engine::check(&project)
+            .map_err(|error| manifest.mistake_at(&error.path, &error.message))?;
+        Ok(project)
+    }
+
+    /// A hook's code as it is in the folder now. Needs none of the hook's secrets.
+    pub async fn draft(&self, hook: &str) -> Result<Draft> {
+        let manifest = self.manifest()?;
+        let Some(script) = manifest.section::<String>(&["hooks", hook, "script"])? else {
+            let message = format!(
+                "rehook.toml has no script for the hook {hook}; add one, or leave out --draft"
+            );
+            return Err(message.into());
+        };
+        let program = self.compile(&manifest, hook, &script).await?;
+        Ok(Draft::Files {
+            entry: program.entry.clone(),
+            files: sources(program).collect(),
+        })
+    }
+
+    async fn compile(&self, manifest: &Manifest, hook: &str, script: &str) -> Result<Program> {
+        let key = ["hooks", hook, "script"];
+        if script.contains(char::is_control) {
+            let message = "in double quotes a backslash begins an escape, such as \\n or \\t; write the path with /, or in single quotes";
+            return Err(manifest.mistake_at(&key, message).into());
+        }
+        let sandbox = Sandbox::of_this_binary();
+        let compiled = sandbox.compile(script, |file| self.read(file)).await;
+        compiled.map_err(|error| {
+            let mistake = match error.location {
+                Some(location) => Mistake::in_script(location, &error.message),
+                None => manifest.mistake_at(&key, &error.message),
+            };
+            mistake.with_remedy(error.remedy).into()
+        })
+    }
+
+    /// A text file without its byte-order mark, or `None` if there is no such file.
+    fn read(&self, file: &str) -> io::Result<Option<String>> {
+        match fs::read_to_string(self.path.join(file)) {
+            Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').to_owned())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn read_settings(&self, file: &str) -> Result<Option<String>> {
+        self.read(file).map_err(|error| {
+            let path = self.path.join(file);
+            let remedy = "make it a readable text file, saved as UTF-8";
+            format!("cannot read {}: {error}; {remedy}", path.display()).into()
+        })
+    }
+}
+
+fn sources(program: Program) -> impl Iterator<Item = (String, String)> {
+    let modules = program.modules.into_iter();
+    modules.map(|(path, module)| (path, module.source))
+}

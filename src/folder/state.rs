@@ -1,0 +1,178 @@
+//! `.rehook/`: what the server keeps in its folder.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use rehook_model::Secret;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+use url::Url;
+
+use super::variables::environment;
+use crate::failure::{Failure, Result};
+
+const ADMIN_TOKEN: &str = "admin-token";
+const SECRET_KEY: &str = "secret.key";
+const SERVER: &str = "server.json";
+const SERVER_LOCK: &str = "server.lock";
+
+pub struct State {
+    path: PathBuf,
+}
+
+/// Where commands find the folder's server. It outlives a server that was killed.
+#[derive(Serialize, Deserialize)]
+pub struct Announcement {
+    pub url: String,
+    pub instance: String,
+}
+
+impl Announcement {
+    pub fn url(&self) -> Option<Url> {
+        self.url.parse().ok()
+    }
+}
+
+/// Keeps `server.json` for one server, and removes it when dropped.
+pub struct Announced {
+    file: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Announced {
+    fn drop(&mut self) {
+        // One that stays behind does no harm, as commands check its instance.
+        let _ = fs::remove_file(&self.file);
+    }
+}
+
+pub fn random_token() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
+}
+
+impl State {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path }
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.path.join("rehook.db")
+    }
+
+    /// Makes the directory, for its owner alone and out of git's sight.
+    pub fn create(&self) -> Result {
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.path)
+            .and_then(|()| fs::set_permissions(&self.path, Permissions::from_mode(0o700)));
+        made.map_err(|error| cannot("create", &self.path, &error))?;
+        self.read_or_create(".gitignore", || "*".to_owned())?;
+        Ok(())
+    }
+
+    pub fn admin_token(&self) -> Result<Option<Secret>> {
+        let token = match environment("REHOOK_ADMIN_TOKEN") {
+            Some(token) => Some(token),
+            None => self.read(ADMIN_TOKEN)?,
+        };
+        Ok(token.map(Secret::from))
+    }
+
+    pub fn admin_token_or_create(&self) -> Result<Secret> {
+        let token = match self.admin_token()? {
+            Some(token) => token,
+            None => self.read_or_create(ADMIN_TOKEN, random_token)?.into(),
+        };
+        if token.expose().is_empty() {
+            let file = self.path.join(ADMIN_TOKEN);
+            return Err(
+                format!("{} is empty; delete it to get a new token", file.display()).into(),
+            );
+        }
+        Ok(token)
+    }
+
+    pub fn secret_key_or_create(&self) -> Result<[u8; 32]> {
+        let new_key = || BASE64_STANDARD.encode(rand::random::<[u8; 32]>());
+        let (text, origin) = match environment("REHOOK_SECRET_KEY") {
+            Some(text) => (text, "REHOOK_SECRET_KEY".to_owned()),
+            None => (
+                self.read_or_create(SECRET_KEY, new_key)?,
+                self.path.join(SECRET_KEY).display().to_string(),
+            ),
+        };
+        let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
+        bytes.try_into().map_err(|_| {
+            let remedy = "restore the key that the database was made with; for a new database, use `openssl rand -base64 32`";
+            format!("{origin} is not 32 bytes in base64; {remedy}").into()
+        })
+    }
+
+    pub fn announcement(&self) -> Result<Option<Announcement>> {
+        let text = self.read(SERVER)?;
+        Ok(text.and_then(|text| serde_json::from_str(&text).ok()))
+    }
+
+    /// Writes `server.json`, unless a running server has, as another node on PostgreSQL may.
+    pub fn announce(&self, announcement: &Announcement) -> Result<Option<Announced>> {
+        let lock_file = self.path.join(SERVER_LOCK);
+        let lock = File::create(&lock_file).map_err(|error| cannot("write", &lock_file, &error))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(cannot("lock", &lock_file, &error)),
+        }
+        let file = self.path.join(SERVER);
+        let write = || {
+            let staged = self.stage(&serde_json::to_string(announcement)?)?;
+            staged.persist(&file)?;
+            self.sync()
+        };
+        write().map_err(|error| cannot("write", &file, &error))?;
+        Ok(Some(Announced { file, _lock: lock }))
+    }
+
+    fn read(&self, name: &str) -> Result<Option<String>> {
+        let file = self.path.join(name);
+        match fs::read_to_string(&file) {
+            Ok(text) => Ok(Some(text.trim().to_owned())),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(cannot("read", &file, &error)),
+        }
+    }
+
+    /// Of two servers that start at once, both get the value that was written first.
+    fn read_or_create(&self, name: &str, value: impl FnOnce() -> String) -> Result<String> {
+        if let Some(text) = self.read(name)? {
+            return Ok(text);
+        }
+        let file = self.path.join(name);
+        let create = || match self.stage(&value())?.persist_noclobber(&file) {
+            Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
+            _ => self.sync(),
+        };
+        create().map_err(|error| cannot("write", &file, &error))?;
+        Ok(self.read(name)?.unwrap_or_default())
+    }
+
+    /// A line on disk in a file of mode 0600, ready to be renamed into place.
+    fn stage(&self, line: &str) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::new_in(&self.path)?;
+        writeln!(file, "{line}")?;
+        file.as_file().sync_all()?;
+        Ok(file)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        File::open(&self.path)?.sync_all()
+    }
+}
+
+pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Failure {
+    let remedy = "check the path, its permissions and the free space";
+    format!("cannot {verb} {}: {error}; {remedy}", path.display()).into()
+}

@@ -1,0 +1,43 @@
+//! What a deploy changed.
+
+use console::Style;
+use rehook_model::api::Deployed;
+
+use crate::output::say;
+use crate::output::table::{Cell, Table};
+
+pub fn has_changes(deployed: &Deployed) -> bool {
+    rows(deployed).next().is_some()
+}
+
+pub fn changes(deployed: &Deployed) {
+    if !has_changes(deployed) {
+        return say!("Deployed: nothing has changed.");
+    }
+    say!("Deployed:");
+    let mut table = Table::indented();
+    rows(deployed).for_each(|row| table.row(row));
+    table.print();
+}
+
+fn rows(deployed: &Deployed) -> impl Iterator<Item = [Cell; 3]> {
+    let kinds = [("source", &deployed.sources), ("hook", &deployed.hooks)];
+    let mut rows = Vec::new();
+    for (kind, changes) in kinds {
+        for (verb, style, names) in [
+            ("added", Style::new().green(), &changes.added),
+            ("changed", Style::new().yellow(), &changes.changed),
+            ("removed", Style::new().red(), &changes.removed),
+        ] {
+            let row = |name| {
+                [
+                    Cell::styled(verb, style.clone()),
+                    Cell::new(kind),
+                    Cell::new(name),
+                ]
+            };
+            rows.extend(names.iter().map(row));
+        }
+    }
+    rows.into_iter()
+}

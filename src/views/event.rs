@@ -1,0 +1,54 @@
+//! Events.
+
+use console::style;
+use rehook_model::api::Event;
+
+use super::Detail;
+use crate::output::say;
+use crate::output::table::{Cell, Table};
+use crate::output::text::{excerpt, size, time};
+
+pub fn list(events: &[Event]) {
+    let titles = [
+        "EVENT", "RECEIVED", "SOURCE", "TYPE", "ACCOUNT", "RESOURCE", "SIZE",
+    ];
+    let mut table = Table::with_header(&titles);
+    for event in events {
+        table.row([
+            Cell::new(event.id),
+            Cell::new(time(event.received_at)),
+            Cell::optional(event.source.as_ref()),
+            Cell::new(excerpt(&event.event_type, 60)),
+            Cell::optional(event.account.as_ref()),
+            Cell::optional(event.resource_id.as_ref()),
+            match event.erased {
+                true => Cell::dim("erased"),
+                false => Cell::new(size(event.size)),
+            },
+        ]);
+    }
+    table.print();
+}
+
+/// `body` is `None` once the event has been erased.
+pub fn details(event: &Event, body: Option<&[u8]>, detail: Detail) {
+    say!("{}", style(format!("Event {}", event.id)).bold());
+    let mut fields = Table::indented();
+    fields.field("type", Some(&event.event_type));
+    fields.field("source", event.source.as_ref());
+    fields.field("origin", Some(event.origin));
+    fields.field("account", event.account.as_ref());
+    fields.field("resource", event.resource_id.as_ref());
+    fields.field("provider id", event.provider_id.as_ref());
+    fields.field("occurred", event.occurred_at.map(time));
+    fields.field("received", Some(time(event.received_at)));
+    fields.field(
+        "body",
+        Some(body.map_or("erased".to_owned(), |_| size(event.size))),
+    );
+    fields.print();
+    if detail == Detail::Full {
+        super::headers(4, event.headers.iter().flatten());
+    }
+    super::body(4, body.unwrap_or_default(), detail);
+}

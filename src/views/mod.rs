@@ -1,0 +1,71 @@
+//! The API's answers as people read them. All text from outside passes through `output::text`.
+
+pub mod batch;
+pub mod deploy;
+mod diff;
+pub mod event;
+mod journal;
+pub mod rehearsal;
+pub mod run;
+pub mod test;
+
+use console::style;
+use reqwest::StatusCode;
+
+use crate::output::say;
+use crate::output::text::{self, count};
+
+const BRIEF_LINES: usize = 12;
+const BRIEF_WIDTH: usize = 160;
+/// A body no longer than this reads better as it is than laid out.
+const SHORT_BODY: usize = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Brief,
+    /// With headers, and nothing cut.
+    Full,
+}
+
+pub fn heading(title: &str) {
+    say!("\n{}", style(text::one_line(title)).bold());
+}
+
+pub fn http_status(status: StatusCode) {
+    match status.is_success() {
+        true => say!("{}", style(status).green()),
+        false => say!("{}", style(status).red()),
+    }
+}
+
+/// Prints a body, indented. An empty one takes no line.
+pub fn body(indent: usize, bytes: &[u8], detail: Detail) {
+    let text = match str::from_utf8(bytes) {
+        Ok(short) if short.len() <= SHORT_BODY => text::clean(short),
+        _ => text::payload(bytes),
+    };
+    let lines: Vec<&str> = text.lines().collect();
+    let (most, width) = match detail {
+        Detail::Brief => (BRIEF_LINES, BRIEF_WIDTH),
+        Detail::Full => (usize::MAX, usize::MAX),
+    };
+    for line in lines.iter().take(most) {
+        say!("{:indent$}{}", "", console::truncate_str(line, width, "…"));
+    }
+    more(indent, lines.len().saturating_sub(most), "line");
+}
+
+/// Says how much was left out, if anything was.
+fn more(indent: usize, left_out: usize, noun: &str) {
+    if left_out > 0 {
+        let rest = count(left_out as u64, &format!("more {noun}"));
+        say!("{:indent$}{}", "", style(format!("… {rest}")).dim());
+    }
+}
+
+fn headers<'a>(indent: usize, headers: impl IntoIterator<Item = (&'a String, &'a String)>) {
+    for (name, value) in headers {
+        let line = text::one_line(&format!("{name}: {value}"));
+        say!("{:indent$}{}", "", style(line).dim());
+    }
+}
