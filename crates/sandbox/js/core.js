@@ -1,0 +1,125 @@
+// The one library that every run loads, so each line here is paid for by all of them.
+
+/**
+ * @param {Natives.Core} natives
+ * @returns {Core}
+ */
+export default function (natives) {
+  const define = Object.defineProperty;
+  /** @type {Record<string, any>} */
+  const loaded = { __proto__: null };
+  /** @type {Core["waiting"]} */
+  const waiting = Object.create(null);
+  const global = globalThis;
+
+  // Until a step is opened there is no scope to keep, and steps.js replaces both.
+  global.__rehookAwait = global.__rehookIterate = (value) => value;
+  // The libraries' own frames must not crowd out the author's.
+  Error.stackTraceLimit = 32;
+
+  /** @type {Core["load"]} */
+  const load = (name) => (loaded[name] ??= natives.instantiate(name, core));
+
+  /**
+   * Defines a property whose value is made when it is first read.
+   * @param {any} object
+   * @param {string} key
+   * @param {(key: any) => unknown} make
+   */
+  function lazy(object, key, make) {
+    /** @type {[unknown] | undefined} */
+    let made;
+    define(object, key, {
+      get: () => (made ??= [make(key)])[0],
+      set: (value) => (made = [value]),
+      enumerable: true,
+      configurable: true,
+    });
+  }
+
+  /** @type {Core["wait"]} */
+  const wait = (id, site) =>
+    new Promise((resolve, reject) => {
+      waiting[id] = (value, failure) =>
+        failure ? reject(load("errors").ofAction(site, id, failure)) : resolve(value);
+    });
+
+  /** @type {Core["act"]} */
+  function act(request, ...args) {
+    try {
+      return wait(request(...args), new Error());
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** @param {string} method */
+  const withBody = (method) =>
+    /** @type {Send} */ ((url, body, options) => act(natives.http, method, url, body, options));
+  /** @param {string} method */
+  const bodiless = (method) =>
+    /** @type {Send} */ ((url, options) => act(natives.http, method, url, undefined, options));
+
+  const { event, read } = natives;
+  lazy(event, "data", read);
+  lazy(event, "headers", read);
+  event.text = () => read("text");
+  event.bytes = () => read("bytes");
+
+  const ctx = {
+    http: {
+      get: bodiless("GET"),
+      delete: bodiless("DELETE"),
+      post: withBody("POST"),
+      put: withBody("PUT"),
+      patch: withBody("PATCH"),
+    },
+  };
+  /** @param {keyof Libraries["services"]} key */
+  const service = (key) => load("services")[key];
+  lazy(ctx, "env", read);
+  lazy(ctx, "run", read);
+  lazy(ctx, "step", () => load("steps"));
+  for (const key of ["shopify", "email", "call", "idempotencyKey"]) lazy(ctx, key, service);
+
+  /** @type {Core} */
+  const core = {
+    load,
+    wait,
+    act,
+    waiting,
+
+    settle(id, value, failure) {
+      const waiter = waiting[id];
+      delete waiting[id];
+      waiter?.(value, failure);
+    },
+
+    install(patches, globals) {
+      for (const library of patches) load(library);
+      for (const [name, library] of globals) {
+        lazy(global, name, () => /** @type {any} */ (load(library))[name]);
+      }
+    },
+
+    asBytes(value) {
+      if (value instanceof ArrayBuffer) return new Uint8Array(value);
+      if (!ArrayBuffer.isView(value)) return undefined;
+      return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+    },
+
+    async run(evaluated, entry) {
+      try {
+        await evaluated;
+        const hook = entry.default;
+        if (typeof hook !== "function") {
+          throw new TypeError("The script's default export must be a function");
+        }
+        natives.succeed(await hook(event, ctx));
+      } catch (error) {
+        natives.fail(error);
+      }
+    },
+  };
+  return core;
+}

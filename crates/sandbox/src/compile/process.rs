@@ -1,0 +1,110 @@
+//! The process that parses one program: its loop, and the server's handle on it.
+
+use std::io::{self, Write};
+use std::process::Stdio;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use rehook_model::script::{CompileError, Location, Program};
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+
+use super::refusal;
+use super::transpile::transpile;
+use crate::runtime::Loaded;
+use crate::wire::{self, CheckResult, ToCompiler, TranspileResult};
+use crate::{limits, source_map};
+
+/// Answers requests until the pipe closes.
+pub fn serve() -> io::Result<()> {
+    let (mut stdin, mut stdout) = (io::stdin().lock(), io::stdout().lock());
+    loop {
+        let mut answer = Vec::new();
+        match wire::read(&mut stdin)? {
+            ToCompiler::Transpile { file, source } => {
+                wire::encode(&transpile(&file, source), &mut answer);
+            }
+            ToCompiler::Check(program) => wire::encode(&check(program), &mut answer),
+        }
+        stdout.write_all(&answer)?;
+        stdout.flush()?;
+    }
+}
+
+fn check(program: Arc<Program>) -> CheckResult {
+    match Loaded::new(program).bytecode() {
+        Ok(_) => Ok(()),
+        Err(error) => Err(refusal(
+            format!("The engine cannot compile this: {}", error.message),
+            error.location,
+            "Write it in plain ES2023, with no decorators, JSX or very deep nesting.",
+        )),
+    }
+}
+
+/// Kills the process when dropped.
+pub struct Compiler {
+    _child: Child,
+    stdin: ChildStdin,
+    answers: FramedRead<ChildStdout, LengthDelimitedCodec>,
+}
+
+impl Compiler {
+    pub fn spawn(mut command: Command) -> Result<Self, CompileError> {
+        let spawned = command
+            .arg(wire::COMPILER_ARG)
+            .stderr(Stdio::null())
+            .spawn();
+        let compiler = spawned.and_then(|mut child| {
+            let no_pipe = || io::Error::other("it has no pipes");
+            Ok(Self {
+                stdin: child.stdin.take().ok_or_else(no_pipe)?,
+                answers: wire::frames(child.stdout.take().ok_or_else(no_pipe)?),
+                _child: child,
+            })
+        });
+        compiler.map_err(|error| {
+            let message = format!("Cannot start the compiler: {error}");
+            refusal(message, None, "Check that Rehook may start processes.")
+        })
+    }
+
+    pub async fn transpile(&mut self, file: &str, source: String) -> TranspileResult {
+        let top = source_map::in_source(file, &source, 0);
+        let file = file.to_owned();
+        self.ask(ToCompiler::Transpile { file, source }, top).await
+    }
+
+    pub async fn check(&mut self, program: Arc<Program>) -> CheckResult {
+        let top = source_map::in_source(&program.entry, &program.modules[&program.entry].source, 0);
+        let checked = self.ask(ToCompiler::Check(program), top.clone()).await;
+        checked.map_err(|error| CompileError {
+            location: error.location.or(Some(top)),
+            ..error
+        })
+    }
+
+    /// `top` is blamed if no answer comes.
+    async fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: ToCompiler,
+        top: Location,
+    ) -> Result<T, CompileError> {
+        let mut frame = Vec::new();
+        wire::encode(&request, &mut frame);
+        let exchange = async {
+            self.stdin.write_all(&frame).await.ok()?;
+            wire::decode(&self.answers.next().await?.ok()?).ok()
+        };
+        let problem = match tokio::time::timeout(limits::COMPILE_TIME, exchange).await {
+            Ok(Some(answer)) => return answer,
+            Ok(None) => "is nested too deeply to compile",
+            Err(_) => "takes too long to compile",
+        };
+        let remedy = "Split its longest or most deeply nested expressions into smaller ones.";
+        let message = format!("{} {problem}", top.file);
+        Err(refusal(message, Some(top), remedy))
+    }
+}

@@ -1,0 +1,159 @@
+//! Compiles a program to bytecode once per worker, and loads that into each new runtime.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use rehook_model::script::{Program, ScriptError, ScriptErrorKind};
+use rquickjs::loader::{ImportAttributes, Loader, Resolver};
+use rquickjs::module::WriteOptions;
+use rquickjs::{Context, Ctx, Error, Module, Result, Runtime};
+
+use super::failure;
+use super::library::Mentions;
+use crate::compile::paths;
+use crate::limits;
+
+/// A program in a worker's cache.
+pub struct Loaded {
+    pub program: Arc<Program>,
+    bytecode: OnceLock<std::result::Result<Arc<Bytecode>, ScriptError>>,
+}
+
+pub struct Bytecode {
+    program: Arc<Program>,
+    modules: HashMap<String, Vec<u8>>,
+    pub mentions: Mentions,
+}
+
+impl Loaded {
+    pub fn new(program: Arc<Program>) -> Self {
+        Self {
+            program,
+            bytecode: OnceLock::new(),
+        }
+    }
+
+    pub fn bytecode(&self) -> std::result::Result<Arc<Bytecode>, ScriptError> {
+        let compile = || Bytecode::compile(&self.program).map(Arc::new);
+        self.bytecode.get_or_init(compile).clone()
+    }
+}
+
+impl Bytecode {
+    fn compile(program: &Arc<Program>) -> std::result::Result<Self, ScriptError> {
+        let unavailable = |error: Error| limits::error(ScriptErrorKind::Thrown, error.to_string());
+        let runtime = Runtime::new().map_err(unavailable)?;
+        runtime.set_max_stack_size(limits::STACK_BYTES);
+        let mut compiler = Compiler {
+            program: program.clone(),
+            written: Arc::default(),
+        };
+        runtime.set_loader(Imports(program.clone()), compiler.clone());
+
+        Context::full(&runtime).map_err(unavailable)?.with(|ctx| {
+            let entry = compiler.load(&ctx, &program.entry, None);
+            entry
+                .map(drop)
+                .map_err(|error| failure::without_javascript(&ctx, program, error))
+        })?;
+
+        let words: HashSet<&str> = (program.modules.values())
+            .flat_map(|module| {
+                module
+                    .javascript
+                    .split(|c: char| !c.is_ascii_alphanumeric())
+            })
+            .collect();
+        Ok(Self {
+            program: program.clone(),
+            modules: std::mem::take(&mut compiler.written.lock()),
+            mentions: Mentions::among(&words),
+        })
+    }
+
+    /// Lets `runtime` import this program's modules.
+    pub fn serve(self: &Arc<Self>, runtime: &Runtime) {
+        if self.modules.len() > 1 {
+            runtime.set_loader(Imports(self.program.clone()), Cached(self.clone()));
+        }
+    }
+
+    pub fn load<'js>(&self, ctx: &Ctx<'js>, file: &str) -> Result<Module<'js>> {
+        let bytes = self.modules.get(file);
+        read(ctx, bytes.ok_or_else(|| Error::new_loading(file))?)
+    }
+}
+
+/// Compiles a module that imports nothing.
+pub fn of_library(name: &str, source: &str) -> Result<Vec<u8>> {
+    let options = WriteOptions {
+        strip_source: true,
+        // Errors are reported at the author's line, so nobody reads a library's line numbers.
+        strip_debug: true,
+        ..WriteOptions::default()
+    };
+    let context = Context::full(&Runtime::new()?)?;
+    context.with(|ctx| Module::declare(ctx, name, source)?.write(options))
+}
+
+/// `bytes` must have been written in this module.
+#[allow(unsafe_code)]
+pub fn read<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<Module<'js>> {
+    // SAFETY: bytecode never leaves the process, so this engine wrote it. The engine copies it.
+    unsafe { Module::load(ctx.clone(), bytes) }
+}
+
+struct Imports(Arc<Program>);
+
+impl Resolver for Imports {
+    fn resolve<'js>(
+        &mut self,
+        _: &Ctx<'js>,
+        importer: &str,
+        specifier: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> Result<String> {
+        paths::resolve(&self.0.modules, importer, specifier)
+            .ok_or_else(|| Error::new_resolving(importer, specifier))
+    }
+}
+
+/// The engine calls a loader again, for the imports, while it declares a module.
+#[derive(Clone)]
+struct Compiler {
+    program: Arc<Program>,
+    written: Arc<Mutex<HashMap<String, Vec<u8>>>>,
+}
+
+impl Loader for Compiler {
+    fn load<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        file: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> Result<Module<'js>> {
+        let source = self.program.modules.get(file);
+        let source = source.ok_or_else(|| Error::new_loading(file))?;
+        let module = Module::declare(ctx.clone(), file, source.javascript.as_str())?;
+        let bytes = module.write(WriteOptions {
+            strip_source: true,
+            ..WriteOptions::default()
+        })?;
+        self.written.lock().insert(file.to_owned(), bytes);
+        Ok(module)
+    }
+}
+
+struct Cached(Arc<Bytecode>);
+
+impl Loader for Cached {
+    fn load<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        file: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> Result<Module<'js>> {
+        self.0.load(ctx, file)
+    }
+}

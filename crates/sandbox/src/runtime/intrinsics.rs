@@ -1,0 +1,75 @@
+//! The engine's optional built-ins. Setting them all up would cost more than a typical run does.
+//!
+//! Never added: `eval` and `new Function`, whose code would escape the rewriting of `await`, and
+//! `WeakRef`, which shows when garbage is collected and so differs on a retry.
+
+use rquickjs::context::intrinsic;
+use rquickjs::{Ctx, Error, Result, qjs};
+
+use super::host::Host;
+
+/// What every runtime has, besides `Object`, `Array`, `Math` and the like.
+pub type Always = (intrinsic::Json, intrinsic::Promise, intrinsic::RegExp);
+
+#[derive(Clone, Copy)]
+pub enum Intrinsic {
+    Base64,
+    Binary,
+    Collections,
+    /// Only the `clock` library may ask for it, because it reads the real time.
+    Date,
+    Proxy,
+}
+
+impl Intrinsic {
+    pub const PUBLIC: [Self; 4] = [Self::Base64, Self::Binary, Self::Collections, Self::Proxy];
+
+    pub fn globals(self) -> &'static [&'static str] {
+        match self {
+            Self::Base64 => &["atob", "btoa", "DOMException"],
+            Self::Binary => &[
+                "ArrayBuffer",
+                "Atomics",
+                "BigInt64Array",
+                "BigUint64Array",
+                "DataView",
+                "Float16Array",
+                "Float32Array",
+                "Float64Array",
+                "Int16Array",
+                "Int32Array",
+                "Int8Array",
+                "SharedArrayBuffer",
+                "Uint16Array",
+                "Uint32Array",
+                "Uint8Array",
+                "Uint8ClampedArray",
+            ],
+            Self::Collections => &["Map", "Set", "WeakMap", "WeakSet"],
+            Self::Date => &["Date"],
+            Self::Proxy => &["Proxy"],
+        }
+    }
+
+    /// Adds it to the context, unless it is there.
+    #[allow(unsafe_code)]
+    pub fn ensure(self, ctx: &Ctx) -> Result<()> {
+        let host = Host::of(ctx);
+        let bit = 1 << self as u8;
+        if host.intrinsics.replace(host.intrinsics.get() | bit) & bit != 0 {
+            return Ok(());
+        }
+        let add = match self {
+            Self::Base64 => qjs::JS_AddIntrinsicAToB,
+            Self::Binary => qjs::JS_AddIntrinsicTypedArrays,
+            Self::Collections => qjs::JS_AddIntrinsicMapSet,
+            Self::Date => qjs::JS_AddIntrinsicDate,
+            Self::Proxy => qjs::JS_AddIntrinsicProxy,
+        };
+        // SAFETY: the context is live and held by this thread, and gets each intrinsic once.
+        match unsafe { add(ctx.as_raw().as_ptr()) } {
+            0 => Ok(()),
+            _ => Err(Error::Exception),
+        }
+    }
+}

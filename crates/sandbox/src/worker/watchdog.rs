@@ -1,0 +1,151 @@
+//! Keeps one run from holding up the others, and ends the process when a run cannot be stopped.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use rehook_model::script::Turn;
+
+use super::crash;
+use super::executor::Worker;
+use crate::runtime::Budget;
+use crate::wire::{FromWorker, RunKey};
+
+/// A turn keeps the lead for between one and two of these.
+const TICK: Duration = Duration::from_millis(2);
+/// Waking the watchdog costs the leader a system call, so it stays up through short lulls.
+const TICKS_BEFORE_SLEEP: u32 = 25;
+/// After this long, a turn gives way to all other work on the machine.
+const HOG_AFTER: Duration = Duration::from_millis(100);
+/// How long after its deadline a script has to obey the interrupt.
+const GRACE: Duration = Duration::from_millis(400);
+
+/// Whether a thread is still the leader after a turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lead {
+    Kept,
+    Lost,
+}
+
+/// The turns that are executing.
+#[derive(Default)]
+pub struct Roster {
+    state: Mutex<State>,
+    has_work: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    turns: Vec<Executing>,
+    quiet_ticks: u32,
+}
+
+struct Executing {
+    run: RunKey,
+    budget: Arc<Budget>,
+    since: Instant,
+    lead: Lead,
+    /// Taken when its priority is lowered.
+    thread: Option<ThreadId>,
+}
+
+impl Roster {
+    pub fn begin(&self, run: RunKey, budget: Arc<Budget>) {
+        let mut state = self.state.lock();
+        state.quiet_ticks = 0;
+        state.turns.push(Executing {
+            run,
+            budget,
+            since: Instant::now(),
+            lead: Lead::Kept,
+            thread: Some(THREAD.with(|thread| *thread)),
+        });
+        self.has_work.notify_one();
+    }
+
+    pub fn end(&self, run: RunKey) -> Lead {
+        let turns = &mut self.state.lock().turns;
+        let at = turns.iter().position(|turn| turn.run == run);
+        at.map_or(Lead::Kept, |at| turns.swap_remove(at).lead)
+    }
+
+    pub fn cancel(&self, run: RunKey) {
+        let state = self.state.lock();
+        if let Some(turn) = state.turns.iter().find(|turn| turn.run == run) {
+            turn.budget.cancel();
+        }
+    }
+}
+
+pub fn watch(worker: &'static Worker) -> ! {
+    loop {
+        std::thread::sleep(TICK);
+        let mut state = worker.roster.state.lock();
+        if state.turns.is_empty() {
+            state.quiet_ticks += 1;
+            if state.quiet_ticks > TICKS_BEFORE_SLEEP {
+                worker.roster.has_work.wait(&mut state);
+            }
+            continue;
+        }
+
+        let now = Instant::now();
+        for turn in &mut state.turns {
+            let age = now - turn.since;
+            if age > GRACE && now > turn.budget.deadline() + GRACE {
+                give_up(worker, turn);
+            }
+            if turn.lead == Lead::Kept && age > TICK && worker.appoint_leader().is_ok() {
+                turn.lead = Lead::Lost;
+            }
+            if turn.lead == Lead::Lost
+                && age > HOG_AFTER
+                && let Some(thread) = turn.thread.take()
+            {
+                lower_priority(thread);
+            }
+        }
+    }
+}
+
+/// Some of the engine's built-in loops never look at the interrupt. Only an exit stops them.
+fn give_up(worker: &Worker, culprit: &Executing) -> ! {
+    let turn = Turn {
+        end: culprit.budget.overrun().map(Err),
+        ..Turn::default()
+    };
+    worker.send(&FromWorker::Turn(culprit.run, turn));
+    worker.send(&FromWorker::Quitting);
+    worker.flush();
+    crash::exit()
+}
+
+type ThreadId = libc::id_t;
+
+thread_local! {
+    static THREAD: ThreadId = this_thread();
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn this_thread() -> ThreadId {
+    // SAFETY: `gettid` has no preconditions.
+    unsafe { libc::gettid() as ThreadId }
+}
+
+/// The thread exits after its turn, so its priority never has to be raised again.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn lower_priority(thread: ThreadId) {
+    // SAFETY: `setpriority` takes no pointers.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, thread, 10) };
+}
+
+// Elsewhere, a priority belongs to the whole process.
+#[cfg(not(target_os = "linux"))]
+fn this_thread() -> ThreadId {
+    0
+}
+
+#[cfg(not(target_os = "linux"))]
+fn lower_priority(_: ThreadId) {}

@@ -1,0 +1,15 @@
+//! Scripts in real worker processes, with these tests in the part of the server.
+
+// The functions that build the scenarios are not `#[test]`s themselves.
+#![allow(clippy::unwrap_used)]
+
+mod actions;
+mod compiling;
+mod determinism;
+mod errors;
+mod globals;
+mod json;
+mod limits;
+mod server;
+mod steps;
+mod workers;
