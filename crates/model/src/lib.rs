@@ -1,12 +1,18 @@
 //! Rehook's types and rules, with no I/O.
 
 pub mod api;
+pub mod backoff;
+pub mod batch;
 pub mod config;
 mod digest;
 pub mod eligibility;
+pub mod event;
 mod filter;
 mod id;
+pub mod journal;
+pub mod mask;
 mod named;
+pub mod pace;
 pub mod plan;
 mod problem;
 mod run;

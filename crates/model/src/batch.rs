@@ -1,0 +1,218 @@
+//! How a batch proceeds: how many runs it sends at once, when it pauses itself, and its tally.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::{BatchState, Repeat, Skipped, Tally};
+use crate::eligibility::Refusal;
+use crate::pace::Throttle;
+use crate::{RunStatus, Time};
+
+const FIRST_WINDOW: u64 = 4;
+/// With [`RECENT`], this makes a batch pause within 100 runs of the first failure.
+const WIDEST_WINDOW: u32 = 64;
+const RECENT: u32 = 60;
+const FEWEST_TO_JUDGE: u32 = 20;
+
+/// All that changes while a batch runs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Course {
+    pub state: BatchState,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub tally: Tally,
+    pub skipped: Skipped,
+    /// Until all members are listed: the id of the last run that was looked at.
+    pub listing_after: Option<i64>,
+    pub listed: u64,
+    pub throttle: Throttle,
+    pub ended_at: Option<Time>,
+    /// A bit for each recent first attempt, set if it failed.
+    recent: u64,
+    judged: u32,
+}
+
+impl Course {
+    pub fn new(total: u64) -> Self {
+        Self {
+            state: BatchState::Running,
+            reason: None,
+            message: None,
+            tally: Tally {
+                queued: total,
+                ..Tally::default()
+            },
+            skipped: Skipped::new(),
+            listing_after: Some(0),
+            listed: 0,
+            throttle: Throttle::default(),
+            ended_at: None,
+            recent: 0,
+            judged: 0,
+        }
+    }
+
+    /// How many more may be sent, when `executing` of its runs hold a slot.
+    pub fn room(&self, executing: u32, pause_on_failures: bool) -> u32 {
+        let Tally {
+            succeeded,
+            failed,
+            retrying,
+            dropped,
+            running,
+            queued,
+            ..
+        } = self.tally;
+        let (proven, widest) = match pause_on_failures {
+            true => (succeeded, WIDEST_WINDOW),
+            false => (succeeded + failed + retrying + dropped, u32::MAX),
+        };
+        let room = (FIRST_WINDOW + proven).saturating_sub(running).min(queued);
+        room.min(widest.saturating_sub(executing).into()) as u32
+    }
+
+    pub fn sent(&mut self) {
+        self.tally.queued -= 1;
+        self.tally.running += 1;
+    }
+
+    pub fn skip(&mut self, reason: Refusal, count: u64) {
+        let count = count.min(self.tally.queued);
+        if count > 0 {
+            self.tally.queued -= count;
+            self.tally.skipped += count;
+            *self.skipped.entry(reason).or_default() += count;
+        }
+    }
+
+    /// Follows one of its runs to `status`, from `retrying` or else from `running`.
+    pub fn follow(&mut self, was_retrying: bool, status: RunStatus) {
+        let tally = &mut self.tally;
+        match status {
+            RunStatus::Pending | RunStatus::Running | RunStatus::Waiting => return,
+            RunStatus::ScheduledRetry => tally.retrying += 1,
+            RunStatus::Succeeded => tally.succeeded += 1,
+            RunStatus::Failed | RunStatus::Unprocessed => tally.failed += 1,
+            RunStatus::Cancelled => tally.dropped += 1,
+        }
+        let from = if was_retrying {
+            &mut tally.retrying
+        } else {
+            &mut tally.running
+        };
+        *from = from.saturating_sub(1);
+        if !was_retrying && status != RunStatus::Cancelled {
+            self.recent = (self.recent << 1 | u64::from(status != RunStatus::Succeeded))
+                & ((1 << RECENT) - 1);
+            self.judged = (self.judged + 1).min(RECENT);
+        }
+    }
+
+    pub fn pause_if_failing(&mut self, last_error: &str) {
+        let (failures, judged) = (self.recent.count_ones(), self.judged);
+        let is_failing = judged >= FEWEST_TO_JUDGE && failures * 2 > judged;
+        if is_failing && self.state == BatchState::Running && self.tally.queued > 0 {
+            self.state = BatchState::Paused;
+            self.reason = Some("runs_failing".to_owned());
+            self.message = Some(format!(
+                "{failures} of its last {judged} runs failed, the latest with: {last_error}"
+            ));
+        }
+    }
+
+    pub fn resume(&mut self) {
+        (self.state, self.reason, self.message) = (BatchState::Running, None, None);
+        (self.recent, self.judged) = (0, 0);
+    }
+
+    /// Drops what has not been sent. With a `reason` the batch is stopped, and without one cancelled.
+    pub fn end(&mut self, reason: Option<Refusal>, now: Time) {
+        self.state = if reason.is_some() {
+            BatchState::Stopped
+        } else {
+            BatchState::Cancelled
+        };
+        self.reason = reason.map(|reason| reason.as_str().to_owned());
+        self.message = reason.map(|reason| reason.in_words().to_owned());
+        self.tally.dropped += std::mem::take(&mut self.tally.queued);
+        self.ended_at = Some(now);
+    }
+
+    pub fn complete_if_done(&mut self, now: Time) {
+        if self.state.is_active() && self.tally.queued + self.tally.running == 0 {
+            (self.state, self.reason, self.message) = (BatchState::Completed, None, None);
+            self.ended_at = Some(now);
+        }
+    }
+}
+
+/// Adds a run's completed writes to its chain's. A replay does the same ones again, so the larger count holds.
+pub fn merge_writes(chain: &mut Vec<Repeat>, run: Vec<Repeat>) {
+    for write in run {
+        match chain
+            .iter_mut()
+            .find(|each| (each.kind, &each.target) == (write.kind, &write.target))
+        {
+            Some(known) => known.count = known.count.max(write.count),
+            None => chain.push(write),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    /// Runs a batch of 2,000 whose runs fail from `breaks_at` on, and gives how many it sent.
+    fn sent_before_pausing(seed: u64, breaks_at: u64) -> u64 {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut course = Course::new(2_000);
+        let (mut sent, mut finished) = (0, 0);
+        while course.state == BatchState::Running {
+            for _ in 0..course.room(course.tally.running as u32, true) {
+                course.sent();
+                sent += 1;
+            }
+            for _ in 0..random.random_range(0..=course.tally.running) {
+                let status = if finished < breaks_at {
+                    RunStatus::Succeeded
+                } else {
+                    RunStatus::Failed
+                };
+                course.follow(false, status);
+                finished += 1;
+            }
+            course.pause_if_failing("broken");
+            course.complete_if_done(Time::default());
+            let Tally {
+                succeeded,
+                failed,
+                retrying,
+                running,
+                queued,
+                skipped,
+                dropped,
+            } = course.tally;
+            assert_eq!(
+                succeeded + failed + retrying + running + queued + skipped + dropped,
+                2_000
+            );
+        }
+        sent
+    }
+
+    #[test]
+    fn a_batch_pauses_within_100_runs_of_the_first_failure() {
+        for seed in 0..50 {
+            for breaks_at in [0, 7, 500] {
+                assert!(
+                    sent_before_pausing(seed, breaks_at) <= breaks_at + 100,
+                    "seed {seed}"
+                );
+            }
+            assert_eq!(sent_before_pausing(seed, 2_000), 2_000);
+        }
+    }
+}

@@ -1,0 +1,422 @@
+//! One pass of a script against the journal.
+//!
+//! After each turn of the script, the runner [admits](Execution::admit) its requests, does what
+//! [`permits`](Execution::permits) allows once the [records](Execution::take_records) are on disk,
+//! [settles](Execution::settle) what has finished, and [delivers](Execution::deliver) one answer.
+
+mod guard;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::entry::{Entry, Position};
+use super::{Ask, Begin, Class, Description, Failure, Issued, Journal, Key, Outcome, Record};
+use crate::script::{Answer, OpId, Scope};
+use crate::{RunError, Time, digest};
+
+/// How many of one run's actions are in flight at once; the rest wait their turn.
+const MOST_IN_FLIGHT: usize = 64;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Policy {
+    pub safe_to_rerun: bool,
+    pub on_change: OnChange,
+    /// Makes idempotency keys differ from those of other installations.
+    pub salt: u128,
+}
+
+/// What to do about a changed write that nobody has allowed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnChange {
+    Stop,
+    /// For rehearsals, which send nothing.
+    Report,
+}
+
+/// Leave to do something live.
+#[derive(Debug, Clone)]
+pub struct Permit {
+    pub id: OpId,
+    pub key: Key,
+    pub class: Class,
+    pub idempotency: Option<u128>,
+    /// The run that this call started before.
+    pub child: Option<i64>,
+    /// A sleep or call that is under way already, and only needs waiting for.
+    pub resumed: bool,
+    /// The completed write that this one differs from.
+    pub replaces: Option<Arc<Description>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Stage {
+    /// A write that matches nothing. It waits until the recorded answers are through, since only
+    /// then is it certain which completed writes are unmatched.
+    Held,
+    Cleared,
+    Resumed,
+    InFlight,
+    /// `rank` orders the answers that have no recorded place.
+    Ready {
+        answer: Answer,
+        rank: Position,
+    },
+}
+
+#[derive(Debug)]
+struct Pending {
+    key: Key,
+    ask: Ask,
+    /// Its place in the recorded order of answers.
+    place: Option<Position>,
+    stage: Stage,
+}
+
+#[derive(Debug)]
+pub struct Execution {
+    journal: Journal,
+    policy: Policy,
+    unsaved: Vec<Record>,
+    pending: BTreeMap<OpId, Pending>,
+    keys: HashMap<OpId, Key>,
+    occurrences: HashMap<u128, u32>,
+    /// The entries that a request of this pass accounts for.
+    matched: HashSet<Key>,
+    /// The steps that were answered whole, which accounts for all inside them.
+    skipped_steps: HashSet<String>,
+}
+
+fn step_ask(scope: Scope) -> Ask {
+    Ask {
+        scope,
+        class: Class::Step,
+        content: 0,
+        action: None,
+    }
+}
+
+fn key_of(ask: &Ask, occurrence: u32) -> Key {
+    digest(&[
+        ask.scope.as_str().as_bytes(),
+        &ask.content.to_be_bytes(),
+        &occurrence.to_be_bytes(),
+    ])
+}
+
+impl Execution {
+    pub fn begin(journal: Journal, begin: Begin, policy: Policy) -> Self {
+        let mut execution = Self {
+            journal,
+            policy,
+            unsaved: Vec::new(),
+            pending: BTreeMap::new(),
+            keys: HashMap::new(),
+            occurrences: HashMap::new(),
+            matched: HashSet::new(),
+            skipped_steps: HashSet::new(),
+        };
+        execution.record(Record::Begin(begin));
+        execution
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    pub fn record(&mut self, record: Record) {
+        self.journal.apply(&record);
+        self.unsaved.push(record);
+    }
+
+    /// The records made since the last call, to be stored in order.
+    pub fn take_records(&mut self) -> Vec<Record> {
+        std::mem::take(&mut self.unsaved)
+    }
+
+    fn entry(&self, key: Key) -> Option<&Entry> {
+        self.journal.known.entries.get(&key)
+    }
+
+    /// Takes a request that needs an answer.
+    pub fn admit(&mut self, id: OpId, ask: Ask) {
+        let first = key_of(&ask, 0);
+        let count = self.occurrences.entry(first).or_default();
+        let key = if *count == 0 {
+            first
+        } else {
+            key_of(&ask, *count)
+        };
+        *count += 1;
+        self.enqueue(id, key, ask);
+    }
+
+    fn enqueue(&mut self, id: OpId, key: Key, ask: Ask) {
+        self.matched.insert(key);
+        self.keys.insert(id, key);
+        let entry = self.entry(key);
+        let place = entry.and_then(|entry| entry.delivered);
+        let stage = match entry {
+            Some(entry) if !entry.is_retired() => self.stage_of(entry),
+            _ if ask.class.writes() => Stage::Held,
+            _ => Stage::Cleared,
+        };
+        if entry.is_some_and(|it| {
+            it.ask.class.writes() && it.is_completed() && it.sender.run != self.journal.begin.run
+        }) {
+            self.record(Record::Reused { key });
+        }
+        self.pending.insert(
+            id,
+            Pending {
+                key,
+                ask,
+                place,
+                stage,
+            },
+        );
+    }
+
+    /// What to do about a request that the journal knows.
+    fn stage_of(&self, entry: &Entry) -> Stage {
+        let begin = &self.journal.begin;
+        let Some(outcome) = &entry.outcome else {
+            return match entry.ask.class {
+                Class::Sleep { .. } => Stage::Resumed,
+                Class::Call if entry.sender.run == begin.run && entry.child.is_some() => {
+                    Stage::Resumed
+                }
+                _ => Stage::Cleared,
+            };
+        };
+        let stands = match entry.ask.class {
+            Class::Unrecorded => false,
+            _ if entry.is_completed() => true,
+            Class::Call if entry.child.is_some() => {
+                entry.is_built_on() || !begin.consent.manual || entry.was_sent_by(begin)
+            }
+            _ if entry.is_unknown() => {
+                entry.is_built_on() || !entry.may_be_resent(self.policy.safe_to_rerun)
+            }
+            _ => entry.survived,
+        };
+        if stands {
+            Stage::Ready {
+                answer: outcome.answer.clone(),
+                rank: entry.issued,
+            }
+        } else {
+            Stage::Cleared
+        }
+    }
+
+    pub fn step_started(&mut self, scope: Scope, at: Time) {
+        let ask = step_ask(scope);
+        self.record(Record::Issued(Issued {
+            key: key_of(&ask, 0),
+            at,
+            ask,
+            idempotency: None,
+        }));
+    }
+
+    pub fn step_ended(&mut self, id: OpId, scope: Scope, value: Option<String>, at: Time) {
+        let ask = step_ask(scope);
+        let key = key_of(&ask, 0);
+        self.record(Record::Settled {
+            key,
+            at,
+            outcome: Outcome::value(value),
+        });
+        self.enqueue(id, key, ask);
+    }
+
+    /// The script wants the value of a completed step.
+    pub fn step_result(&mut self, id: OpId, scope: Scope) {
+        self.skipped_steps.insert(scope.as_str().to_owned());
+        let ask = step_ask(scope);
+        self.enqueue(id, key_of(&ask, 0), ask);
+    }
+
+    /// Drops a request that the script no longer waits for.
+    pub fn withdraw(&mut self, id: OpId) {
+        self.pending.remove(&id);
+    }
+
+    /// What may be done live now. A write may be sent only once the records are on disk.
+    /// An error ends the attempt, with none of these issued.
+    pub fn permits(&mut self, now: Time) -> Result<Vec<Permit>, RunError> {
+        self.adopt_moved_writes();
+        let is_replaying = self.is_replaying();
+        let in_flight = self
+            .pending
+            .values()
+            .filter(|op| op.stage == Stage::InFlight && is_sent(op.ask.class));
+        let mut room = MOST_IN_FLIGHT.saturating_sub(in_flight.count());
+        let mut starting = Vec::new();
+        for (id, op) in &self.pending {
+            let may_start = matches!(op.stage, Stage::Cleared | Stage::Resumed)
+                || (op.stage == Stage::Held && !is_replaying);
+            if may_start && (room > 0 || !is_sent(op.ask.class)) {
+                room -= usize::from(is_sent(op.ask.class));
+                starting.push(*id);
+            }
+        }
+        let replaced = starting
+            .iter()
+            .map(|id| self.check_change(*id))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(starting
+            .into_iter()
+            .zip(replaced)
+            .filter_map(|(id, replaces)| self.issue(id, replaces, now))
+            .collect())
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.pending.values().any(|op| op.place.is_some())
+    }
+
+    fn issue(&mut self, id: OpId, replaces: Option<Arc<Description>>, at: Time) -> Option<Permit> {
+        let op = self.pending.get_mut(&id)?;
+        let resumed = std::mem::replace(&mut op.stage, Stage::InFlight) == Stage::Resumed;
+        let (key, ask) = (op.key, op.ask.clone());
+        if !resumed {
+            let idempotency = ask.class.writes().then(|| self.idempotency_for(key, &ask));
+            self.record(Record::Issued(Issued {
+                key,
+                at,
+                ask,
+                idempotency,
+            }));
+        }
+        let entry = self.entry(key)?;
+        Some(Permit {
+            id,
+            key,
+            class: entry.ask.class,
+            idempotency: entry.idempotency,
+            child: entry.child,
+            resumed,
+            replaces,
+        })
+    }
+
+    /// A write that is tried again keeps its key, even if the clock or a random number in it has moved on.
+    fn idempotency_for(&self, key: Key, ask: &Ask) -> u128 {
+        let aim = ask.action.as_ref().map(|action| action.aim);
+        let failed_before = || {
+            let entries = self.journal.known.entries.iter();
+            let unclaimed =
+                entries.filter(|(key, entry)| entry.is_retired() && !self.matched.contains(*key));
+            let alike = unclaimed
+                .map(|(_, entry)| entry)
+                .filter(|entry| entry.ask.scope == ask.scope && entry.aim() == aim);
+            alike.min_by_key(|entry| entry.issued)
+        };
+        self.entry(key)
+            .or_else(failed_before)
+            .and_then(|entry| entry.idempotency)
+            .unwrap_or_else(|| {
+                let (run, position) = (self.journal.begin.run, self.journal.position);
+                digest(&[
+                    &self.policy.salt.to_be_bytes(),
+                    &run.to_be_bytes(),
+                    &position.to_be_bytes(),
+                ])
+            })
+    }
+
+    /// Takes the result of something that was permitted.
+    pub fn settle(&mut self, id: OpId, outcome: Outcome, at: Time) {
+        let Some(op) = self.pending.get_mut(&id) else {
+            return;
+        };
+        let mut stored = outcome.clone();
+        if op.ask.class == Class::Unrecorded {
+            stored.answer = Answer::Value(None);
+        }
+        op.stage = Stage::Ready {
+            answer: outcome.answer,
+            rank: self.journal.position + 1,
+        };
+        let key = op.key;
+        self.record(Record::Settled {
+            key,
+            at,
+            outcome: stored,
+        });
+    }
+
+    /// The next answer for the script, if it is ready: first those with a recorded place, in that order.
+    pub fn deliver(&mut self) -> Option<(OpId, Answer)> {
+        let order = |op: &Pending| match (op.place, &op.stage) {
+            (Some(place), _) => Some((0, place)),
+            (None, Stage::Ready { rank, .. }) => Some((1, *rank)),
+            (None, _) => None,
+        };
+        let (_, id) = self
+            .pending
+            .iter()
+            .filter_map(|(id, op)| Some((order(op)?, *id)))
+            .min()?;
+        let op = self.pending.get(&id)?;
+        let Stage::Ready { answer, .. } = &op.stage else {
+            return None;
+        };
+        let (key, answer) = (op.key, answer.clone());
+        self.pending.remove(&id);
+        if !self.entry(key).is_some_and(Entry::is_built_on) {
+            self.record(Record::Delivered { key });
+        }
+        Some((id, answer))
+    }
+
+    /// The script has returned. The actions that it did not wait for are still done.
+    pub fn script_returned(&mut self) {
+        self.pending.retain(|_, op| {
+            op.ask.action.is_some() && !matches!(op.stage, Stage::Ready { .. } | Stage::Resumed)
+        });
+        self.pending.values_mut().for_each(|op| op.place = None);
+    }
+
+    /// The script has stopped, perhaps of the failure of `cause`, which this gives back.
+    /// Nothing more is started, and what is in flight must still be settled.
+    pub fn script_stopped(&mut self, cause: Option<OpId>) -> Option<Failure> {
+        self.pending.retain(|_, op| op.stage == Stage::InFlight);
+        let key = *self.keys.get(&cause?)?;
+        let failure = self.entry(key)?.outcome.as_ref()?.failure.clone()?;
+        self.record(Record::Fatal { key });
+        Some(failure)
+    }
+
+    /// Whether any action of this pass, live or recorded, failed.
+    pub fn has_failed_actions(&self) -> bool {
+        let entries = self.journal.known.entries.iter();
+        let mut used = entries.filter(|(key, entry)| self.is_accounted_for(**key, entry));
+        used.any(|(_, entry)| {
+            entry
+                .outcome
+                .as_ref()
+                .is_some_and(|outcome| outcome.failure.is_some())
+        })
+    }
+
+    fn is_accounted_for(&self, key: Key, entry: &Entry) -> bool {
+        self.matched.contains(&key)
+            || entry
+                .ask
+                .scope
+                .enclosing()
+                .any(|step| self.skipped_steps.contains(step))
+    }
+
+    /// The recorded action that answers request `id`, if one does.
+    pub fn recorded_action(&self, id: OpId) -> Option<(&Ask, &Outcome)> {
+        let entry = self.entry(*self.keys.get(&id)?)?;
+        Some((&entry.ask, entry.outcome.as_ref()?))
+    }
+}
+
+fn is_sent(class: Class) -> bool {
+    matches!(class, Class::Read | Class::Write { .. } | Class::Unrecorded)
+}

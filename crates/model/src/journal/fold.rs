@@ -1,0 +1,219 @@
+//! Folds records into what is known.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::entry::{Entry, Position};
+use super::{Begin, Issued, Key, Record};
+use crate::api::Repeat;
+use crate::script::{Draws, Scope};
+
+/// What is known after some records.
+#[derive(Debug, Clone, Default)]
+pub struct Journal {
+    pub(super) position: Position,
+    /// The latest start.
+    pub(super) begin: Begin,
+    pub(super) known: Known,
+    /// What the chain knew before its last full replay, which only `skipCompleted` brings back.
+    earlier: Known,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Known {
+    pub entries: BTreeMap<Key, Entry>,
+    pub draws: Vec<(Position, Draws)>,
+    /// The last suspension. Waking up is no retry, so nothing before it is done again.
+    pub floor: Position,
+}
+
+impl Journal {
+    pub fn fold(records: impl IntoIterator<Item = Record>) -> Self {
+        let mut journal = Self::default();
+        records
+            .into_iter()
+            .for_each(|record| journal.apply(&record));
+        journal
+    }
+
+    pub(super) fn apply(&mut self, record: &Record) {
+        self.position += 1;
+        let position = self.position;
+        match record {
+            Record::Begin(begin) => self.start(*begin),
+            Record::Draws(draws) => self.known.draws.push((position, draws.clone())),
+            Record::Issued(issued) => self.issue(issued),
+            Record::Child { key, run } => self.update(key, |entry| entry.child = Some(*run)),
+            Record::Settled { key, outcome, .. } => {
+                self.update(key, |entry| entry.outcome = Some(outcome.clone()))
+            }
+            Record::Delivered { key } => self.update(key, |entry| {
+                entry.delivered.get_or_insert(position);
+                entry.survived = true;
+            }),
+            Record::Fatal { key } => self.update(key, |entry| entry.survived = false),
+            Record::Adopted { from, to, scope } => self.adopt(from, *to, scope),
+            Record::Suspended => self.known.floor = position,
+            Record::Reused { .. }
+            | Record::StepFailed { .. }
+            | Record::Log(_)
+            | Record::End { .. }
+            | Record::Forwarded(_) => {}
+        }
+    }
+
+    fn update(&mut self, key: &Key, change: impl FnOnce(&mut Entry)) {
+        if let Some(entry) = self.known.entries.get_mut(key) {
+            change(entry);
+        }
+    }
+
+    fn start(&mut self, begin: Begin) {
+        self.known.forget_past_horizon();
+        if begin.run != self.begin.run {
+            self.known
+                .inherit(std::mem::take(&mut self.earlier), &mut self.position);
+            if begin.consent.skip_completed {
+                self.known
+                    .entries
+                    .values_mut()
+                    .for_each(|entry| entry.reenter = true);
+            } else {
+                self.earlier = std::mem::take(&mut self.known);
+            }
+        }
+        // Consent covers what was there when it was given, not what the attempt itself sent before a crash.
+        for entry in self
+            .known
+            .entries
+            .values_mut()
+            .filter(|entry| !entry.was_sent_by(&begin))
+        {
+            entry.changeable |= begin.consent.allow_changed;
+            entry.released |= begin.consent.resend_unknown && !entry.is_built_on();
+        }
+        self.begin = begin;
+    }
+
+    fn issue(&mut self, issued: &Issued) {
+        let entries = &mut self.known.entries;
+        let before = entries.remove(&issued.key);
+        if issued.idempotency.is_some() {
+            entries.retain(|_, entry| {
+                !(entry.idempotency == issued.idempotency && entry.is_retired())
+            });
+        }
+        let entry = Entry {
+            ask: issued.ask.clone(),
+            issued: self.position,
+            sender: self.begin,
+            idempotency: issued.idempotency,
+            child: before.as_ref().and_then(|entry| entry.child),
+            outcome: None,
+            delivered: before.and_then(|entry| entry.delivered),
+            survived: false,
+            released: false,
+            changeable: false,
+            adopted: false,
+            reenter: false,
+        };
+        entries.insert(issued.key, entry);
+    }
+
+    fn adopt(&mut self, from: &Key, to: Key, scope: &Scope) {
+        if let Some(original) = self.known.entries.get_mut(from) {
+            let mut copy = Entry {
+                issued: self.position,
+                delivered: None,
+                ..original.clone()
+            };
+            copy.ask.scope = scope.clone();
+            original.adopted = true;
+            self.known.entries.insert(to, copy);
+        }
+    }
+
+    /// The version of the code that `run` must keep to, because it has written.
+    pub fn pinned_version(&self, run: i64) -> Option<i64> {
+        let has_written = self.effects().next().is_some();
+        (self.begin.run == run && has_written).then_some(self.begin.version)
+    }
+
+    /// The writes that have, or may have, taken effect.
+    pub(super) fn effects(&self) -> impl Iterator<Item = (&Key, &Entry)> {
+        self.known
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.took_effect() && !entry.adopted)
+    }
+
+    /// The completed writes, counted by target.
+    pub fn completed_writes(&self) -> Vec<Repeat> {
+        let mut counts = BTreeMap::new();
+        for (_, entry) in self.effects().filter(|(_, entry)| entry.is_completed()) {
+            if let Some(action) = &entry.ask.action {
+                *counts.entry((action.kind, &action.target)).or_default() += 1;
+            }
+        }
+        counts
+            .into_iter()
+            .map(|((kind, target), count)| Repeat {
+                kind,
+                target: target.clone(),
+                count,
+            })
+            .collect()
+    }
+
+    /// The steps whose function is not to be called.
+    pub fn completed_steps(&self) -> Vec<Scope> {
+        let steps = self
+            .known
+            .entries
+            .values()
+            .filter(|entry| entry.is_completed_step() && !entry.reenter);
+        steps.map(|entry| entry.ask.scope.clone()).collect()
+    }
+
+    /// The clock readings and random numbers to give out again.
+    pub fn draws(&self) -> Vec<Draws> {
+        self.known
+            .draws
+            .iter()
+            .map(|(_, draws)| draws.clone())
+            .collect()
+    }
+}
+
+impl Known {
+    fn forget_past_horizon(&mut self) {
+        let anchors = self.entries.values().filter(|entry| entry.is_anchor());
+        let horizon = anchors
+            .map(|entry| entry.issued)
+            .fold(self.floor, Position::max);
+        // A step's value rests on all that happened inside it, and `skipCompleted` enters it again.
+        let steps = self
+            .entries
+            .values()
+            .filter(|entry| entry.is_completed_step());
+        let steps: HashSet<String> = steps
+            .map(|entry| entry.ask.scope.as_str().to_owned())
+            .collect();
+        let is_in_step = |scope: &Scope| scope.enclosing().any(|step| steps.contains(step));
+
+        self.draws
+            .retain(|(position, draws)| *position < horizon || is_in_step(&draws.scope));
+        self.entries.retain(|_, entry| {
+            let scope = &entry.ask.scope;
+            let is_inside = match entry.ask.class {
+                super::Class::Step | super::Class::Sleep { .. } => scope
+                    .enclosing()
+                    .any(|step| step != scope.as_str() && steps.contains(step)),
+                _ => is_in_step(scope),
+            };
+            entry.delivered = entry
+                .delivered
+                .filter(|position| *position < horizon || is_inside);
+            entry.delivered.is_some() || entry.is_anchor() || entry.ask.class.writes()
+        });
+    }
+}

@@ -1,0 +1,86 @@
+//! Joins what a chain knew before a full replay to what that replay did.
+
+use std::collections::HashMap;
+
+use super::Key;
+use super::entry::Position;
+use super::fold::Known;
+
+impl Known {
+    /// Adds the writes of `older` that this has not done again, with all that they rest on.
+    /// They are placed after `position`, which moves past them.
+    pub(super) fn inherit(&mut self, mut older: Known, position: &mut Position) {
+        for key in self.redone(&older) {
+            older.entries.remove(&key);
+        }
+        older.entries.retain(|key, old| {
+            self.entries
+                .get(key)
+                .is_none_or(|new| old.took_effect() && !new.took_effect())
+        });
+        if !older.entries.values().any(|entry| entry.took_effect()) {
+            return;
+        }
+        let places = older
+            .entries
+            .values()
+            .flat_map(|entry| [Some(entry.issued), entry.delivered])
+            .flatten();
+        let places: Vec<Position> = places
+            .chain(older.draws.iter().map(|(at, _)| *at))
+            .collect();
+        let first = places.iter().copied().min().unwrap_or(0);
+        let base = *position + 1;
+        let moved = |at: Position| at - first + base;
+        *position = places.into_iter().map(moved).max().unwrap_or(base);
+
+        for (key, mut entry) in older.entries {
+            entry.issued = moved(entry.issued);
+            entry.delivered = entry.delivered.map(moved);
+            self.entries.insert(key, entry);
+        }
+        let mut drawn = HashMap::new();
+        for (_, draws) in &self.draws {
+            *drawn
+                .entry((draws.scope.clone(), draws.stream))
+                .or_insert(0) += draws.count;
+        }
+        for (at, mut draws) in older.draws {
+            let ahead = drawn
+                .entry((draws.scope.clone(), draws.stream))
+                .or_insert(0);
+            let covered = draws.count.min(*ahead);
+            *ahead -= covered;
+            draws.first += covered;
+            draws.count -= covered;
+            if draws.count > 0 {
+                self.draws.push((moved(at), draws));
+            }
+        }
+    }
+
+    /// The writes of `older` that this has done again. Their content may differ, so each of ours
+    /// stands for the one with its key, or else for the earliest in its step to its target.
+    fn redone(&self, older: &Known) -> Vec<Key> {
+        let mut left: Vec<_> = older
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.took_effect())
+            .collect();
+        left.sort_by_key(|(_, entry)| entry.issued);
+        let (same, other): (Vec<_>, Vec<_>) = (self.entries.iter())
+            .filter(|(_, entry)| entry.took_effect() && !entry.adopted)
+            .partition(|(key, _)| left.iter().any(|(old, _)| old == key));
+        let mut redone: Vec<Key> = same.into_iter().map(|(key, _)| *key).collect();
+        left.retain(|(key, _)| !redone.contains(key));
+        for (_, new) in other {
+            if let Some(index) = left
+                .iter()
+                .position(|(_, old)| old.ask.scope == new.ask.scope && old.aim() == new.aim())
+            {
+                redone.push(*left.remove(index).0);
+            }
+        }
+        redone
+    }
+}

@@ -1,0 +1,191 @@
+//! Keeps a hook's secrets out of all that is shown or recorded.
+
+use std::borrow::Cow;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+
+use crate::script::Answer;
+
+const OPENING: &str = "[secret:";
+/// Stands for an [`OPENING`] that was in the text already, so that outside text cannot ask for a secret.
+const LITERAL_OPENING: &str = "[secret::";
+
+#[derive(Debug)]
+struct Replacer {
+    finder: AhoCorasick,
+    with: Vec<String>,
+}
+
+impl Replacer {
+    fn new(pairs: Vec<(String, String)>) -> Result<Self, aho_corasick::BuildError> {
+        let (find, with): (Vec<_>, _) = pairs.into_iter().unzip();
+        let finder = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(find)?;
+        Ok(Self { finder, with })
+    }
+
+    fn finds(&self, bytes: &[u8]) -> bool {
+        !self.with.is_empty() && self.finder.is_match(bytes)
+    }
+
+    fn text(&self, text: &mut String) {
+        if self.finds(text.as_bytes()) {
+            *text = self.finder.replace_all(text, &self.with);
+        }
+    }
+
+    fn answer(&self, answer: &mut Answer) {
+        match answer {
+            Answer::Value(json) => json.iter_mut().for_each(|json| self.text(json)),
+            Answer::Error {
+                message, details, ..
+            } => details
+                .iter_mut()
+                .chain([message])
+                .for_each(|text| self.text(text)),
+            Answer::Reply(reply) => {
+                reply
+                    .headers
+                    .iter_mut()
+                    .for_each(|(_, value)| self.text(value));
+                if self.finds(&reply.body) {
+                    reply.body =
+                        Bytes::from(self.finder.replace_all_bytes(&reply.body, &self.with));
+                }
+            }
+        }
+    }
+}
+
+/// Replaces each secret, as it is or encoded for JSON, a URL or base64, with `[secret:NAME]`.
+#[derive(Debug)]
+pub struct Masker {
+    mask: Replacer,
+    seal: Replacer,
+    unseal: Replacer,
+}
+
+impl Masker {
+    pub fn new<'a>(
+        secrets: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, aho_corasick::BuildError> {
+        let mut mask = Vec::new();
+        let mut seal = vec![(OPENING.to_owned(), LITERAL_OPENING.to_owned())];
+        for (name, value) in secrets.into_iter().filter(|(_, value)| !value.is_empty()) {
+            for (encoding, spelled) in spellings(value) {
+                mask.push((spelled.clone(), format!("{OPENING}{name}]")));
+                seal.push((spelled, format!("{OPENING}{name}{encoding}]")));
+            }
+        }
+        let unseal = seal
+            .iter()
+            .map(|(plain, sealed)| (sealed.clone(), plain.clone()))
+            .collect();
+        Ok(Self {
+            mask: Replacer::new(mask)?,
+            seal: Replacer::new(seal)?,
+            unseal: Replacer::new(unseal)?,
+        })
+    }
+
+    pub fn mask(&self, mut text: String) -> String {
+        self.mask.text(&mut text);
+        text
+    }
+
+    pub fn mask_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.mask.finds(bytes) {
+            Cow::Owned(self.mask.finder.replace_all_bytes(bytes, &self.mask.with))
+        } else {
+            Cow::Borrowed(bytes)
+        }
+    }
+
+    /// Masks an answer in a way that [`unseal`](Self::unseal) undoes, with the secrets' values of that time.
+    pub fn seal(&self, answer: &mut Answer) {
+        self.seal.answer(answer);
+    }
+
+    pub fn seal_text(&self, mut text: String) -> String {
+        self.seal.text(&mut text);
+        text
+    }
+
+    pub fn unseal(&self, answer: &mut Answer) {
+        self.unseal.answer(answer);
+    }
+}
+
+/// Where two spellings are the same, the first is the one that is found.
+fn spellings(value: &str) -> [(&'static str, String); 5] {
+    let json = serde_json::Value::from(value).to_string();
+    let form: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    let kept_in_components = [
+        ("+", "%20"),
+        ("%21", "!"),
+        ("%27", "'"),
+        ("%28", "("),
+        ("%29", ")"),
+        ("%7E", "~"),
+    ];
+    let component = kept_in_components
+        .iter()
+        .fold(form.clone(), |text, (from, to)| text.replace(from, to));
+    [
+        ("", value.to_owned()),
+        (":json", json[1..json.len() - 1].to_owned()),
+        (":form", form),
+        (":url", component),
+        (":base64", BASE64_STANDARD.encode(value)),
+    ]
+}
+
+/// Whether a header's value is a credential whatever it holds.
+pub fn is_credential_header(name: &str) -> bool {
+    let words = [
+        "authorization",
+        "cookie",
+        "token",
+        "secret",
+        "password",
+        "api-key",
+        "apikey",
+    ];
+    words.iter().any(|word| name.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const SECRET: &str = "s3 \"k/ey\"!";
+
+    #[test]
+    fn a_secret_is_masked_in_each_spelling() {
+        let masker = Masker::new([("KEY", SECRET)]).unwrap();
+        let text =
+            r#"s3 "k/ey"! s3 \"k/ey\"! s3+%22k%2Fey%22%21 s3%20%22k%2Fey%22! czMgImsvZXkiIQ=="#;
+        assert_eq!(masker.mask(text.to_owned()), ["[secret:KEY]"; 5].join(" "));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn sealing_hides_the_secret_and_gives_back_exactly_the_text(
+            parts in prop::collection::vec(prop::sample::select(vec![SECRET, "[secret:KEY]", "[secret:", ":", "KEY]", "é", "s3+%22k%2Fey%22%21"]), 0..8)
+        ) {
+            let masker = Masker::new([("KEY", SECRET)]).unwrap();
+            let sealed = masker.seal_text(parts.concat());
+            prop_assert!(!sealed.contains(SECRET));
+            let mut answer = Answer::Value(Some(sealed));
+            masker.unseal(&mut answer);
+            prop_assert_eq!(answer, Answer::Value(Some(parts.concat())));
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! How fast a hook's runs may start: its rate, and the destinations that are down.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Rate, Time};
+
+/// A destination is down after this many failures in a row.
+const FAILURES_TO_BE_DOWN: u32 = 5;
+const FIRST_PROBE: Duration = Duration::from_secs(1);
+const SLOWEST_PROBE: Duration = Duration::from_secs(30);
+const DRAIN_EVERY: Duration = Duration::from_millis(100);
+const FIRST_DRAIN: u32 = 5;
+const LARGEST_DRAIN: u32 = 200;
+const MOST_DESTINATIONS: usize = 100;
+/// A late wake-up may catch up on this much, so that a high rate is reached with a coarse timer.
+const CATCH_UP_US: i64 = 20_000;
+
+/// Spaces starts evenly.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Throttle {
+    next_us: i64,
+}
+
+impl Throttle {
+    fn first_free(self, rate: Rate, now: Time) -> i64 {
+        let now_us = now.ms() * 1_000;
+        let is_idle = self.next_us < now_us - CATCH_UP_US;
+        // The cap forgets a wait that a slower rate left behind.
+        if is_idle {
+            now_us
+        } else {
+            self.next_us.min(now_us.saturating_add(rate.interval_us()))
+        }
+    }
+
+    /// How many may start now.
+    pub fn room(self, rate: Option<Rate>, now: Time) -> u32 {
+        let Some(rate) = rate else { return u32::MAX };
+        let ahead = now.ms() * 1_000 - self.first_free(rate, now);
+        if ahead < 0 {
+            0
+        } else {
+            (ahead / rate.interval_us() + 1) as u32
+        }
+    }
+
+    pub fn spend(&mut self, rate: Option<Rate>, starts: usize, now: Time) {
+        if let Some(rate) = rate.filter(|_| starts > 0) {
+            self.next_us = self
+                .first_free(rate, now)
+                .saturating_add(rate.interval_us().saturating_mul(starts as i64));
+        }
+    }
+
+    /// When the next may start.
+    pub fn opens_at(self, rate: Option<Rate>, now: Time) -> Time {
+        rate.map_or(now, |rate| {
+            Time::from_ms(self.first_free(rate, now).saturating_add(999) / 1_000)
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Health {
+    Failing { failures: u32 },
+    Down { since: Time, probe_at: Time },
+    Draining { size: u32, drain_at: Time },
+}
+
+/// What a destination needs now.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Chore {
+    /// Let one held retry through.
+    Probe(String),
+    /// Bring this many retries forward.
+    Drain(String, u32),
+}
+
+/// Kept with the hook, so that all nodes share it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    pub throttle: Throttle,
+    destinations: BTreeMap<String, Health>,
+}
+
+impl Pace {
+    pub fn failed(&mut self, destination: &str, now: Time) {
+        let failures = match self.destinations.get(destination) {
+            Some(Health::Down { .. }) => return,
+            Some(Health::Failing { failures }) => failures + 1,
+            // A relapse: whatever is still held must not be forgotten.
+            Some(Health::Draining { .. }) => FAILURES_TO_BE_DOWN,
+            None => 1,
+        };
+        if self.destinations.len() >= MOST_DESTINATIONS && failures == 1 {
+            self.destinations
+                .retain(|_, health| !matches!(health, Health::Failing { .. }));
+            if self.destinations.len() >= MOST_DESTINATIONS {
+                return;
+            }
+        }
+        let health = match failures {
+            FAILURES_TO_BE_DOWN.. => Health::Down {
+                since: now,
+                probe_at: now + FIRST_PROBE,
+            },
+            _ => Health::Failing { failures },
+        };
+        self.destinations.insert(destination.to_owned(), health);
+    }
+
+    pub fn reached(&mut self, destination: &str, now: Time) {
+        match self.destinations.get_mut(destination) {
+            Some(Health::Failing { .. }) => drop(self.destinations.remove(destination)),
+            Some(health @ Health::Down { .. }) => {
+                *health = Health::Draining {
+                    size: FIRST_DRAIN,
+                    drain_at: now,
+                }
+            }
+            Some(Health::Draining { .. }) | None => {}
+        }
+    }
+
+    /// The hook's settings changed, so what was down may now be another address, or mended.
+    pub fn reconsider(&mut self, now: Time) {
+        for health in self
+            .destinations
+            .values_mut()
+            .filter(|health| matches!(health, Health::Down { .. }))
+        {
+            *health = Health::Draining {
+                size: 1,
+                drain_at: now + FIRST_PROBE,
+            };
+        }
+    }
+
+    pub fn is_down(&self, destination: &str) -> bool {
+        matches!(
+            self.destinations.get(destination),
+            Some(Health::Down { .. })
+        )
+    }
+
+    /// Takes what is due, and schedules each for its next time.
+    pub fn take_chores(&mut self, now: Time) -> Vec<Chore> {
+        let due = |(destination, health): (&String, &mut Health)| match health {
+            Health::Down { since, probe_at } if *probe_at <= now => {
+                *probe_at = now + (now.since(*since) / 10).clamp(FIRST_PROBE, SLOWEST_PROBE);
+                Some(Chore::Probe(destination.clone()))
+            }
+            Health::Draining { size, drain_at } if *drain_at <= now => {
+                let chore = Chore::Drain(destination.clone(), *size);
+                (*size, *drain_at) = (
+                    (*size + size.div_ceil(5)).min(LARGEST_DRAIN),
+                    now + DRAIN_EVERY,
+                );
+                Some(chore)
+            }
+            _ => None,
+        };
+        self.destinations.iter_mut().filter_map(due).collect()
+    }
+
+    /// No retry waits for this destination any more.
+    pub fn forget(&mut self, destination: &str) {
+        self.destinations.remove(destination);
+    }
+
+    pub fn next_chore_at(&self) -> Option<Time> {
+        let at = |health: &Health| match health {
+            Health::Failing { .. } => None,
+            Health::Down { probe_at: at, .. } | Health::Draining { drain_at: at, .. } => Some(*at),
+        };
+        self.destinations.values().filter_map(at).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(ms: i64) -> Time {
+        Time::from_ms(1_800_000_000_000 + ms)
+    }
+
+    #[test]
+    fn a_throttle_keeps_its_rate_whatever_the_timer() {
+        for (per_second, every_ms) in [(10, 1), (10, 7), (5_000, 3)] {
+            let rate = Some(Rate::per_second(f64::from(per_second)));
+            let mut throttle = Throttle::default();
+            let mut started = 0;
+            for now in (0..10_000).step_by(every_ms).map(at) {
+                let room = throttle.room(rate, now);
+                throttle.spend(rate, room as usize, now);
+                started += room;
+            }
+            assert!(
+                (per_second * 99 / 10..=per_second * 10).contains(&started),
+                "{started} at {per_second}/s"
+            );
+        }
+    }
+
+    #[test]
+    fn a_success_between_failures_keeps_a_destination_up() {
+        let mut pace = Pace::default();
+        for _ in 0..3 {
+            (0..4).for_each(|_| pace.failed("app", at(0)));
+            pace.reached("app", at(0));
+        }
+        assert_eq!(pace, Pace::default());
+    }
+
+    #[test]
+    fn a_destination_that_is_down_is_probed_and_then_drained() {
+        let mut pace = Pace::default();
+        (0..5).for_each(|_| pace.failed("app", at(0)));
+        assert_eq!(pace.take_chores(at(999)), []);
+        assert_eq!(pace.take_chores(at(1_000)), [Chore::Probe("app".into())]);
+        pace.reached("app", at(1_010));
+        assert_eq!(pace.take_chores(at(1_010)), [Chore::Drain("app".into(), 5)]);
+        assert_eq!(pace.take_chores(at(1_110)), [Chore::Drain("app".into(), 6)]);
+    }
+}
