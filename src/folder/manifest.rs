@@ -29,6 +29,12 @@ impl Manifest {
             let remedy = "run `rehook init`, or name the project folder with --dir";
             return Err(format!("there is no {}; {remedy}", path.display()).into());
         };
+        // A failed save leaves this, and deploying it would remove every source and hook.
+        if text.trim().is_empty() {
+            let remedy = "restore it; for a folder with no sources or hooks, write [server]";
+            let mistake = Mistake::in_settings(FILE, &text, 0, "the file is empty");
+            return Err(mistake.with_remedy(remedy.to_owned()).into());
+        }
         DeTable::parse(&text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             let remedy = "write key = \"value\" once for each key; use 'single quotes' around text with backslashes";

@@ -1,7 +1,8 @@
 //! Something wrong in one of the folder's files.
 
 use miette::{
-    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report,
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError,
+    MietteSpanContents, Report, SourceCode, SourceSpan, SpanContents,
 };
 use rehook_model::script::Location;
 
@@ -54,9 +55,7 @@ impl Mistake {
         } else {
             GraphicalTheme::unicode_nocolor()
         };
-        let handler = GraphicalReportHandler::new_themed(theme)
-            .with_context_lines(0)
-            .with_wrap_lines(false);
+        let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
         let mut text = String::new();
         match handler.render_report(&mut text, report.as_ref()) {
             Ok(()) => text.trim_end().to_owned(),
@@ -66,13 +65,41 @@ impl Mistake {
 }
 
 fn quoting(diagnostic: MietteDiagnostic, location: &Location) -> Report {
-    // Only the one line is known; blank ones before it give it its number.
-    let blank = "\n".repeat(location.line.saturating_sub(1) as usize);
-    let line = one_line(&location.text);
+    let text = one_line(&location.text);
     let column = location.column.saturating_sub(1) as usize;
-    let pointed = line.char_indices().nth(column);
-    let (start, length) = pointed.map_or((line.len(), 0), |(at, c)| (at, c.len_utf8()));
-    let label = LabeledSpan::new_primary_with_span(None, (blank.len() + start, length));
-    let source = NamedSource::new(one_line(&location.file), format!("{blank}{line}\n"));
-    Report::new(diagnostic.with_label(label)).with_source_code(source)
+    let pointed = text.char_indices().nth(column);
+    let span = pointed.map_or((text.len(), 0), |(at, c)| (at, c.len_utf8()));
+    let label = LabeledSpan::new_primary_with_span(None, span);
+    Report::new(diagnostic.with_label(label)).with_source_code(QuotedLine {
+        file: one_line(&location.file),
+        text,
+        line: location.line.saturating_sub(1) as usize,
+        column,
+    })
+}
+
+/// The one line of a script that a compile error brings. Its line and column count from 0.
+struct QuotedLine {
+    file: String,
+    text: String,
+    line: usize,
+    column: usize,
+}
+
+impl SourceCode for QuotedLine {
+    fn read_span<'a>(
+        &'a self,
+        _span: &SourceSpan,
+        _lines_before: usize,
+        _lines_after: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        Ok(Box::new(MietteSpanContents::new_named(
+            self.file.clone(),
+            self.text.as_bytes(),
+            (0, self.text.len()).into(),
+            self.line,
+            self.column,
+            1,
+        )))
+    }
 }
