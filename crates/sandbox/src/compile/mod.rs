@@ -3,8 +3,8 @@
 //! The server reads the files and follows the imports. All parsing happens in a process started
 //! for this one program, because deep nesting overflows the parser's stack.
 
-mod awaits;
 mod exports;
+mod instrument;
 pub mod paths;
 mod process;
 mod transpile;

@@ -15,7 +15,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::exports::Interface;
-use super::{awaits, paths, refusal};
+use super::{instrument, paths, refusal};
 use crate::source_map::in_source;
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +77,7 @@ impl Input<'_> {
             .build_with_scoping(scoping, &mut program);
         self.refuse_errors(&transformed.diagnostics)?;
 
-        awaits::rewrite(&allocator, &mut program).map_err(|span| {
+        instrument::rewrite(&allocator, &mut program).map_err(|span| {
             let remedy = "Release the resource with `await` in a `finally` block.";
             self.refuse(
                 span.start as usize,

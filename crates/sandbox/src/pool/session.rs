@@ -12,7 +12,7 @@ use super::link::{Link, Turns};
 use crate::limits;
 use crate::wire::{RunKey, ToWorker};
 
-/// How long past a run's deadline its worker gets to report on it. The worker's watchdog is quicker.
+/// How long past a run's deadline its worker gets to report on it. The watchdog is quicker.
 const GRACE: Duration = Duration::from_millis(800);
 
 /// The execution is gone, through no known fault of its own.

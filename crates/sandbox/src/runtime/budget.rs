@@ -6,8 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
+#[cfg(target_vendor = "apple")]
+use libc::malloc_size as malloc_usable_size;
+#[cfg(not(target_vendor = "apple"))]
+use libc::malloc_usable_size;
 use rehook_model::script::{ScriptError, Start};
-use rquickjs::allocator::{Allocator, RustAllocator};
+use rquickjs::allocator::Allocator;
 
 use crate::limits::{self, MB};
 
@@ -96,43 +100,49 @@ impl Budget {
     }
 }
 
-/// Rust's global allocator, within a budget.
+/// The C library's allocator, within a budget.
+///
+/// QuickJS pools small objects itself and asks only for pages and the like. For those, mimalloc
+/// is no faster, and takes twice the memory.
 pub struct Metered(pub Arc<Budget>);
 
 #[allow(unsafe_code)]
 impl Metered {
-    fn count(&self, block: *mut u8) -> *mut u8 {
+    /// Calls `allocate`, one of the `malloc` family, if `more` bytes fit in the budget.
+    fn grow(&self, more: usize, allocate: impl FnOnce() -> *mut libc::c_void) -> *mut u8 {
+        if !self.0.admits(more) {
+            return ptr::null_mut();
+        }
+        let block = allocate().cast::<u8>();
         if !block.is_null() {
-            // SAFETY: every caller passes what `RustAllocator` has just returned.
-            self.0.add(unsafe { RustAllocator::usable_size(block) });
+            // SAFETY: the block has just come from the C library.
+            self.0.add(unsafe { Self::usable_size(block) });
         }
         block
     }
 }
 
-// SAFETY: every block comes from `RustAllocator` and goes back to it. A refusal is a null pointer,
+// SAFETY: every block comes from the C library and goes back to it. A refusal is a null pointer,
 // which the trait allows, and leaves a block that was to be resized as it was.
 #[allow(unsafe_code)]
 unsafe impl Allocator for Metered {
     fn alloc(&mut self, size: usize) -> *mut u8 {
-        if !self.0.admits(size) {
-            return ptr::null_mut();
-        }
-        self.count(RustAllocator.alloc(size))
+        // SAFETY: `malloc` has no preconditions.
+        self.grow(size, || unsafe { libc::malloc(size) })
     }
 
     fn calloc(&mut self, count: usize, size: usize) -> *mut u8 {
-        if !self.0.admits(count.saturating_mul(size)) {
-            return ptr::null_mut();
-        }
-        self.count(RustAllocator.calloc(count, size))
+        // SAFETY: `calloc` has no preconditions.
+        self.grow(count.saturating_mul(size), || unsafe {
+            libc::calloc(count, size)
+        })
     }
 
     unsafe fn dealloc(&mut self, block: *mut u8) {
         // SAFETY: the caller guarantees that the block is one of ours.
         unsafe {
-            self.0.refund(RustAllocator::usable_size(block));
-            RustAllocator.dealloc(block);
+            self.0.refund(Self::usable_size(block));
+            libc::free(block.cast());
         }
     }
 
@@ -141,20 +151,18 @@ unsafe impl Allocator for Metered {
             return self.alloc(size);
         }
         // SAFETY: the caller guarantees that the block is one of ours.
-        let before = unsafe { RustAllocator::usable_size(block) };
-        if size > before && !self.0.admits(size - before) {
-            return ptr::null_mut();
-        }
-        // SAFETY: as above.
-        let resized = unsafe { RustAllocator.realloc(block, size) };
+        let before = unsafe { Self::usable_size(block) };
+        // SAFETY: as above. A size of zero would free the block and look like a refusal.
+        let resize = || unsafe { libc::realloc(block.cast(), size.max(1)) };
+        let resized = self.grow(size.saturating_sub(before), resize);
         if !resized.is_null() {
             self.0.refund(before);
         }
-        self.count(resized)
+        resized
     }
 
     unsafe fn usable_size(block: *mut u8) -> usize {
         // SAFETY: the caller guarantees that the block is one of ours.
-        unsafe { RustAllocator::usable_size(block) }
+        unsafe { malloc_usable_size(block.cast()) }
     }
 }

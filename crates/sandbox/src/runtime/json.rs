@@ -232,7 +232,7 @@ impl<'js> Writer<'_, 'js> {
     }
 }
 
-/// An object literal or an instance of a script's own class: not a boxed number, a proxy or the like.
+/// An object literal or an instance of a script's class: not a boxed number, a proxy or the like.
 #[allow(unsafe_code)]
 pub fn is_plain(value: &Value) -> bool {
     // SAFETY: the value is live, and the call only reads it.

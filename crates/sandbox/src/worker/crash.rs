@@ -34,6 +34,8 @@ pub fn prepare() {
     // neither allocates nor locks. Rust gives each thread the stack that `SA_ONSTACK` asks for.
     unsafe {
         libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+        // A service manager signals every process, and runs must finish while the server drains.
+        libc::signal(libc::SIGTERM, libc::SIG_IGN);
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = name_culprit as extern "C" fn(libc::c_int) as usize;
         action.sa_flags = libc::SA_ONSTACK | libc::SA_RESETHAND;

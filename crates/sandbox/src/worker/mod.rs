@@ -6,6 +6,7 @@
 
 mod crash;
 mod executor;
+mod thread_handle;
 mod watchdog;
 
 use std::io;

@@ -8,11 +8,15 @@ use rehook_model::script::Turn;
 
 use super::crash;
 use super::executor::Worker;
+use super::thread_handle::ThreadHandle;
 use crate::runtime::Budget;
 use crate::wire::{FromWorker, RunKey};
 
-/// A turn keeps the lead for between one and two of these.
 const TICK: Duration = Duration::from_millis(2);
+/// A turn loses the lead once it has computed for this long since a tick first saw it.
+const SLICE: Duration = Duration::from_millis(1);
+/// Or once it is this old, since it may be waiting for another thread to compile its script.
+const LEAD_AT_MOST: Duration = Duration::from_millis(50);
 /// Waking the watchdog costs the leader a system call, so it stays up through short lulls.
 const TICKS_BEFORE_SLEEP: u32 = 25;
 /// After this long, a turn gives way to all other work on the machine.
@@ -45,8 +49,23 @@ struct Executing {
     budget: Arc<Budget>,
     since: Instant,
     lead: Lead,
-    /// Taken when its priority is lowered.
-    thread: Option<ThreadId>,
+    thread: ThreadHandle,
+    cpu_when_first_seen: Option<Duration>,
+    is_lowered: bool,
+}
+
+impl Executing {
+    /// Goes by CPU time, because on a busy machine a short turn can wait long for a core. A new
+    /// thread would wait as well, and its allocator would start a new heap.
+    fn runs_long(&mut self, age: Duration) -> bool {
+        match self.thread.cpu_time() {
+            Some(cpu) => {
+                let first = *self.cpu_when_first_seen.get_or_insert(cpu);
+                cpu.saturating_sub(first) > SLICE || age > LEAD_AT_MOST
+            }
+            None => age > TICK,
+        }
+    }
 }
 
 impl Roster {
@@ -58,7 +77,9 @@ impl Roster {
             budget,
             since: Instant::now(),
             lead: Lead::Kept,
-            thread: Some(THREAD.with(|thread| *thread)),
+            thread: ThreadHandle::current(),
+            cpu_when_first_seen: None,
+            is_lowered: false,
         });
         self.has_work.notify_one();
     }
@@ -95,14 +116,13 @@ pub fn watch(worker: &'static Worker) -> ! {
             if age > GRACE && now > turn.budget.deadline() + GRACE {
                 give_up(worker, turn);
             }
-            if turn.lead == Lead::Kept && age > TICK && worker.appoint_leader().is_ok() {
+            if turn.lead == Lead::Kept && turn.runs_long(age) && worker.appoint_leader().is_ok() {
                 turn.lead = Lead::Lost;
             }
-            if turn.lead == Lead::Lost
-                && age > HOG_AFTER
-                && let Some(thread) = turn.thread.take()
-            {
-                lower_priority(thread);
+            // Only a thread that exits after its turn, since it cannot get its priority back.
+            if turn.lead == Lead::Lost && age > HOG_AFTER && !turn.is_lowered {
+                turn.thread.lower_priority();
+                turn.is_lowered = true;
             }
         }
     }
@@ -119,33 +139,3 @@ fn give_up(worker: &Worker, culprit: &Executing) -> ! {
     worker.flush();
     crash::exit()
 }
-
-type ThreadId = libc::id_t;
-
-thread_local! {
-    static THREAD: ThreadId = this_thread();
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn this_thread() -> ThreadId {
-    // SAFETY: `gettid` has no preconditions.
-    unsafe { libc::gettid() as ThreadId }
-}
-
-/// The thread exits after its turn, so its priority never has to be raised again.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn lower_priority(thread: ThreadId) {
-    // SAFETY: `setpriority` takes no pointers.
-    unsafe { libc::setpriority(libc::PRIO_PROCESS, thread, 10) };
-}
-
-// Elsewhere, a priority belongs to the whole process.
-#[cfg(not(target_os = "linux"))]
-fn this_thread() -> ThreadId {
-    0
-}
-
-#[cfg(not(target_os = "linux"))]
-fn lower_priority(_: ThreadId) {}

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::server::{run, run_from, start};
 
 const DRAW: &str = "const draw = () => [
-    Date.now(), +new Date(), Date(), performance.now(), +new (new Date(0).constructor)(),
+    Date.now(), +new Date(), Date(), performance.now(), +new Date.prototype.constructor(),
     +new (class extends Date {})(), Math.random(), crypto.randomUUID(),
     [...crypto.getRandomValues(new Uint16Array(40))],
 ];";

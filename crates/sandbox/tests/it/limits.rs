@@ -49,7 +49,7 @@ async fn endless_loops_time_out_alone() {
 
 #[tokio::test]
 async fn a_timeout_keeps_the_log_and_the_line_but_sends_no_last_action() {
-    let body = "console.log('before'); ctx.http.post('https://a.test/');\nfor (;;) Math.abs(1);";
+    let body = "console.log('before'); ctx.http.post('https://a.test/');\nwhile (true) {}";
     let finished = run_from(
         body,
         Start {

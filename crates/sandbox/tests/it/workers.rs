@@ -34,14 +34,48 @@ impl Watched {
         }
     }
 
+    fn pid(&self) -> String {
+        let pid = std::fs::read_to_string(self.folder.path().join("launch.pid"));
+        pid.unwrap().trim().to_owned()
+    }
+
     /// Tells whether the worker was there to receive it.
     fn signal(&self, name: &str) -> bool {
-        let pid = std::fs::read_to_string(self.folder.path().join("launch.pid")).unwrap();
-        let kill = format!("kill -s {name} {pid}");
-        let output = std::process::Command::new("sh")
-            .args(["-c", &kill])
-            .output();
-        output.unwrap().status.success()
+        send_signal(name, &self.pid())
+    }
+
+    /// The thread that has been given a lower priority than the worker's own.
+    #[cfg(target_os = "linux")]
+    fn hog(&self) -> Option<String> {
+        let pid = self.pid();
+        let niceness = |thread: &str| {
+            let stat = std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/stat")).ok()?;
+            stat.rsplit_once(')')?
+                .1
+                .split_whitespace()
+                .nth(16)?
+                .parse::<i32>()
+                .ok()
+        };
+        let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+        let mut threads = threads.filter_map(|it| it.ok()?.file_name().into_string().ok());
+        threads.find(|thread| niceness(thread) > niceness(&pid))
+    }
+}
+
+fn send_signal(name: &str, id: &str) -> bool {
+    let kill = format!("kill -s {name} {id}");
+    let output = std::process::Command::new("sh")
+        .args(["-c", &kill])
+        .output();
+    output.unwrap().status.success()
+}
+
+async fn until(condition: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < Duration::from_secs(5));
+        tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
 
@@ -165,6 +199,7 @@ async fn a_worker_that_dies_is_replaced() {
     succeeds(&watched.sandbox, &waits).await;
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_worker_that_hangs_is_killed_within_a_second_of_the_deadline() {
     let watched = Watched::new();
@@ -172,6 +207,8 @@ async fn a_worker_that_hangs_is_killed_within_a_second_of_the_deadline() {
     let mut bystander = watched.sandbox.start(&waits, start());
     bystander.turn().await.unwrap();
     assert!(watched.signal("STOP"));
+    let stat = format!("/proc/{}/stat", watched.pid());
+    until(|| std::fs::read_to_string(&stat).unwrap().contains(") T ")).await;
 
     let began = Instant::now();
     let mut session = watched.sandbox.start(
@@ -196,11 +233,46 @@ async fn a_worker_exits_with_its_sandbox() {
     succeeds(&watched.sandbox, &script(WAITS).await).await;
     assert!(watched.signal("0"));
     watched.sandbox = sandbox();
-    let began = Instant::now();
-    while watched.signal("0") {
-        assert!(began.elapsed() < Duration::from_secs(5));
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
+    until(|| !watched.signal("0")).await;
+}
+
+#[tokio::test]
+async fn a_run_outlives_a_sigterm_to_its_worker() {
+    let watched = Watched::new();
+    let mut session = watched.sandbox.start(&script(WAITS).await, start());
+    let request = session.turn().await.unwrap().requests.remove(0);
+    assert!(watched.signal("TERM"));
+    session.answer(request.id, usual_answer(&request));
+    assert!(session.turn().await.unwrap().end.unwrap().is_ok());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn dropping_a_session_stops_its_script() {
+    let watched = Watched::new();
+    succeeds(&watched.sandbox, &script(WAITS).await).await;
+    let session = watched.sandbox.start(&script("for (;;) {}").await, start());
+    until(|| watched.hog().is_some()).await;
+    drop(session);
+    until(|| watched.hog().is_none()).await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_crash_during_a_turn_fails_that_run_alone() {
+    let watched = Watched::new();
+    let mut bystander = watched.sandbox.start(&script(WAITS).await, start());
+    bystander.turn().await.unwrap();
+    let mut culprit = watched.sandbox.start(&script("for (;;) {}").await, start());
+    until(|| watched.hog().is_some()).await;
+
+    // Linux hands a signal for a thread's id to that thread.
+    assert!(send_signal("SEGV", &watched.hog().unwrap()));
+    assert_eq!(
+        error_kind(culprit.turn().await.unwrap()),
+        ScriptErrorKind::Stack
+    );
+    assert_eq!(bystander.turn().await.unwrap_err(), Lost::Bystander);
 }
 
 #[tokio::test]

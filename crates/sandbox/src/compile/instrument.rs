@@ -1,11 +1,12 @@
-//! Rewrites every point where an async function resumes, so that it resumes in the step it left.
+//! Adds to a script what QuickJS has no hook for.
 //!
-//! QuickJS has no hook for `await`. The two functions named here are in `js/steps.js`.
+//! Every point where an async function resumes is wrapped in a function of `js/steps.js`, so that
+//! it resumes in the step that it left. Every loop is marked, so that a timeout has its line.
 
-use oxc::allocator::{Allocator, TakeIn};
+use oxc::allocator::{Allocator, ArenaVec, TakeIn};
 use oxc::ast::ast::{
-    Argument, AwaitExpression, Expression, ForOfStatement, Function, Program, VariableDeclaration,
-    VariableDeclarationKind, YieldExpression,
+    Argument, AwaitExpression, Expression, ForOfStatement, Function, Program, Statement,
+    VariableDeclaration, VariableDeclarationKind, YieldExpression,
 };
 use oxc::ast::builder::AstBuilder;
 use oxc::ast_visit::{VisitMut, walk_mut};
@@ -45,6 +46,22 @@ impl<'a> Rewriter<'a> {
 }
 
 impl<'a> VisitMut<'a> for Rewriter<'a> {
+    /// An interrupt comes right after a loop jumps back, and is reported at the code just before
+    /// the jump's target. That must belong to the loop's line, not to the statement above it.
+    fn visit_statements(&mut self, it: &mut ArenaVec<'a, Statement<'a>>) {
+        walk_mut::walk_statements(self, it);
+        for at in (0..it.len()).rev() {
+            if it[at].is_iteration_statement() || matches!(it[at], Statement::LabeledStatement(_)) {
+                let span = it[at].span();
+                let read = Expression::new_identifier(span, AWAIT, &self.builder);
+                it.insert(
+                    at,
+                    Statement::new_expression_statement(span, read, &self.builder),
+                );
+            }
+        }
+    }
+
     fn visit_await_expression(&mut self, it: &mut AwaitExpression<'a>) {
         walk_mut::walk_await_expression(self, it);
         self.wrap(AWAIT, &mut it.argument);
