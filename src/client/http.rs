@@ -42,13 +42,8 @@ pub fn is_loopback(url: &Url) -> bool {
 
 /// A client for `url` alone: it follows no redirect, so a token or a signature goes nowhere else.
 pub fn client_for(url: &Url) -> Result<reqwest::Client> {
-    #[expect(
-        deprecated,
-        reason = "ring is the one provider that the workspace builds"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
     // This fails only if a provider is installed already.
-    let _ = provider.install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("rehook/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))

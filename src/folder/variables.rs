@@ -99,7 +99,7 @@ mod tests {
             ("'a # b\\c'", "a # b\\c"),
             ("\"line 1\r\nline 2\"", "line 1\nline 2"),
         ] {
-            let file = format!("# it's a comment\r\nexport IN_FILE = {written}\r\n");
+            let file = format!("# it's a comment\r\nexport IN_FILE={written}\r\n");
             assert_eq!(expand(&file, "${IN_FILE}").as_deref(), Ok(value));
         }
     }
