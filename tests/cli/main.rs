@@ -1,0 +1,13 @@
+//! The command line, tested as it is used: the real binary, a real server, real sockets.
+
+#![allow(clippy::unwrap_used)]
+
+mod bulk;
+mod configuration;
+mod discovery;
+mod following;
+mod harness;
+mod looking_up;
+mod rehearsing;
+mod replaying;
+mod serving;
