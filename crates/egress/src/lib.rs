@@ -1,1 +1,10 @@
 //! The one guarded HTTP client.
+
+mod client;
+mod guard;
+mod redirect;
+mod verdict;
+
+pub use client::{Client, Error, Reply, Request};
+pub use guard::Guard;
+pub use verdict::{destination, judge, public_form};

@@ -1,1 +1,38 @@
 //! Ingest, dispatch, actions, replay and batches: all of Rehook's behaviour.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `catalog` | What is deployed, and changing it |
+//! | `ingest` | Verifies and stores events with their first runs |
+//! | `ledger` | Every later change to a hook's runs, under that hook's lock |
+//! | `dispatch` | One task for each hook: stores what has ended, and claims what is due |
+//! | `attempt` | One attempt of a forward or a script |
+//! | `chains`, `batch` | Replay, retry and cancel, of one run or of many |
+//! | `rehearsal` | The script runner with nothing sent |
+//! | `log` | Reading runs and events |
+
+mod access;
+mod attempt;
+mod batch;
+mod catalog;
+mod chains;
+mod clock;
+mod dispatch;
+mod engine;
+mod error;
+mod ingest;
+mod ledger;
+mod log;
+mod rehearsal;
+mod start;
+mod vault;
+
+pub use access::Caller;
+pub use batch::BatchCommand;
+pub use catalog::check;
+pub use clock::Clock;
+pub use engine::{Engine, Options};
+pub use error::{Error, Result};
+pub use ingest::LARGEST_BODY;
+pub use log::Archive;
+pub use rehook_store::Database;

@@ -125,20 +125,6 @@ impl Pace {
         }
     }
 
-    /// The hook's settings changed, so what was down may now be another address, or mended.
-    pub fn reconsider(&mut self, now: Time) {
-        for health in self
-            .destinations
-            .values_mut()
-            .filter(|health| matches!(health, Health::Down { .. }))
-        {
-            *health = Health::Draining {
-                size: 1,
-                drain_at: now + FIRST_PROBE,
-            };
-        }
-    }
-
     pub fn is_down(&self, destination: &str) -> bool {
         matches!(
             self.destinations.get(destination),

@@ -53,6 +53,14 @@ impl Problem {
         Self::new(404, "not_found", format!("there is no {what}"))
     }
 
+    pub fn overloaded() -> Self {
+        Self::new(
+            503,
+            "overloaded",
+            "the server has more to store than it can take just now; send this again shortly",
+        )
+    }
+
     /// The request is understood, and a rule forbids it.
     pub fn refused(code: &str, detail: impl Into<String>) -> Self {
         Self::new(409, code, detail)

@@ -1,1 +1,26 @@
 //! Every SQL statement, once, for SQLite and PostgreSQL.
+//!
+//! Store logic is plain functions over a [`Tx`]. Callers hand closures to a [`Store`], so no
+//! transaction spans an await.
+
+pub mod audit;
+pub mod batches;
+pub mod catalog;
+mod db;
+mod error;
+pub mod events;
+mod group;
+pub mod journal;
+pub mod nodes;
+pub mod packing;
+pub mod queue;
+pub mod runs;
+mod store;
+mod tx;
+pub mod usage;
+mod value;
+
+pub use error::{Error, Result};
+pub use group::{Group, Work};
+pub use store::{Database, Store};
+pub use tx::Tx;

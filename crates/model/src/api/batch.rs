@@ -30,6 +30,12 @@ pub struct BatchRequest {
     pub pause_on_failures: Option<bool>,
 }
 
+impl BatchRequest {
+    pub fn pauses_on_failures(&self) -> bool {
+        self.pause_on_failures.unwrap_or(true)
+    }
+}
+
 /// How many runs were left out, by reason.
 pub type Skipped = BTreeMap<Refusal, u64>;
 

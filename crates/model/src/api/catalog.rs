@@ -72,6 +72,14 @@ pub struct Deployed {
     pub hooks: Changes,
 }
 
+impl Deployed {
+    pub fn changed_anything(&self) -> bool {
+        [&self.sources, &self.hooks]
+            .iter()
+            .any(|it| it.added.len() + it.changed.len() + it.removed.len() > 0)
+    }
+}
+
 /// Names, by what happened to them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Changes {

@@ -10,12 +10,14 @@ use crate::Secret;
 use crate::named::named_enum;
 
 named_enum! {
+    #[derive(Default)]
     ProviderKind, "a provider" {
+        #[default]
         Shopify = 0 "shopify",
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SourceConfig {
     pub provider: ProviderKind,

@@ -119,6 +119,30 @@ impl Execution {
         execution
     }
 
+    /// Starts the script from the top again, within the same attempt. Nothing may be in flight.
+    pub fn restart(mut self, at: Time) -> Self {
+        let begin = Begin {
+            at,
+            ..self.journal.begin
+        };
+        let mut next = Self::begin(self.journal, begin, self.policy);
+        self.unsaved.append(&mut next.unsaved);
+        Self {
+            unsaved: self.unsaved,
+            ..next
+        }
+    }
+
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
+    /// Whether a crash now would lose the result of a write or a step.
+    pub fn has_unsaved_results(&self) -> bool {
+        let matters = |entry: &Entry| entry.ask.class.writes() || entry.ask.class == Class::Step;
+        self.unsaved.iter().any(|record| matches!(record, Record::Settled { key, .. } if self.entry(*key).is_some_and(matters)))
+    }
+
     pub fn journal(&self) -> &Journal {
         &self.journal
     }
@@ -410,10 +434,11 @@ impl Execution {
                 .any(|step| self.skipped_steps.contains(step))
     }
 
-    /// The recorded action that answers request `id`, if one does.
-    pub fn recorded_action(&self, id: OpId) -> Option<(&Ask, &Outcome)> {
+    /// Request `id` with its outcome, live or recorded. A failure that was to be tried again, and was not, is none.
+    pub fn answered_action(&self, id: OpId) -> Option<(&Ask, &Outcome)> {
         let entry = self.entry(*self.keys.get(&id)?)?;
-        Some((&entry.ask, entry.outcome.as_ref()?))
+        let is_stale = entry.is_retired() && !entry.was_sent_by(&self.journal.begin);
+        Some((&entry.ask, entry.outcome.as_ref().filter(|_| !is_stale)?))
     }
 }
 

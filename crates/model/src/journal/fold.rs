@@ -132,6 +132,10 @@ impl Journal {
         }
     }
 
+    pub fn has_begun(&self, run: i64, attempt: u32) -> bool {
+        (self.begin.run, self.begin.attempt) == (run, attempt)
+    }
+
     /// The version of the code that `run` must keep to, because it has written.
     pub fn pinned_version(&self, run: i64) -> Option<i64> {
         let has_written = self.effects().next().is_some();

@@ -1,0 +1,402 @@
+//! Plays a script against the journal, for real runs and rehearsals alike.
+
+mod requests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::future::Future;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use rehook_model::journal::{Class, Execution, Failure, Outcome, Permit};
+use rehook_model::script::{Op, OpId, Start};
+use rehook_model::{RunError, RunStatus, Time};
+use rehook_sandbox::{Lost, Script, Session};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Performed, World};
+
+/// A result that is not on disk when the server dies becomes an unknown outcome, so it waits this long at most for company.
+const RESULT_WAITS: Duration = Duration::from_millis(10);
+/// Other records are stored this soon, so that a slow run can be watched.
+const PROGRESS_WAITS: Duration = Duration::from_millis(500);
+/// How often a script that stays awake looks at the runs that it called.
+const CALL_CHECKS: Duration = Duration::from_millis(100);
+const MOST_CRASHES: u32 = 3;
+
+/// Why a pass ended.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Returned(Option<String>),
+    /// With the failure of the action that caused it.
+    Failed(RunError, Option<Failure>),
+    Closed(RunStatus, RunError),
+    Suspended(Time),
+    /// This node cannot go on with the attempt.
+    Abandoned,
+}
+
+/// Something that the journal has permitted.
+#[derive(Debug, Clone)]
+pub(crate) struct Job {
+    pub permit: Permit,
+    pub op: Op,
+    /// It fails with this instead of being done.
+    pub refusal: Option<Failure>,
+}
+
+/// What differs between a real run and a rehearsal.
+pub(crate) trait Effects: Send {
+    /// Does what must come before the jobs start. It may refuse some, and stop the pass.
+    fn clear(
+        &mut self,
+        execution: &mut Execution,
+        jobs: &mut [Job],
+    ) -> impl Future<Output = Option<Stop>> + Send;
+
+    /// Stores the records so far.
+    fn save(&mut self, execution: &mut Execution) -> impl Future<Output = Option<Stop>> + Send;
+
+    fn perform(&mut self, job: Job, deadline: Instant) -> BoxFuture<'static, Performed>;
+
+    /// If not, sleeps end at once, and nothing is saved.
+    fn is_real(&self) -> bool;
+
+    /// The script has asked for an action, which may or may not be done live.
+    fn asked(&mut self, _: OpId) {}
+}
+
+pub(crate) struct Runner<'a, E> {
+    world: &'a World,
+    effects: &'a mut E,
+    deadline: Instant,
+    /// Set once the script will get no more answers.
+    stop: Option<Stop>,
+    /// The requests that have not been permitted yet.
+    ops: HashMap<OpId, Op>,
+    in_flight: JoinSet<(OpId, Performed)>,
+    timers: BTreeMap<(Instant, OpId), Class>,
+    /// The calls whose child is under way. `true` while one is being looked at.
+    calls: BTreeMap<OpId, (Job, bool)>,
+    /// False, too, once a save has stopped the pass: what is left goes with the ending.
+    can_save: bool,
+    tally: requests::Tally,
+}
+
+impl<'a, E: Effects> Runner<'a, E> {
+    pub fn new(world: &'a World, effects: &'a mut E) -> Self {
+        Self {
+            world,
+            can_save: effects.is_real(),
+            effects,
+            deadline: Instant::now() + world.hook.config.timeout.0,
+            stop: None,
+            ops: HashMap::new(),
+            in_flight: JoinSet::new(),
+            timers: BTreeMap::new(),
+            calls: BTreeMap::new(),
+            tally: requests::Tally::default(),
+        }
+    }
+
+    fn now(&self) -> Time {
+        self.world.engine.core.clock.now()
+    }
+
+    /// Runs the script until it stops, with nothing left in flight. If its worker dies, it starts again from the journal.
+    pub async fn run(
+        mut self,
+        script: &Script,
+        start: Start,
+        mut execution: Execution,
+    ) -> (Stop, Execution) {
+        let mut crashes = 0;
+        loop {
+            if let Some(error) = execution.unknown_write(false) {
+                return (Stop::Failed(error, None), execution);
+            }
+            let journal = execution.journal();
+            let start = Start {
+                completed_steps: journal.completed_steps(),
+                draws: journal.draws(),
+                ..start.clone()
+            };
+            let session = self.world.engine.core.sandbox.start(script, start);
+            match self.pass(session, &mut execution).await {
+                Ok(stop) => return (stop, execution),
+                Err(lost) => crashes += u32::from(matches!(lost, Lost::Crashed)),
+            }
+            if crashes >= MOST_CRASHES {
+                let error = RunError::new(
+                    "worker_crashed",
+                    format!("the script's process crashed {crashes} times; see the server's log"),
+                );
+                return (Stop::Failed(error, None), execution);
+            }
+            execution = execution.restart(self.now());
+            self = Self::new(self.world, self.effects);
+        }
+    }
+
+    async fn pass(
+        &mut self,
+        mut session: Session,
+        execution: &mut Execution,
+    ) -> Result<Stop, Lost> {
+        let mut lost = None;
+        while self.stop.is_none() {
+            match self.next_turn(&mut session, execution).await {
+                Ok(turn) => self.take_turn(turn, execution),
+                Err(why) => {
+                    self.halt(execution, Stop::Abandoned);
+                    lost = Some(why);
+                }
+            }
+            while self.stop.is_none() {
+                self.start_permitted(execution).await;
+                if let Some((id, mut answer)) =
+                    self.stop.is_none().then(|| execution.deliver()).flatten()
+                {
+                    self.world.hook.masker.unseal(&mut answer);
+                    session.answer(id, answer);
+                    break;
+                }
+                if self.stop.is_none() {
+                    self.wait(execution).await;
+                }
+            }
+        }
+        drop(session);
+        // An attempt ends only when all that it sent has settled.
+        self.timers.clear();
+        loop {
+            if matches!(self.stop, Some(Stop::Returned(_))) {
+                self.start_permitted(execution).await;
+            }
+            if self.in_flight.is_empty() {
+                break;
+            }
+            self.wait(execution).await;
+        }
+        lost.map_or_else(|| Ok(self.stop.take().unwrap_or(Stop::Abandoned)), Err)
+    }
+
+    /// Ends the script's part. The first reason stands, unless it was a plain return.
+    fn halt(&mut self, execution: &mut Execution, stop: Stop) {
+        execution.script_stopped(None);
+        if matches!(self.stop, None | Some(Stop::Returned(_))) {
+            self.stop = Some(stop);
+        }
+    }
+
+    async fn next_turn(
+        &mut self,
+        session: &mut Session,
+        execution: &mut Execution,
+    ) -> Result<rehook_model::script::Turn, Lost> {
+        let mut turn = pin!(session.turn());
+        // While a script computes, results keep coming in, and must not wait for it.
+        while self.can_save && (execution.has_unsaved_results() || !self.in_flight.is_empty()) {
+            if let Ok(turn) = timeout(PROGRESS_WAITS / 5, &mut turn).await {
+                return turn;
+            }
+            self.collect_finished(execution);
+            if execution.has_unsaved_results() {
+                self.save(execution).await;
+            }
+        }
+        turn.await
+    }
+
+    async fn save(&mut self, execution: &mut Execution) {
+        if let Some(stop) = self.effects.save(execution).await {
+            self.can_save = false;
+            // A script that has returned has nothing left to be stopped from.
+            if !matches!(self.stop, Some(Stop::Returned(_))) {
+                self.halt(execution, stop);
+            }
+        }
+    }
+
+    async fn start_permitted(&mut self, execution: &mut Execution) {
+        let permits = match execution.permits(self.now()) {
+            Ok(permits) if permits.is_empty() => return,
+            Ok(permits) => permits,
+            Err(error) => return self.halt(execution, Stop::Failed(error, None)),
+        };
+        let job = |permit: Permit| {
+            Some(Job {
+                op: self.ops.remove(&permit.id)?,
+                permit,
+                refusal: None,
+            })
+        };
+        let mut jobs: Vec<Job> = permits.into_iter().filter_map(job).collect();
+        let stop = self.effects.clear(execution, &mut jobs).await;
+        jobs.into_iter().for_each(|job| self.start(job, execution));
+        if let Some(stop) = stop {
+            self.halt(execution, stop);
+        }
+    }
+
+    fn start(&mut self, mut job: Job, execution: &mut Execution) {
+        let (id, class) = (job.permit.id, job.permit.class);
+        let wait = match (job.refusal.take(), &job.op, class) {
+            (Some(failure), ..) => return self.settle(id, failure.into(), execution),
+            (_, Op::Timer { ms }, _) => Duration::from_millis(*ms),
+            (_, _, Class::Sleep { until }) if until <= self.now() || !self.effects.is_real() => {
+                return self.settle(id, Outcome::value(None), execution);
+            }
+            (_, _, Class::Sleep { until }) => until.since(self.now()),
+            _ => {
+                if class == Class::Call {
+                    self.calls.insert(id, (job.clone(), true));
+                }
+                return self.spawn(job);
+            }
+        };
+        self.timers.insert(
+            (
+                Instant::now() + wait.min(self.world.hook.config.timeout.0 * 2),
+                id,
+            ),
+            class,
+        );
+    }
+
+    fn spawn(&mut self, job: Job) {
+        let id = job.permit.id;
+        self.in_flight.spawn(
+            self.effects
+                .perform(job, self.deadline)
+                .map(move |performed| (id, performed)),
+        );
+    }
+
+    /// Waits for one thing to happen, or finds that nothing can.
+    async fn wait(&mut self, execution: &mut Execution) {
+        let is_busy =
+            !self.in_flight.is_empty() || self.timers.values().any(|class| *class == Class::Timer);
+        if self.stop.is_none() && !is_busy {
+            let stop = self.rest();
+            return self.halt(execution, stop);
+        }
+        let now = Instant::now();
+        let timer = self.timers.first_key_value().map(|((at, _), _)| *at);
+        let patience = if execution.has_unsaved_results() {
+            RESULT_WAITS
+        } else {
+            PROGRESS_WAITS
+        };
+        let save_at = (self.can_save && execution.has_unsaved()).then(|| now + patience);
+        let check_at = (self.stop.is_none() && !self.calls.is_empty()).then(|| now + CALL_CHECKS);
+        // What is in flight has the same deadline, and its failure says more than ours would.
+        let limit = self.in_flight.is_empty().then_some(self.deadline);
+        let wake_at = [timer, save_at, check_at, limit]
+            .into_iter()
+            .flatten()
+            .min();
+        tokio::select! {
+            biased;
+            Some(finished) = self.in_flight.join_next() => return self.collect(finished, execution),
+            () = sleep_until(wake_at.unwrap_or(self.deadline)), if wake_at.is_some() => {}
+        }
+        if wake_at == limit {
+            let error = RunError::new(
+                "timeout",
+                format!(
+                    "the script ran past its timeout of {}",
+                    self.world.hook.config.timeout
+                ),
+            );
+            self.halt(execution, Stop::Failed(error, None));
+        } else if wake_at == timer {
+            if let Some(((_, id), _)) = self.timers.pop_first() {
+                self.settle(id, Outcome::value(None), execution);
+            }
+        } else if wake_at == save_at {
+            self.save(execution).await;
+        } else {
+            let idle = self.calls.values_mut().filter_map(|(job, is_busy)| {
+                (!std::mem::replace(is_busy, true)).then(|| job.clone())
+            });
+            for job in idle.collect::<Vec<_>>() {
+                self.spawn(Job {
+                    permit: Permit {
+                        resumed: true,
+                        ..job.permit
+                    },
+                    ..job
+                });
+            }
+        }
+    }
+
+    /// What to do when only sleeps and calls are left, or nothing is.
+    fn rest(&self) -> Stop {
+        let ends = self.timers.values().filter_map(|class| {
+            if let Class::Sleep { until } = class {
+                Some(*until)
+            } else {
+                None
+            }
+        });
+        match ends
+            .min()
+            .or((!self.calls.is_empty()).then_some(Time::NEVER))
+        {
+            Some(until) => Stop::Suspended(until),
+            None => Stop::Failed(
+                RunError::new(
+                    "never_settles",
+                    "the script awaits a promise that nothing will ever settle",
+                ),
+                None,
+            ),
+        }
+    }
+
+    fn collect_finished(&mut self, execution: &mut Execution) {
+        while let Some(finished) = self.in_flight.try_join_next() {
+            self.collect(finished, execution);
+        }
+    }
+
+    fn collect(
+        &mut self,
+        finished: Result<(OpId, Performed), tokio::task::JoinError>,
+        execution: &mut Execution,
+    ) {
+        match finished {
+            Ok((id, Performed::Done(outcome))) => {
+                self.calls.remove(&id);
+                let was_cut_off = outcome.failure.is_some() && Instant::now() >= self.deadline;
+                self.settle(id, outcome, execution);
+                if was_cut_off && self.stop.is_none() {
+                    let cause = execution.script_stopped(Some(id));
+                    self.stop = cause.map(|cause| {
+                        Stop::Failed(RunError::new(&cause.code, &cause.message), Some(cause))
+                    });
+                }
+            }
+            Ok((id, Performed::Waiting)) => drop(
+                self.calls
+                    .entry(id)
+                    .and_modify(|(_, is_busy)| *is_busy = false),
+            ),
+            Ok((_, Performed::Interrupted)) => self.halt(execution, Stop::Abandoned),
+            Err(_) => self.halt(
+                execution,
+                Stop::Failed(
+                    RunError::new(
+                        "internal_error",
+                        "an action failed inside Rehook; see the server's log",
+                    ),
+                    None,
+                ),
+            ),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The time, which tests can move on.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use rehook_model::Time;
+use tokio::sync::Notify;
+
+/// Timers do not follow the wall clock when it is set, so a long sleep looks at it again this often.
+const LONGEST_NAP: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone)]
+pub struct Clock(Arc<Offset>);
+
+#[derive(Debug, Default)]
+struct Offset {
+    ms: AtomicU64,
+    moved: Notify,
+}
+
+impl Clock {
+    pub fn system() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn now(&self) -> Time {
+        let real = SystemTime::now()
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
+        Time::default() + real + Duration::from_millis(self.0.ms.load(Ordering::Relaxed))
+    }
+
+    pub fn advance(&self, by: Duration) {
+        self.0
+            .ms
+            .fetch_add(by.as_millis() as u64, Ordering::Relaxed);
+        self.0.moved.notify_waiters();
+    }
+
+    pub(crate) async fn sleep_until(&self, at: Time) {
+        loop {
+            let moved = self.0.moved.notified();
+            let left = at.since(self.now());
+            if left.is_zero() {
+                return;
+            }
+            drop(tokio::time::timeout(left.min(LONGEST_NAP), moved).await);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! One transaction of a hook: store what has ended, then claim what is due into the slots that this frees.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use rehook_model::{BatchId, HookId, Lane, Time};
+use rehook_store::queue::{self, Lease};
+use rehook_store::{Tx, journal};
+
+use super::claim::{Claim, Claimer};
+use super::outage;
+use crate::Result;
+use crate::attempt::Ending;
+use crate::batch;
+use crate::catalog::{Catalog, Hook};
+use crate::engine::Core;
+use crate::ledger::{Ledger, Verdict};
+
+/// What this node can take on.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Offer {
+    pub may_claim: bool,
+    pub room_bytes: usize,
+    /// None of the hook's attempts is executing here, so one may start whatever its size.
+    pub is_idle: bool,
+}
+
+pub(super) struct Turn {
+    pub catalog: Arc<Catalog>,
+    pub hook: Arc<Hook>,
+    pub claims: Vec<Claim>,
+    pub wake_at: Time,
+    /// Other hooks that now have something due.
+    pub woken: Vec<HookId>,
+    /// The batch whose members are still to be listed.
+    pub to_list: Option<BatchId>,
+}
+
+/// With `executing`, this node's other claims on the hook's runs are released.
+pub(super) fn take(
+    core: &Core,
+    tx: &mut Tx<'_>,
+    hook: HookId,
+    endings: &[Ending],
+    executing: Option<HashSet<Lease>>,
+    offer: Offer,
+) -> Result<Turn> {
+    let mut ledger = Ledger::open(core, tx, hook)?;
+    store_endings(&mut ledger, endings)?;
+    if let Some(executing) = executing {
+        release(&mut ledger, Some(&executing))?;
+    }
+    let (mut claims, mut wake_at, mut to_list) = (Vec::new(), Time::NEVER, None);
+    if offer.may_claim {
+        let active = batch::supervise(&mut ledger)?;
+        let chores_at = outage::do_chores(&mut ledger, active)?;
+        let mut load = queue::load(ledger.tx, hook)?;
+        if load.has_abandoned {
+            release(&mut ledger, None)?;
+            load = queue::load(ledger.tx, hook)?;
+        }
+        let mut claimer = Claimer::new(&mut ledger, load, offer)?;
+        for lane in [Lane::Live, Lane::Retry, Lane::Parked, Lane::Batch] {
+            claimer.claim_from(lane)?;
+        }
+        if let Some(batch) = active {
+            claimer.feed(batch)?;
+        }
+        (claims, wake_at) = claimer.finish()?;
+        wake_at = wake_at.min(chores_at);
+        if let Some(id) = active {
+            to_list = ledger.batch(id)?.course.listing_after.map(|_| id);
+        }
+    }
+    let (catalog, hook) = (ledger.catalog.clone(), ledger.hook.clone());
+    Ok(Turn {
+        catalog,
+        hook,
+        claims,
+        wake_at,
+        woken: ledger.close()?,
+        to_list,
+    })
+}
+
+/// An ending whose lease has passed to another node counts for nothing.
+fn store_endings(ledger: &mut Ledger<'_, '_>, endings: &[Ending]) -> Result<()> {
+    let mut tickets = queue::tickets(ledger.tx, endings.iter().map(|ending| ending.lease.run))?;
+    let (mut changes, mut parts) = (
+        Vec::with_capacity(endings.len()),
+        Vec::with_capacity(endings.len()),
+    );
+    for ending in endings {
+        let is_held = tickets
+            .get(&ending.lease.run)
+            .is_some_and(|(ticket, node)| ticket.lease == ending.lease && node.is_some());
+        let Some((ticket, _)) = is_held.then(|| tickets.remove(&ending.lease.run)).flatten() else {
+            continue;
+        };
+        // The hook may have been pointed elsewhere since the run began to wait for its destination.
+        let recovered = ticket
+            .waits_for
+            .iter()
+            .filter(|_| matches!(ending.change.verdict, Verdict::Succeeded));
+        for destination in ending
+            .reached
+            .iter()
+            .chain(recovered)
+            .filter(|it| Some(*it) != ending.down.as_ref())
+        {
+            ledger.pace.reached(destination, ledger.now);
+        }
+        if let (Some(destination), Verdict::Retry(..)) = (&ending.down, &ending.change.verdict) {
+            ledger.pace.failed(destination, ledger.now);
+        }
+        ledger.billed += ending.unbilled;
+        parts.extend(&ending.parts);
+        changes.push((ticket, ending.change.clone()));
+    }
+    journal::append(ledger.tx, parts)?;
+    ledger.settle(changes)
+}
+
+/// Puts back the runs of nodes that are gone, and those of this one that are not among `executing`.
+fn release(ledger: &mut Ledger<'_, '_>, executing: Option<&HashSet<Lease>>) -> Result<()> {
+    let node = executing.map(|_| ledger.core.node);
+    let mut leases = queue::abandoned(ledger.tx, ledger.hook.id(), node)?;
+    leases.retain(|lease| !executing.is_some_and(|executing| executing.contains(lease)));
+    let runs = || leases.iter().map(|lease| lease.run);
+    queue::release(ledger.tx, runs())?;
+    let resources = queue::tickets(ledger.tx, runs())?
+        .into_values()
+        .filter_map(|(ticket, _)| ticket.resource)
+        .collect();
+    ledger.unblock(resources)
+}

@@ -1,0 +1,194 @@
+//! The engine's parts, its start and its stop.
+
+use std::sync::Arc;
+
+use ipnet::IpNet;
+use rehook_egress::{Client, Guard};
+use rehook_model::{HookId, IdSource, NodeId, RunId, Secret, WorkspaceId};
+use rehook_sandbox::Sandbox;
+use rehook_store::{Database, Group, Store, Tx, nodes};
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::access::token_hash;
+use crate::attempt::Recorder;
+use crate::catalog::{Catalog, Catalogs, Scripts};
+use crate::dispatch::{self, LEASE, Pumps};
+use crate::ingest::Intake;
+use crate::vault::Vault;
+use crate::{Clock, Result};
+
+pub struct Options {
+    pub database: Database,
+    /// Encrypts stored secrets. All nodes of one database share it.
+    pub secret_key: [u8; 32],
+    pub admin_token: Secret,
+    /// The private ranges that scripts may call.
+    pub egress_allow: Vec<IpNet>,
+    pub sandbox: Sandbox,
+    pub clock: Clock,
+}
+
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) core: Arc<Core>,
+    pub(crate) intake: Group<Intake>,
+    pub(crate) recorder: Group<Recorder>,
+}
+
+/// All that a transaction may need.
+pub(crate) struct Core {
+    pub store: Store,
+    pub clock: Clock,
+    pub ids: IdSource,
+    pub node: NodeId,
+    /// Random for each database.
+    pub salt: i64,
+    pub vault: Vault,
+    pub admin_token: [u8; 16],
+    pub instance: String,
+    pub catalogs: Catalogs,
+    pub scripts: Scripts,
+    pub sandbox: Sandbox,
+    pub trusted: Client,
+    pub guarded: Client,
+    pub pumps: Pumps,
+    /// The runs whose attempts end on this node.
+    pub ended: broadcast::Sender<(WorkspaceId, HookId, RunId)>,
+    pub stopping: CancellationToken,
+    /// Cancelled once no attempt is left, so that the lease outlasts them all.
+    pub stopped: CancellationToken,
+    pub tasks: TaskTracker,
+}
+
+impl Core {
+    /// The catalog as last seen, which on a shared database may be a moment old.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalogs.last_seen()
+    }
+
+    pub fn fresh_catalog(&self, tx: &mut Tx<'_>) -> rehook_store::Result<Arc<Catalog>> {
+        self.catalogs.fresh(tx, &self.vault)
+    }
+
+    /// The client for addresses that come from a workspace's settings.
+    pub fn client_for_settings(&self, workspace: WorkspaceId) -> &Client {
+        if workspace == WorkspaceId::DEFAULT {
+            &self.trusted
+        } else {
+            &self.guarded
+        }
+    }
+}
+
+impl Engine {
+    /// Opens the database and joins it. Nothing runs until [`start`](Self::start).
+    pub async fn open(options: Options) -> Result<Self> {
+        let store = Store::open(options.database).await?;
+        let vault = Vault::new(&options.secret_key);
+        let fingerprint = vault.fingerprint;
+        let joined = store.write(move |tx| {
+            if nodes::agree_on(tx, "secret_key", fingerprint)? != fingerprint {
+                let remedy = "the database's secrets were encrypted with another key; set REHOOK_SECRET_KEY to the key that \
+                              its other nodes use, or restore .rehook/secret.key";
+                return Err(rehook_store::Error::Open(remedy.into()));
+            }
+            Ok((nodes::agree_on(tx, "salt", rand::random())?, nodes::join(tx, LEASE)?))
+        });
+        let (salt, node) = joined.await?;
+        let core = Arc::new(Core {
+            store: store.clone(),
+            clock: options.clock,
+            ids: IdSource::new(node.0),
+            node,
+            salt,
+            vault,
+            admin_token: token_hash(options.admin_token.expose()),
+            instance: format!("{:032x}", rand::random::<u128>()),
+            catalogs: Catalogs::default(),
+            scripts: Scripts::default(),
+            sandbox: options.sandbox,
+            trusted: Client::new(Guard::none()),
+            guarded: Client::new(Guard::allowing(&options.egress_allow)),
+            pumps: Pumps::default(),
+            ended: broadcast::Sender::new(1_024),
+            stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        });
+        let intake = Group::new(store.clone(), Intake(core.clone()));
+        let engine = Self {
+            intake,
+            recorder: Group::new(store, Recorder(core.clone())),
+            core,
+        };
+        engine.read(|core, tx| Ok(core.fresh_catalog(tx)?)).await?;
+        Ok(engine)
+    }
+
+    /// Begins to run what is due, including what a crash left unfinished.
+    pub fn start(&self) {
+        dispatch::start(self);
+    }
+
+    /// Random for each start of the server.
+    pub fn instance(&self) -> &str {
+        &self.core.instance
+    }
+
+    /// Whether the store takes writes.
+    pub async fn check_ready(&self) -> Result<()> {
+        self.write(|core, tx, _| Ok(core.fresh_catalog(tx).map(drop)?))
+            .await
+    }
+
+    /// Starts nothing more, lets attempts finish, and closes the database.
+    pub async fn shutdown(&self) {
+        let core = &self.core;
+        core.stopping.cancel();
+        core.tasks.close();
+        core.tasks.wait().await;
+        core.stopped.cancel();
+        let node = core.node;
+        if let Err(error) = core.store.write(move |tx| nodes::leave(tx, node)).await {
+            tracing::warn!(%error, "cannot give up this node's lease; it will run out");
+        }
+        core.store.close().await;
+    }
+
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Core, &mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let core = self.core.clone();
+        self.core.store.read(move |tx| work(&core, tx)).await
+    }
+
+    pub(crate) async fn scan<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Core, &mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let core = self.core.clone();
+        self.core.store.scan(move |tx| work(&core, tx)).await
+    }
+
+    /// Commits `work`, and then wakes the hooks that it lists, even if the caller has gone.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Core, &mut Tx<'_>, &mut Vec<HookId>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let core = self.core.clone();
+        let task = tokio::spawn(async move {
+            let (inner, mut hooks) = (core.clone(), Vec::new());
+            let (value, hooks) = core
+                .store
+                .write(move |tx| work(&inner, tx, &mut hooks).map(|value| (value, hooks)))
+                .await?;
+            core.pumps.wake(hooks);
+            Ok(value)
+        });
+        task.await
+            .unwrap_or(Err(rehook_store::Error::Closed.into()))
+    }
+}

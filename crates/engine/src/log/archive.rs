@@ -1,0 +1,75 @@
+//! Reading the log with no server running.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use rehook_model::api::{Event, EventFilter, Page, Paging, Run};
+use rehook_model::{EventId, Filter, RunId, Time, WorkspaceId};
+use rehook_store::{Database, Store};
+
+use super::{events, run_id};
+use crate::catalog::Catalog;
+use crate::{Clock, Result};
+
+const WORKSPACE: WorkspaceId = WorkspaceId::DEFAULT;
+
+/// It needs no secret key, so it sees no hook's settings, and calls no run replayable: none is, until a server runs.
+pub struct Archive {
+    store: Store,
+    catalog: Arc<Catalog>,
+    now: Time,
+}
+
+impl Archive {
+    pub async fn open(database: Database) -> Result<Self> {
+        let store = Store::open_to_read(database).await?;
+        let catalog = Arc::new(store.read(Catalog::without_settings).await?);
+        Ok(Self {
+            store,
+            catalog,
+            now: Clock::system().now(),
+        })
+    }
+
+    pub async fn run(&self, id: &str) -> Result<Run> {
+        let (catalog, id, now) = (self.catalog.clone(), run_id(id)?, self.now);
+        self.store
+            .read(move |tx| catalog.run(tx, WORKSPACE, id, now))
+            .await
+    }
+
+    pub async fn runs(
+        &self,
+        hook: Option<String>,
+        filter: Filter,
+        page: Paging<RunId>,
+    ) -> Result<Page<Run>> {
+        let (catalog, now) = (self.catalog.clone(), self.now);
+        let read = self.store.read(move |tx| {
+            let selection = catalog.selection(tx, WORKSPACE, hook.as_deref(), filter, now)?;
+            catalog.runs(tx, &selection, page, now)
+        });
+        read.await
+    }
+
+    pub async fn event(&self, id: &str) -> Result<Event> {
+        let id = id.to_owned();
+        self.store
+            .read(move |tx| events::event(tx, WORKSPACE, &id))
+            .await
+    }
+
+    pub async fn events(&self, filter: EventFilter, page: Paging<EventId>) -> Result<Page<Event>> {
+        let catalog = self.catalog.clone();
+        self.store
+            .read(move |tx| events::list(tx, &catalog, WORKSPACE, &filter, page))
+            .await
+    }
+
+    pub async fn body(&self, id: &str) -> Result<Bytes> {
+        let id = id.to_owned();
+        self.store
+            .read(move |tx| Ok(events::delivery(tx, WORKSPACE, &id)?.1.body))
+            .await
+    }
+}

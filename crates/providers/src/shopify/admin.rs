@@ -1,0 +1,317 @@
+//! A shop's Admin API, paced by its rate budget.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rehook_egress::{Client, Error, Reply, Request, judge};
+use rehook_model::config::{AccountConfig, SourceConfig};
+use rehook_model::journal::{Failure, FailureKind, Outcome};
+use rehook_model::{Secret, Time, digest};
+use tokio::time::Instant;
+use url::Url;
+
+use super::bucket::Bucket;
+use super::graphql::{Operation, Response};
+use super::token::{self, Token};
+
+/// A longer wait is left to a scheduled retry, which holds no slot.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// What a document is taken to cost until Shopify has said. A mutation costs 10.
+const UNKNOWN_COST: f64 = 10.0;
+const MOST_COSTS: usize = 200;
+
+/// The shop in a delivery's header is not signed, so credentials go only to Shopify's own domain.
+pub(super) fn is_shop_domain(name: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label
+                .bytes()
+                .all(|c| c.is_ascii_alphanumeric() || c == b'-')
+    };
+    name.strip_suffix(".myshopify.com").is_some_and(is_label)
+}
+
+/// The clients of one source's shops.
+#[derive(Default)]
+pub struct Shops(Mutex<HashMap<String, Arc<Admin>>>);
+
+impl Shops {
+    pub fn get(&self, source: &SourceConfig, account: Option<&str>) -> Result<Arc<Admin>, Failure> {
+        let unusable =
+            |message: String| Failure::new(FailureKind::Refused, "shopify_not_configured", message);
+        let shop = account
+            .or(source.only_account())
+            .ok_or_else(|| unusable("the event names no shop".into()))?;
+        if let Some(admin) = self.0.lock().get(shop) {
+            return Ok(admin.clone());
+        }
+        let own = source
+            .accounts
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(shop))
+            .map(|(_, own)| own);
+        let settings = || own.into_iter().chain(&source.api);
+        let credentials = settings().find(|it| it.has_credentials()).cloned().ok_or_else(|| {
+            unusable(format!("there are no credentials for {shop}; add access_token under the source's [accounts.\"{shop}\"]"))
+        })?;
+        let base = settings()
+            .find_map(|it| it.base_url.clone())
+            .or_else(|| is_shop_domain(shop).then(|| format!("https://{shop}")));
+        let base = base.ok_or_else(|| unusable(format!("{shop} is not a myshopify.com domain")))?;
+        let now = Instant::now();
+        let admin = Admin {
+            base: base.trim_end_matches('/').to_owned(),
+            version: settings()
+                .find_map(|it| it.api_version.clone())
+                .unwrap_or_else(|| super::API_VERSION.to_owned()),
+            credentials,
+            token: tokio::sync::Mutex::default(),
+            points: Mutex::new(Bucket::new(1_000.0, 100.0, now)),
+            requests: Mutex::new(Bucket::new(40.0, 2.0, now)),
+            costs: Mutex::default(),
+        };
+        Ok(self
+            .0
+            .lock()
+            .entry(shop.to_owned())
+            .or_insert_with(|| Arc::new(admin))
+            .clone())
+    }
+}
+
+pub struct Admin {
+    base: String,
+    version: String,
+    credentials: AccountConfig,
+    token: tokio::sync::Mutex<Option<Token>>,
+    points: Mutex<Bucket>,
+    requests: Mutex<Bucket>,
+    /// What each GraphQL document last cost, by its digest.
+    costs: Mutex<HashMap<u128, f64>>,
+}
+
+/// What one call is made with.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub client: &'a Client,
+    pub idempotency_key: Option<&'a str>,
+    pub deadline: Instant,
+    pub largest_reply: usize,
+    pub now: Time,
+}
+
+impl Admin {
+    fn url(&self, path: &str) -> Result<Url, Failure> {
+        let url = format!("{}/admin/{path}", self.base).parse();
+        url.map_err(|_| {
+            Failure::new(
+                FailureKind::Refused,
+                "invalid_request",
+                "that is not a path of the Admin API",
+            )
+        })
+    }
+
+    pub fn graphql_url(&self) -> Result<Url, Failure> {
+        self.rest_url("graphql.json")
+    }
+
+    /// `path` is as in `orders/1.json`, with or without `/admin/api/{version}/` before it.
+    pub fn rest_url(&self, path: &str) -> Result<Url, Failure> {
+        let path = path.trim_start_matches('/');
+        self.url(
+            &path
+                .strip_prefix("admin/")
+                .map_or_else(|| format!("api/{}/{path}", self.version), str::to_owned),
+        )
+    }
+
+    /// `variables` is JSON.
+    pub async fn graphql(
+        &self,
+        call: Call<'_>,
+        operation: &Operation,
+        document: &str,
+        variables: &str,
+    ) -> Result<Outcome, Failure> {
+        let variables = if variables.is_empty() {
+            "{}"
+        } else {
+            variables
+        };
+        let body = format!(
+            r#"{{"query":{},"variables":{variables}}}"#,
+            serde_json::Value::from(document)
+        );
+        let (url, key) = (self.graphql_url()?, digest(&[document.as_bytes()]));
+        let cost = self.costs.lock().get(&key).copied().unwrap_or(UNKNOWN_COST);
+        let result = self
+            .paced(
+                call,
+                &self.points,
+                cost,
+                http::Method::POST,
+                &url,
+                body.into(),
+            )
+            .await?;
+        if let Some(failure) = judge("POST", &url, operation.is_mutation, &result, call.now) {
+            return Err(failure);
+        }
+        let Some(response) = result
+            .ok()
+            .and_then(|reply| serde_json::from_slice::<Response>(&reply.body).ok())
+        else {
+            let kind = if operation.is_mutation {
+                FailureKind::Unknown
+            } else {
+                FailureKind::Unavailable
+            };
+            return Err(Failure::new(
+                kind,
+                "shopify_error",
+                format!("Shopify's reply to {} cannot be read", operation.fields),
+            ));
+        };
+        if let Some(cost) = response.extensions.cost {
+            let status = cost.throttle_status;
+            self.points.lock().observe(
+                status.maximum_available,
+                status.currently_available,
+                status.restore_rate,
+                Instant::now(),
+            );
+            let mut costs = self.costs.lock();
+            if costs.len() >= MOST_COSTS {
+                costs.clear();
+            }
+            costs.insert(key, cost.requested_query_cost);
+        }
+        Ok(response.outcome(operation))
+    }
+
+    pub async fn rest(
+        &self,
+        call: Call<'_>,
+        method: http::Method,
+        url: &Url,
+        body: Bytes,
+    ) -> Result<Result<Reply, Error>, Failure> {
+        let result = self
+            .paced(call, &self.requests, 1.0, method, url, body)
+            .await?;
+        let limit = result.as_ref().ok().and_then(|reply| {
+            reply
+                .header("x-shopify-shop-api-call-limit")?
+                .split_once('/')
+        });
+        if let Some((Ok(used), Ok(size))) =
+            limit.map(|(used, size)| (used.parse::<f64>(), size.parse::<f64>()))
+        {
+            // A bucket of 40 drains at 2 a second, and one of 400 at 20.
+            self.requests
+                .lock()
+                .observe(size, size - used, size / 20.0, Instant::now());
+        }
+        Ok(result)
+    }
+
+    /// The outer error is for a request that was never sent.
+    async fn paced(
+        &self,
+        call: Call<'_>,
+        bucket: &Mutex<Bucket>,
+        cost: f64,
+        method: http::Method,
+        url: &Url,
+        body: Bytes,
+    ) -> Result<Result<Reply, Error>, Failure> {
+        let wait = {
+            let (mut bucket, now) = (bucket.lock(), Instant::now());
+            let wait = bucket.wait_for(cost, now);
+            if wait > LONGEST_WAIT.min(call.deadline.duration_since(now) / 2) {
+                let failure = Failure::new(
+                    FailureKind::RateLimited,
+                    "rate_limited",
+                    "the shop's Admin API budget is spent",
+                );
+                return Err(Failure {
+                    retry_after_ms: Some(wait.as_millis() as u64),
+                    ..failure
+                });
+            }
+            bucket.promise(cost);
+            wait
+        };
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+        let result = self.authorized(call, method, url, body).await;
+        bucket.lock().settle(cost);
+        result
+    }
+
+    async fn authorized(
+        &self,
+        call: Call<'_>,
+        method: http::Method,
+        url: &Url,
+        body: Bytes,
+    ) -> Result<Result<Reply, Error>, Failure> {
+        let send = |token: &Secret| {
+            let headers = [
+                ("x-shopify-access-token", Some(token.expose())),
+                ("content-type", Some("application/json")),
+                ("accept", Some("application/json")),
+                ("idempotency-key", call.idempotency_key),
+            ];
+            call.client.send(Request {
+                method: method.clone(),
+                url: url.clone(),
+                headers: headers
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())))
+                    .collect(),
+                body: body.clone(),
+                deadline: call.deadline,
+                follow_redirects: false,
+                largest_reply: call.largest_reply,
+            })
+        };
+        let token = self.token(call, None).await?;
+        let result = send(&token).await;
+        if self.credentials.access_token.is_none()
+            && result.as_ref().is_ok_and(|reply| reply.status == 401)
+        {
+            return Ok(send(&self.token(call, Some(&token)).await?).await);
+        }
+        Ok(result)
+    }
+
+    /// A token that is in date, and is not the one that was `refused`.
+    async fn token(&self, call: Call<'_>, refused: Option<&Secret>) -> Result<Secret, Failure> {
+        if let Some(token) = &self.credentials.access_token {
+            return Ok(token.clone());
+        }
+        let mut kept = self.token.lock().await;
+        let is_good = |token: &&Token| {
+            token.renew_at > Instant::now()
+                && refused.map(Secret::expose) != Some(token.value.expose())
+        };
+        if let Some(token) = kept.as_ref().filter(is_good) {
+            return Ok(token.value.clone());
+        }
+        let token = token::fetch(
+            call.client,
+            &self.credentials,
+            self.url("oauth/access_token")?,
+            call.deadline,
+            call.now,
+        )
+        .await?;
+        Ok(kept.insert(token).value.clone())
+    }
+}

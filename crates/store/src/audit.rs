@@ -1,0 +1,47 @@
+//! Who did what, and when.
+
+use rehook_model::api::{AuditEntry, Paging};
+use rehook_model::{AuditId, WorkspaceId};
+
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+pub fn add(tx: &mut Tx<'_>, workspace: WorkspaceId, entry: &AuditEntry) -> Result<()> {
+    let details = entry.details.to_string();
+    tx.execute(
+        sql!("INSERT INTO audit (id, workspace_id, actor, action, target, details) VALUES (?1, ?2, ?3, ?4, ?5, ?6)"),
+        &params![entry.id, workspace, &entry.actor, &entry.action, &entry.target, &details],
+    )
+    .map(drop)
+}
+
+/// Newest first, with one more than the limit if there is one.
+pub fn list(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    page: Paging<AuditId>,
+) -> Result<Vec<AuditEntry>> {
+    tx.all(
+        sql!(
+            "SELECT id, actor, action, target, details FROM audit
+              WHERE workspace_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"
+        ),
+        &params![
+            workspace,
+            page.before.unwrap_or(AuditId(i64::MAX)),
+            page.limit + 1
+        ],
+        |row| {
+            let id: AuditId = row.get()?;
+            Ok(AuditEntry {
+                id,
+                at: id.created_at(),
+                actor: row.get()?,
+                action: row.get()?,
+                target: row.get()?,
+                details: row.json()?,
+            })
+        },
+    )
+}

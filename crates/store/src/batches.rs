@@ -1,0 +1,131 @@
+//! Batches, and the chains that they have yet to send.
+
+use rehook_model::api::{BatchRequest, Paging};
+use rehook_model::batch::Course;
+use rehook_model::{BatchId, EventId, HookId, RunId, WorkspaceId};
+
+use crate::tx::sql;
+use crate::value::{Row, params};
+use crate::{Result, Tx};
+
+#[derive(Debug, Clone)]
+pub struct BatchRow {
+    pub id: BatchId,
+    pub hook: HookId,
+    pub request: BatchRequest,
+    pub course: Course,
+    pub dismissed: bool,
+}
+
+macro_rules! select_batches {
+    () => {
+        "SELECT id, hook_id, request, course, dismissed FROM batches "
+    };
+}
+
+fn read(row: &mut Row<'_>) -> Result<BatchRow> {
+    Ok(BatchRow {
+        id: row.get()?,
+        hook: row.get()?,
+        request: row.json()?,
+        course: row.json()?,
+        dismissed: row.get()?,
+    })
+}
+
+pub fn save(tx: &mut Tx<'_>, batch: &BatchRow) -> Result<()> {
+    let (request, course) = (
+        serde_json::to_string(&batch.request)?,
+        serde_json::to_string(&batch.course)?,
+    );
+    tx.execute(
+        sql!("INSERT INTO batches (id, hook_id, request, course, active, dismissed) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+              ON CONFLICT (id) DO UPDATE
+              SET course = excluded.course, active = excluded.active, dismissed = excluded.dismissed"),
+        &params![batch.id, batch.hook, &request, &course, batch.course.state.is_active(), batch.dismissed],
+    )
+    .map(drop)
+}
+
+pub fn get(tx: &mut Tx<'_>, id: BatchId) -> Result<Option<BatchRow>> {
+    tx.first(sql!(select_batches!(), "WHERE id = ?1"), &params![id], read)
+}
+
+pub fn active(tx: &mut Tx<'_>, hook: HookId) -> Result<Option<BatchRow>> {
+    tx.first(
+        sql!(select_batches!(), "WHERE hook_id = ?1 AND active = 1"),
+        &params![hook],
+        read,
+    )
+}
+
+/// Newest first, with one more than the limit if there is one.
+pub fn list(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    hook: Option<HookId>,
+    page: Paging<BatchId>,
+) -> Result<Vec<BatchRow>> {
+    tx.all(
+        sql!(
+            select_batches!(),
+            "WHERE hook_id IN (SELECT id FROM hooks WHERE workspace_id = ?1 AND id = COALESCE(?2, id)) AND id < ?3
+             ORDER BY id DESC LIMIT ?4"
+        ),
+        &params![workspace, hook, page.before.unwrap_or(BatchId(i64::MAX)), page.limit + 1],
+        read,
+    )
+}
+
+/// Adds the chains that are not members yet, and gives how many those were.
+pub fn add_members(tx: &mut Tx<'_>, batch: BatchId, chains: &[(EventId, RunId)]) -> Result<u64> {
+    tx.execute_each(
+        sql!("INSERT INTO batch_members (batch_id, event_id, run_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+        chains.iter().map(|(event, run)| params![batch, *event, *run]),
+    )
+}
+
+/// The members that come next after event `after`, oldest event first.
+pub fn next_members(
+    tx: &mut Tx<'_>,
+    batch: BatchId,
+    after: EventId,
+    limit: usize,
+) -> Result<Vec<(EventId, RunId)>> {
+    tx.all(
+        sql!("SELECT event_id, run_id FROM batch_members WHERE batch_id = ?1 AND event_id > ?2 ORDER BY event_id LIMIT ?3"),
+        &params![batch, after, limit],
+        |row| Ok((row.get()?, row.get()?)),
+    )
+}
+
+pub fn remove_members(
+    tx: &mut Tx<'_>,
+    batch: BatchId,
+    events: impl IntoIterator<Item = EventId>,
+) -> Result<()> {
+    let remove = sql!("DELETE FROM batch_members WHERE batch_id = ?1 AND event_id = ?2");
+    tx.execute_each(
+        remove,
+        events.into_iter().map(|event| params![batch, event]),
+    )
+    .map(drop)
+}
+
+/// Removes up to `limit` members of one batch that has ended, and gives how many.
+pub fn sweep_members(tx: &mut Tx<'_>, limit: usize) -> Result<usize> {
+    let next = sql!("SELECT MIN(batch_id) FROM batch_members WHERE batch_id > ?1");
+    let mut after = BatchId(0);
+    while let Some(batch) = tx
+        .first(next, &params![after], |row| row.get::<Option<BatchId>>())?
+        .flatten()
+    {
+        if !get(tx, batch)?.is_some_and(|batch| batch.course.state.is_active()) {
+            let members = next_members(tx, batch, EventId(0), limit)?;
+            remove_members(tx, batch, members.iter().map(|(event, _)| *event))?;
+            return Ok(members.len());
+        }
+        after = batch;
+    }
+    Ok(0)
+}

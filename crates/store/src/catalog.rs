@@ -1,0 +1,224 @@
+//! What is deployed: workspaces, sources, accounts and hooks. Settings arrive here encrypted.
+
+use rehook_model::pace::Pace;
+use rehook_model::plan::PlanConfig;
+use rehook_model::{HookId, SourceId, Time, WorkspaceId};
+
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// Changes with every change to what is deployed.
+pub fn version(tx: &mut Tx<'_>) -> Result<i64> {
+    let version = tx.first(
+        sql!("SELECT value FROM meta WHERE name = 'catalog'"),
+        &[],
+        |row| row.get(),
+    )?;
+    Ok(version.unwrap_or(0))
+}
+
+/// Makes changes take turns, and gives the version.
+pub fn lock(tx: &mut Tx<'_>) -> Result<i64> {
+    let lock = sql!(
+        "INSERT INTO meta (name, value) VALUES ('catalog', 0)
+                     ON CONFLICT (name) DO UPDATE SET value = meta.value RETURNING value"
+    );
+    Ok(tx.first(lock, &[], |row| row.get())?.unwrap_or(0))
+}
+
+pub fn set_version(tx: &mut Tx<'_>, version: i64) -> Result<()> {
+    let set = sql!("UPDATE meta SET value = ?1 WHERE name = 'catalog'");
+    tx.execute(set, &params![version]).map(drop)
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkspaceRow {
+    pub id: WorkspaceId,
+    pub name: String,
+    pub plan: PlanConfig,
+    /// `None` until the first deploy.
+    pub settings: Option<Vec<u8>>,
+}
+
+pub fn workspaces(tx: &mut Tx<'_>) -> Result<Vec<WorkspaceRow>> {
+    tx.all(
+        sql!("SELECT id, name, plan, settings FROM workspaces ORDER BY id"),
+        &[],
+        |row| {
+            Ok(WorkspaceRow {
+                id: row.get()?,
+                name: row.get()?,
+                plan: row.json()?,
+                settings: row.get()?,
+            })
+        },
+    )
+}
+
+pub fn save_workspace(tx: &mut Tx<'_>, workspace: &WorkspaceRow) -> Result<()> {
+    let plan = serde_json::to_string(&workspace.plan)?;
+    tx.execute(
+        sql!(
+            "INSERT INTO workspaces (id, name, plan, settings) VALUES (?1, ?2, ?3, ?4)
+              ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, settings = excluded.settings"
+        ),
+        &params![
+            workspace.id,
+            &workspace.name,
+            &plan,
+            workspace.settings.as_deref()
+        ],
+    )
+    .map(drop)
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SourceRow {
+    pub id: SourceId,
+    pub workspace: WorkspaceId,
+    pub name: String,
+    pub config: Vec<u8>,
+    pub from_files: bool,
+    pub deleted: bool,
+}
+
+pub fn sources(tx: &mut Tx<'_>) -> Result<Vec<SourceRow>> {
+    tx.all(
+        sql!("SELECT id, workspace_id, name, config, from_files, deleted FROM sources ORDER BY id"),
+        &[],
+        |row| {
+            Ok(SourceRow {
+                id: row.get()?,
+                workspace: row.get()?,
+                name: row.get()?,
+                config: row.get()?,
+                from_files: row.get()?,
+                deleted: row.get()?,
+            })
+        },
+    )
+}
+
+pub fn save_source(tx: &mut Tx<'_>, source: &SourceRow) -> Result<()> {
+    tx.execute(
+        sql!("INSERT INTO sources (id, workspace_id, name, config, from_files, deleted)
+              VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+              ON CONFLICT (id) DO UPDATE
+              SET config = excluded.config, from_files = excluded.from_files, deleted = excluded.deleted"),
+        &params![source.id, source.workspace, &source.name, &source.config, source.from_files, source.deleted],
+    )
+    .map(drop)
+}
+
+/// Notes accounts as seen, unless they were seen before.
+pub fn see_accounts<'a>(
+    tx: &mut Tx<'_>,
+    accounts: impl IntoIterator<Item = (SourceId, &'a str)>,
+    now: Time,
+) -> Result<()> {
+    tx.execute_each(
+        sql!("INSERT INTO accounts (source_id, name, first_seen_at) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+        accounts.into_iter().map(|(source, name)| params![source, name, now]),
+    )
+    .map(drop)
+}
+
+/// Each account's name, and when it was first seen.
+pub fn accounts(tx: &mut Tx<'_>, source: SourceId) -> Result<Vec<(String, Time)>> {
+    let all = sql!("SELECT name, first_seen_at FROM accounts WHERE source_id = ?1 ORDER BY name");
+    tx.all(all, &params![source], |row| Ok((row.get()?, row.get()?)))
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct HookRow {
+    pub id: HookId,
+    pub workspace: WorkspaceId,
+    pub name: String,
+    pub version: i64,
+    pub config: Vec<u8>,
+    /// On or off by a person, which overrides the config.
+    pub switched: Option<bool>,
+    pub from_files: bool,
+    pub deleted: bool,
+}
+
+pub fn hooks(tx: &mut Tx<'_>) -> Result<Vec<HookRow>> {
+    let all = sql!(
+        "SELECT id, workspace_id, name, version, config, switched, from_files, deleted FROM hooks ORDER BY id"
+    );
+    tx.all(all, &[], |row| {
+        Ok(HookRow {
+            id: row.get()?,
+            workspace: row.get()?,
+            name: row.get()?,
+            version: row.get()?,
+            config: row.get()?,
+            switched: row.get()?,
+            from_files: row.get()?,
+            deleted: row.get()?,
+        })
+    })
+}
+
+pub fn save_hook(tx: &mut Tx<'_>, hook: &HookRow) -> Result<()> {
+    let pace = serde_json::to_string(&Pace::default())?;
+    let HookRow {
+        id,
+        workspace,
+        name,
+        version,
+        config,
+        switched,
+        from_files,
+        deleted,
+    } = hook;
+    tx.execute(
+        sql!("INSERT INTO hooks (id, workspace_id, name, version, config, switched, from_files, deleted, pace)
+              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+              ON CONFLICT (id) DO UPDATE
+              SET version = excluded.version, config = excluded.config, switched = excluded.switched,
+                  from_files = excluded.from_files, deleted = excluded.deleted"),
+        &params![*id, *workspace, name, *version, config, *switched, *from_files, *deleted, &pace],
+    )
+    .map(drop)
+}
+
+pub fn add_version(
+    tx: &mut Tx<'_>,
+    hook: HookId,
+    version: i64,
+    program: Option<&[u8]>,
+    now: Time,
+) -> Result<()> {
+    let add = sql!(
+        "INSERT INTO hook_versions (hook_id, version, created_at, program) VALUES (?1, ?2, ?3, ?4)"
+    );
+    tx.execute(add, &params![hook, version, now, program])
+        .map(drop)
+}
+
+/// The packed program of one version; `None` for a forward.
+pub fn program(tx: &mut Tx<'_>, hook: HookId, version: i64) -> Result<Option<Vec<u8>>> {
+    let one = sql!("SELECT program FROM hook_versions WHERE hook_id = ?1 AND version = ?2");
+    Ok(tx
+        .first(one, &params![hook, version], |row| row.get())?
+        .flatten())
+}
+
+/// Takes the hook's lock until the transaction ends, and gives its pace.
+pub fn lock_hook(tx: &mut Tx<'_>, hook: HookId) -> Result<Pace> {
+    let lock = sql!("SELECT pace FROM hooks WHERE id = ?1 /*pg FOR UPDATE */");
+    Ok(tx
+        .first(lock, &params![hook], |row| row.json())?
+        .unwrap_or_default())
+}
+
+pub fn save_pace(tx: &mut Tx<'_>, hook: HookId, pace: &Pace) -> Result<()> {
+    let pace = serde_json::to_string(pace)?;
+    tx.execute(
+        sql!("UPDATE hooks SET pace = ?2 WHERE id = ?1"),
+        &params![hook, &pace],
+    )
+    .map(drop)
+}

@@ -1,0 +1,110 @@
+//! Moves SQLite's write-ahead log into the database without holding up commits.
+//!
+//! The log starts over only when a write begins with all of it copied, which never happens while
+//! another thread copies behind a busy writer. So that thread copies the bulk, and the writer then
+//! copies the little that came meanwhile.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::thread::JoinHandle;
+
+use flume::{Receiver, Sender};
+use rusqlite::OpenFlags;
+
+use super::spawn;
+use super::sqlite::Sqlite;
+use crate::Result;
+use crate::tx::Connection;
+
+/// In pages.
+const LOG_TO_START: i32 = 2_000;
+const SHORT_TAIL: i32 = 200;
+const MOST_ROUNDS: usize = 4;
+
+pub(super) struct Checkpoints {
+    log_pages: Arc<AtomicI32>,
+    /// The size of the log at which to begin again; raised while a long read keeps it from starting over.
+    threshold: i32,
+    is_copying: bool,
+    start: Sender<()>,
+    done: Receiver<()>,
+    thread: JoinHandle<()>,
+}
+
+/// Gives how many pages of the log have been copied.
+fn copy(db: &Sqlite) -> i32 {
+    let copied =
+        db.0.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(2));
+    copied
+        .inspect_err(|error| tracing::warn!(%error, "a checkpoint failed"))
+        .unwrap_or(0)
+}
+
+impl Checkpoints {
+    pub fn start(path: &Path, writer: &mut Sqlite) -> Result<Self> {
+        let log_pages = Arc::new(AtomicI32::new(0));
+        let pages = log_pages.clone();
+        // This replaces SQLite's own checkpoints.
+        writer
+            .0
+            .wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, count| {
+                pages.store(count, Ordering::Relaxed);
+                Ok(())
+            }))?;
+        let mut db = Sqlite::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        db.script("PRAGMA synchronous = FULL")?;
+        let file =
+            std::fs::File::open(path).map_err(|error| crate::Error::Open(error.to_string()))?;
+        let ((start, starts), (finished, done)) = (flume::bounded(1), flume::bounded(1));
+        let pages = log_pages.clone();
+        let thread = spawn("store-checkpoint", move || {
+            while starts.recv().is_ok() {
+                for _ in 0..MOST_ROUNDS {
+                    let copied = copy(&db);
+                    // SQLite syncs only after copying the whole log, which would leave all of it to the writer.
+                    if let Err(error) = file.sync_data() {
+                        tracing::error!(%error, "cannot sync the database file");
+                    }
+                    if pages.load(Ordering::Relaxed) - copied < SHORT_TAIL {
+                        break;
+                    }
+                }
+                if finished.send(()).is_err() {
+                    break;
+                }
+            }
+            drop(db);
+            // Closing any handle on a file drops the process's locks on it, SQLite's too.
+            std::mem::forget(file);
+        })?;
+        Ok(Self {
+            log_pages,
+            threshold: LOG_TO_START,
+            is_copying: false,
+            start,
+            done,
+            thread,
+        })
+    }
+
+    pub fn after_commit(&mut self, writer: &mut Sqlite) {
+        let pages = self.log_pages.load(Ordering::Relaxed);
+        if pages < LOG_TO_START {
+            self.threshold = LOG_TO_START;
+        }
+        if self.done.try_recv().is_ok() {
+            copy(writer);
+            (self.is_copying, self.threshold) = (false, pages + LOG_TO_START / 4);
+        } else if !self.is_copying && pages >= self.threshold {
+            self.is_copying = self.start.send(()).is_ok();
+        }
+    }
+
+    pub fn stop(self) {
+        drop((self.start, self.done));
+        if self.thread.join().is_err() {
+            tracing::error!("the checkpoint thread panicked");
+        }
+    }
+}

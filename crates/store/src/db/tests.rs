@@ -1,0 +1,47 @@
+//! Every statement is valid on both databases.
+
+use rusqlite::OpenFlags;
+
+use super::postgres::Address;
+use super::sqlite::Sqlite;
+use super::{SCHEMA, postgres_sql};
+use crate::tx::Connection;
+
+pub(crate) struct Statement(pub &'static str);
+
+inventory::collect!(Statement);
+
+fn statements() -> Vec<&'static str> {
+    let all: Vec<_> = inventory::iter::<Statement>
+        .into_iter()
+        .map(|statement| statement.0)
+        .collect();
+    assert!(all.len() > 50);
+    all
+}
+
+#[test]
+fn every_statement_prepares_on_sqlite() {
+    let mut db = Sqlite::open(":memory:".as_ref(), OpenFlags::default()).unwrap();
+    db.script(SCHEMA).unwrap();
+    for sql in statements() {
+        db.0.prepare(sql)
+            .unwrap_or_else(|error| panic!("{error}\n{sql}"));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn every_statement_prepares_on_postgres() {
+    let url = std::env::var("REHOOK_TEST_POSTGRES").expect("REHOOK_TEST_POSTGRES names a server");
+    let mut db = Address::parse(&url)
+        .unwrap()
+        .connect("SET search_path = pg_temp;")
+        .unwrap();
+    db.script(&postgres_sql::schema(SCHEMA)).unwrap();
+    for sql in statements() {
+        db.client
+            .prepare(&postgres_sql::for_one_row(sql))
+            .unwrap_or_else(|error| panic!("{error:?}\n{sql}"));
+    }
+}

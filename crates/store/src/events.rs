@@ -1,0 +1,217 @@
+//! Events, their payloads, and the receipts by which duplicates are known.
+
+use std::collections::HashMap;
+
+use rehook_model::api::{Event, EventFilter, Paging};
+use rehook_model::event::Facts;
+use rehook_model::{EventId, HookId, Origin, SourceId, WorkspaceId};
+
+use crate::runs::Conditions;
+use crate::tx::sql;
+use crate::value::{Row, params};
+use crate::{Result, Tx};
+
+/// Within what a delivery id must be unique.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum ReceiptScope {
+    Source(SourceId),
+    /// For an `Idempotency-Key`.
+    Hook(HookId),
+}
+
+impl ReceiptScope {
+    fn number(self) -> i64 {
+        match self {
+            Self::Source(id) => id.0,
+            Self::Hook(id) => -id.0,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Receipt<'a> {
+    pub delivery_id: &'a str,
+    pub scope: ReceiptScope,
+    pub event: EventId,
+}
+
+/// Stores the receipts that are new. For each of the others, maps its event to the one that came first.
+pub fn claim_receipts(
+    tx: &mut Tx<'_>,
+    mut receipts: Vec<Receipt<'_>>,
+) -> Result<HashMap<EventId, EventId>> {
+    // One order for all nodes, so that two of them cannot wait for each other.
+    receipts.sort_unstable();
+    let rows = || {
+        receipts
+            .iter()
+            .map(|receipt| params![receipt.delivery_id, receipt.scope.number(), receipt.event])
+    };
+    let claim = sql!(
+        "INSERT INTO receipts (delivery_id, scope, event_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"
+    );
+    if tx.execute_each(claim, rows())? == receipts.len() as u64 {
+        return Ok(HashMap::new());
+    }
+    let firsts = sql!(
+        "SELECT CAST(?3 AS BIGINT), event_id FROM receipts
+                       WHERE delivery_id = ?1 AND scope = ?2 AND event_id <> ?3"
+    );
+    Ok(tx
+        .all_each(firsts, rows(), |row| Ok((row.get()?, row.get()?)))?
+        .into_iter()
+        .collect())
+}
+
+/// Stores one receipt, or gives the event that its key was first used for.
+pub fn use_key(tx: &mut Tx<'_>, receipt: Receipt<'_>) -> Result<Option<EventId>> {
+    let find = sql!("SELECT event_id FROM receipts WHERE delivery_id = ?1 AND scope = ?2");
+    match tx.first(
+        find,
+        &params![receipt.delivery_id, receipt.scope.number()],
+        |row| row.get(),
+    )? {
+        None => Ok(claim_receipts(tx, vec![receipt])?.remove(&receipt.event)),
+        first => Ok(first),
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct NewEvent {
+    pub workspace: WorkspaceId,
+    pub source: Option<SourceId>,
+    pub origin: Origin,
+    pub facts: Facts,
+    pub size: usize,
+    pub parent: Option<EventId>,
+    /// From [`pack_delivery`](crate::packing::pack_delivery).
+    pub payload: Vec<u8>,
+}
+
+pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
+    tx.execute_each(
+        sql!("INSERT INTO events (id, workspace_id, source_id, origin, type, provider_id, account, resource_id,
+                                  resource, carries, occurred_at, version_at, size, parent_event_id)
+              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)"),
+        events.iter().map(|(id, event)| {
+            let facts = &event.facts;
+            params![
+                *id, event.workspace, event.source, event.origin, &facts.event_type, &facts.provider_id,
+                &facts.account, &facts.resource_id, facts.resource(), facts.carries, facts.occurred_at,
+                facts.version_at, event.size, event.parent,
+            ]
+        }),
+    )?;
+    let payloads = events
+        .iter()
+        .map(|(id, event)| params![*id, &event.payload]);
+    tx.execute_each(
+        sql!("INSERT INTO payloads (event_id, data) VALUES (?1, ?2)"),
+        payloads,
+    )
+    .map(drop)
+}
+
+/// The packed payloads of those of `events` that have not been erased.
+pub fn payloads(
+    tx: &mut Tx<'_>,
+    events: impl IntoIterator<Item = EventId>,
+) -> Result<HashMap<EventId, Vec<u8>>> {
+    let one = sql!("SELECT event_id, data FROM payloads WHERE event_id = ?1");
+    let found = tx.all_each(one, events.into_iter().map(|id| params![id]), |row| {
+        Ok((row.get()?, row.get()?))
+    })?;
+    Ok(found.into_iter().collect())
+}
+
+/// An event, with what the API does not show.
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub event: Event,
+    pub source: Option<SourceId>,
+    pub resource: Option<i64>,
+    pub whole_state: bool,
+}
+
+macro_rules! select_events {
+    () => {
+        "SELECT e.id, s.name, e.type, e.origin, e.provider_id, e.resource_id, e.account, e.occurred_at, e.size,
+                NOT EXISTS (SELECT 1 FROM payloads WHERE event_id = e.id), e.source_id, e.resource, e.carries = 1
+         FROM events e LEFT JOIN sources s ON s.id = e.source_id "
+    };
+}
+
+fn read(row: &mut Row<'_>) -> Result<Stored> {
+    let id: EventId = row.get()?;
+    let event = Event {
+        id,
+        source: row.get()?,
+        event_type: row.get()?,
+        origin: row.get()?,
+        provider_id: row.get()?,
+        resource_id: row.get()?,
+        account: row.get()?,
+        occurred_at: row.get()?,
+        received_at: id.created_at(),
+        size: row.get()?,
+        erased: row.get()?,
+        headers: None,
+    };
+    Ok(Stored {
+        event,
+        source: row.get()?,
+        resource: row.get()?,
+        whole_state: row.get()?,
+    })
+}
+
+/// The events that go by `id`: Rehook's own, or else a provider's, which several sources may have received.
+pub fn find(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Vec<Stored>> {
+    if let Ok(id) = id.parse::<EventId>() {
+        let by_id = sql!(select_events!(), "WHERE e.id = ?1 AND e.workspace_id = ?2");
+        let found = tx.all(by_id, &params![id, workspace], read)?;
+        if !found.is_empty() {
+            return Ok(found);
+        }
+    }
+    let by_receipt = sql!(
+        select_events!(),
+        "WHERE e.id IN (SELECT event_id FROM receipts WHERE delivery_id = ?1 AND scope > 0) AND e.workspace_id = ?2
+         ORDER BY e.id"
+    );
+    tx.all(by_receipt, &params![id.trim(), workspace], read)
+}
+
+/// Newest first, with one more than the limit if there is one.
+pub fn list(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    filter: &EventFilter,
+    page: Paging<EventId>,
+) -> Result<Vec<Event>> {
+    let account = filter
+        .account
+        .as_ref()
+        .map(|account| account.to_lowercase());
+    let mut all = Conditions::default();
+    all.compare("e.workspace_id =", Some(workspace));
+    all.compare("s.name =", filter.source.as_ref());
+    all.compare("e.type =", filter.event_type.as_ref());
+    all.compare("e.account =", account.as_ref());
+    all.compare("e.resource_id =", filter.resource_id.as_ref());
+    all.compare("e.id >=", filter.from.map(EventId::first_at));
+    all.compare(
+        "e.id <",
+        filter
+            .to
+            .map(|to| EventId::first_at(crate::runs::just_after(to))),
+    );
+    all.compare("e.id <", page.before);
+    let limit = all.bind(page.limit + 1);
+    let sql = format!(
+        "{} WHERE {} ORDER BY e.id DESC LIMIT {limit}",
+        select_events!(),
+        all.sql()
+    );
+    tx.all(&sql, &all.params, |row| Ok(read(row)?.event))
+}

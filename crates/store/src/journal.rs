@@ -1,0 +1,72 @@
+//! The stored journal.
+
+use std::collections::HashMap;
+
+use rehook_model::RunId;
+use rehook_model::journal::Record;
+
+use crate::packing::unpack;
+use crate::queue::Lease;
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// Some records of one run.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub lease: Lease,
+    /// How many parts came before it under this lease.
+    pub number: u32,
+    /// A [packed](crate::packing::pack) list of records.
+    pub records: Vec<u8>,
+}
+
+/// Stores parts whose leases the caller has checked. Storing one again changes nothing.
+pub fn append<'a>(tx: &mut Tx<'_>, parts: impl IntoIterator<Item = &'a Part>) -> Result<()> {
+    tx.execute_each(
+        sql!("INSERT INTO journal (run_id, place, records) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
+        parts.into_iter().map(|part| params![part.lease.run, part.lease.epoch << 20 | i64::from(part.number), &part.records]),
+    )
+    .map(drop)
+}
+
+/// A run's packed records, in order.
+#[derive(Debug, Clone, Default)]
+pub struct Packed(Vec<Vec<u8>>);
+
+impl Packed {
+    pub fn size(&self) -> usize {
+        self.0.iter().map(Vec::len).sum()
+    }
+
+    pub fn unpack(self) -> Result<Vec<Record>> {
+        let parts = self.0.into_iter().map(unpack::<Vec<Record>>);
+        Ok(parts
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+}
+
+/// The journal of each run: its own records, after those of its chain's earlier runs if it is paired with `true`.
+pub fn load(
+    tx: &mut Tx<'_>,
+    runs: impl IntoIterator<Item = (RunId, bool)>,
+) -> Result<HashMap<RunId, Packed>> {
+    let mut rows: Vec<(RunId, RunId, i64, Vec<u8>)> = tx.all_each(
+        sql!("SELECT r.id, j.run_id, j.place, j.records
+              FROM runs r CROSS JOIN runs earlier CROSS JOIN journal j
+              WHERE r.id = ?1 AND earlier.event_id = r.event_id AND j.run_id = earlier.id
+                AND (earlier.id = r.id
+                     OR (?2 = 1 AND earlier.id < r.id AND COALESCE(earlier.chain_id, earlier.id) = r.chain_id))"),
+        runs.into_iter().map(|(run, whole_chain)| params![run, whole_chain]),
+        |row| Ok((row.get()?, row.get()?, row.get()?, row.get()?)),
+    )?;
+    rows.sort_unstable_by_key(|(_, run, place, _)| (*run, *place));
+    let mut journals = HashMap::<RunId, Packed>::new();
+    for (run, _, _, records) in rows {
+        journals.entry(run).or_default().0.push(records);
+    }
+    Ok(journals)
+}

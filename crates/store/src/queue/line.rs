@@ -1,0 +1,95 @@
+//! Runs of one resource that must take turns: those of an ordered hook, and those of a batch.
+
+use std::collections::HashSet;
+
+use rehook_model::{HookId, RunId, Time};
+
+use super::Ticket;
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// Those of `tickets` whose resource has an earlier run, or one that is executing.
+pub fn in_line_ahead(tx: &mut Tx<'_>, hook: HookId, tickets: &[&Ticket]) -> Result<HashSet<RunId>> {
+    if tickets.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let executing = sql!(
+        "SELECT resource FROM queue WHERE hook_id = ?1 AND node_id IS NOT NULL AND in_line + 0 = 1"
+    );
+    let executing: HashSet<Option<i64>> = tx
+        .all(executing, &params![hook], |row| row.get())?
+        .into_iter()
+        .collect();
+    let behind = tx.all_each(
+        sql!(
+            "SELECT CAST(?3 AS BIGINT) FROM queue
+              WHERE hook_id = ?1 AND resource = ?2 AND in_line = 1 AND run_id < ?3 LIMIT 1"
+        ),
+        tickets
+            .iter()
+            .map(|ticket| params![hook, ticket.resource, ticket.lease.run]),
+        |row| row.get(),
+    )?;
+    let beside = tickets
+        .iter()
+        .filter(|ticket| executing.contains(&ticket.resource));
+    Ok(beside
+        .map(|ticket| ticket.lease.run)
+        .chain(behind)
+        .collect())
+}
+
+/// Takes runs out of the way of claims until [`unblock`] finds them first in line.
+pub fn block(tx: &mut Tx<'_>, runs: impl IntoIterator<Item = RunId>) -> Result<()> {
+    let block = sql!("UPDATE queue SET rest = 3, due_at = ?2 WHERE run_id = ?1");
+    tx.execute_each(block, runs.into_iter().map(|run| params![run, Time::NEVER]))
+        .map(drop)
+}
+
+/// Makes the first run in line for each resource due, if it was blocked.
+pub fn unblock(tx: &mut Tx<'_>, hook: HookId, resources: HashSet<i64>, now: Time) -> Result<()> {
+    tx.execute_each(
+        sql!(
+            "UPDATE queue SET rest = 0, due_at = ?3
+              WHERE rest = 3
+                AND run_id = (SELECT MIN(head.run_id) FROM queue head
+                              WHERE head.hook_id = ?1 AND head.resource = ?2 AND head.in_line = 1)"
+        ),
+        resources
+            .into_iter()
+            .map(|resource| params![hook, resource, now]),
+    )
+    .map(drop)
+}
+
+/// Those of `resources` that have a run which a batch's tally counts as running.
+pub fn resources_in_batch(
+    tx: &mut Tx<'_>,
+    hook: HookId,
+    resources: impl IntoIterator<Item = i64>,
+) -> Result<HashSet<i64>> {
+    let busy = tx.all_each(
+        sql!("SELECT resource FROM queue
+              WHERE hook_id = ?1 AND resource = ?2 AND in_line = 1 AND batch_id IS NOT NULL AND batch_retrying = 0
+              LIMIT 1"),
+        resources.into_iter().map(|resource| params![hook, resource]),
+        |row| row.get(),
+    )?;
+    Ok(busy.into_iter().collect())
+}
+
+/// Applies a change of the hook's `ordered` setting to the runs that are queued.
+pub fn set_ordered(tx: &mut Tx<'_>, hook: HookId, ordered: bool, now: Time) -> Result<()> {
+    tx.execute(
+        sql!(
+            "UPDATE queue
+              SET in_line = CASE WHEN batch_id IS NULL THEN ?2 ELSE 1 END,
+                  due_at = CASE WHEN rest = 3 THEN ?3 ELSE due_at END,
+                  rest = CASE WHEN rest = 3 THEN 0 ELSE rest END
+              WHERE hook_id = ?1 AND resource IS NOT NULL"
+        ),
+        &params![hook, ordered, now],
+    )
+    .map(drop)
+}

@@ -1,0 +1,196 @@
+//! Chains, by their latest run.
+
+use std::collections::{HashMap, HashSet};
+
+use rehook_model::eligibility::Standing;
+use rehook_model::{EventId, HookId, RunId};
+
+use super::{Selection, Subject};
+use crate::tx::sql;
+use crate::value::{Row, params};
+use crate::{Result, Tx};
+
+/// Whether the hook of run `l` has succeeded on a deletion of its resource, or on a newer state of it.
+macro_rules! is_superseded {
+    () => {
+        "CASE WHEN l.whole_state = 1 THEN EXISTS (
+             SELECT 1 FROM events old CROSS JOIN events new CROSS JOIN runs won
+             WHERE old.id = l.event_id AND new.resource_id = old.resource_id AND new.resource = old.resource
+               AND new.source_id = old.source_id
+               AND (new.carries = 2
+                    OR (new.carries = 1 AND (new.version_at, new.occurred_at) > (old.version_at, old.occurred_at)))
+               AND won.event_id = new.id AND won.hook_id + 0 = l.hook_id AND won.status + 0 = 4
+         ) ELSE FALSE END"
+    };
+}
+
+/// Of the chain's latest run, `l`. A claimed run is running whatever is stored.
+macro_rules! standing {
+    () => {
+        concat!(
+            "l.id,
+             CASE WHEN l.status >= 4 THEN l.status
+                  WHEN EXISTS (SELECT 1 FROM queue WHERE run_id = l.id AND node_id IS NOT NULL) THEN 1
+                  ELSE l.status END,
+             l.origin, l.parent_run_id, l.updated_at, l.erased, l.recovered,
+             COALESCE(l.error_code = 'outcome_unknown', FALSE), ",
+            is_superseded!()
+        )
+    };
+}
+
+fn read_standing(row: &mut Row<'_>) -> Result<Standing> {
+    Ok(Standing {
+        id: row.get()?,
+        status: row.get()?,
+        origin: row.get()?,
+        parent: row.get()?,
+        updated_at: row.get()?,
+        erased: row.get()?,
+        recovered: row.get()?,
+        outcome_unknown: row.get()?,
+        superseded: row.get()?,
+    })
+}
+
+/// A chain's latest run, with all that its next run or attempt starts from.
+#[derive(Debug, Clone)]
+pub struct Latest {
+    pub standing: Standing,
+    pub subject: Subject,
+    pub chain: RunId,
+    pub attempt: u32,
+    pub epoch: i64,
+    pub skip_completed: bool,
+    pub writes: Option<String>,
+}
+
+/// Maps each of `runs` to its chain's latest.
+pub fn latest(
+    tx: &mut Tx<'_>,
+    runs: impl IntoIterator<Item = RunId>,
+) -> Result<HashMap<RunId, Latest>> {
+    let one = sql!(
+        "SELECT r.id, ",
+        standing!(),
+        ", l.hook_id, l.event_id, l.type, l.account, e.resource, l.whole_state, l.depth, l.key_seed,
+           COALESCE(l.chain_id, l.id), l.attempt, l.epoch, l.skip_completed, l.writes
+         FROM runs r CROSS JOIN runs l CROSS JOIN events e
+         WHERE r.id = ?1 AND l.id = COALESCE(r.latest_run_id, r.id) AND e.id = l.event_id"
+    );
+    let found = tx.all_each(one, runs.into_iter().map(|run| params![run]), |row| {
+        let (named, standing) = (row.get()?, read_standing(row)?);
+        let subject = Subject {
+            hook: row.get()?,
+            event: row.get()?,
+            event_type: row.get()?,
+            account: row.get()?,
+            resource: row.get()?,
+            whole_state: row.get()?,
+            parent: standing.parent,
+            depth: row.get()?,
+            key_seed: row.get()?,
+        };
+        let (chain, attempt, epoch) = (row.get()?, row.get()?, row.get()?);
+        Ok((
+            named,
+            Latest {
+                standing,
+                subject,
+                chain,
+                attempt,
+                epoch,
+                skip_completed: row.get()?,
+                writes: row.get()?,
+            },
+        ))
+    })?;
+    Ok(found.into_iter().collect())
+}
+
+/// A run that a filter matches, and its chain.
+#[derive(Debug)]
+pub struct Matched<'a> {
+    pub run: RunId,
+    pub event: EventId,
+    /// The chain has other runs, which may match too.
+    pub has_siblings: bool,
+    pub latest: Standing,
+    pub writes: Option<&'a str>,
+}
+
+/// Visits the matching runs: all of them in any order, or the next `limit` after an id, oldest first.
+pub fn scan(
+    tx: &mut Tx<'_>,
+    selection: &Selection,
+    chunk: Option<(RunId, usize)>,
+    mut visit: impl FnMut(Matched<'_>),
+) -> Result<()> {
+    let (table, mut all) = selection.to_sql(tx)?;
+    all.compare("r.id >", chunk.map(|(after, _)| after));
+    let (table, matches, order) = match chunk {
+        None => (table, all.sql(), ""),
+        Some((_, limit)) => {
+            let ids = format!(
+                "SELECT r.id FROM {table} WHERE {} ORDER BY r.id LIMIT {limit}",
+                all.sql()
+            );
+            (
+                "runs r".to_owned(),
+                format!("r.id IN ({ids})"),
+                "ORDER BY r.id",
+            )
+        }
+    };
+    let sql = format!(
+        "SELECT r.id, l.event_id, l.chain_id IS NOT NULL, {}, l.writes
+         FROM {table} CROSS JOIN runs l
+         WHERE l.id = COALESCE(r.latest_run_id, r.id) AND {matches} {order}",
+        standing!()
+    );
+    tx.visit(&sql, &all.params, |mut row| {
+        let (run, event, has_siblings) = (row.get()?, row.get()?, row.get()?);
+        visit(Matched {
+            run,
+            event,
+            has_siblings,
+            latest: read_standing(&mut row)?,
+            writes: row.get()?,
+        });
+        Ok(())
+    })
+}
+
+pub fn are_superseded(
+    tx: &mut Tx<'_>,
+    runs: impl IntoIterator<Item = RunId>,
+) -> Result<HashSet<RunId>> {
+    let one = sql!(
+        "SELECT l.id FROM runs l WHERE l.id = ?1 AND ",
+        is_superseded!()
+    );
+    Ok(tx
+        .all_each(one, runs.into_iter().map(|run| params![run]), |row| {
+            row.get()
+        })?
+        .into_iter()
+        .collect())
+}
+
+/// The hook's first run of an event, tests aside.
+pub fn first_run_of(tx: &mut Tx<'_>, hook: HookId, event: EventId) -> Result<Option<RunId>> {
+    let first = sql!(
+        "SELECT MIN(id + 0) FROM runs WHERE event_id = ?1 AND hook_id + 0 = ?2 AND origin + 0 <> 6"
+    );
+    Ok(tx
+        .first(first, &params![event, hook], |row| row.get())?
+        .flatten())
+}
+
+pub fn unfinished_children(tx: &mut Tx<'_>, parent: RunId) -> Result<Vec<RunId>> {
+    tx.all(
+        sql!("SELECT id FROM runs WHERE parent_run_id = ?1 AND status < 4"),
+        &params![parent],
+        |row| row.get(),
+    )
+}

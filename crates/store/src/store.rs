@@ -1,0 +1,243 @@
+//! The handle that runs closures in transactions.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use flume::Sender;
+use parking_lot::{Mutex, RwLock};
+use rehook_model::Secret;
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::db::{self, Job, ReadJob, WriteJob};
+use crate::{Error, Result, Tx};
+
+const READERS: usize = 4;
+const POSTGRES_WRITERS: usize = 6;
+/// Long reads leave the other readers free.
+const SCANS_AT_ONCE: usize = 2;
+const READ_DEADLINE: Duration = Duration::from_secs(10);
+const SCAN_DEADLINE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone)]
+pub enum Database {
+    Sqlite(PathBuf),
+    /// A `postgres://` URL.
+    Postgres(Secret),
+}
+
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    queues: RwLock<Option<(Sender<WriteJob>, Sender<ReadJob>)>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    scans: Semaphore,
+    is_shared: bool,
+}
+
+impl Store {
+    /// Opens the database for a server, and makes its tables if it has none.
+    pub async fn open(database: Database) -> Result<Self> {
+        tokio::task::spawn_blocking(move || Self::start(database, true))
+            .await
+            .map_err(|_| Error::Closed)?
+    }
+
+    /// Opens it without a writer, whether or not a server is running.
+    pub async fn open_to_read(database: Database) -> Result<Self> {
+        if let Database::Sqlite(path) = &database
+            && !path.exists()
+        {
+            return Err(Error::Open(format!(
+                "there is no database at {}; start the server once to make it",
+                path.display()
+            )));
+        }
+        let store = Self::start(database, false)?;
+        store.read(db::check_format).await?;
+        Ok(store)
+    }
+
+    fn start(database: Database, is_writable: bool) -> Result<Self> {
+        let ((writes, write_jobs), (reads, read_jobs)) = (flume::unbounded(), flume::unbounded());
+        let readers = 0..if is_writable { READERS } else { 1 };
+        let mut threads = Vec::new();
+        match &database {
+            Database::Sqlite(path) => {
+                if is_writable {
+                    threads.push(db::sqlite::start_writer(path, write_jobs)?);
+                }
+                for _ in readers {
+                    threads.push(db::sqlite::start_reader(path.clone(), read_jobs.clone())?);
+                }
+            }
+            Database::Postgres(url) => {
+                let address = db::postgres::Address::parse(url.expose())?;
+                if is_writable {
+                    address.migrate()?;
+                    for _ in 0..POSTGRES_WRITERS {
+                        threads.push(address.start_writer(write_jobs.clone())?);
+                    }
+                }
+                for _ in readers {
+                    threads.push(address.start_reader(read_jobs.clone())?);
+                }
+            }
+        }
+        Ok(Self(Arc::new(Shared {
+            queues: RwLock::new(Some((writes, reads))),
+            threads: Mutex::new(threads),
+            scans: Semaphore::new(SCANS_AT_ONCE),
+            is_shared: matches!(database, Database::Postgres(_)),
+        })))
+    }
+
+    /// Whether other nodes may be using the database.
+    pub fn is_shared(&self) -> bool {
+        self.0.is_shared
+    }
+
+    /// Runs `work` and commits, or undoes it if it fails. It runs even if the future is dropped.
+    pub async fn write<T, E>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<Error> + Send + 'static,
+    {
+        let (job, answer) = Closure::job(work);
+        self.submit(job);
+        answer.await.unwrap_or_else(|_| Err(Error::Closed.into()))
+    }
+
+    pub(crate) fn submit(&self, job: WriteJob) {
+        let writes = self
+            .0
+            .queues
+            .read()
+            .as_ref()
+            .map(|(writes, _)| writes.clone());
+        let refused = match writes {
+            Some(writes) => writes.send(job).err().map(flume::SendError::into_inner),
+            None => Some(job),
+        };
+        if let Some(job) = refused {
+            job.finish(Err(Error::Closed));
+        }
+    }
+
+    /// Runs `work` on one snapshot of the database.
+    pub async fn read<T, E>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<Error> + Send + 'static,
+    {
+        self.read_within(READ_DEADLINE, work).await
+    }
+
+    /// A read that may go over many rows.
+    pub async fn scan<T, E>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<Error> + Send + 'static,
+    {
+        let _turn = self.0.scans.acquire().await;
+        self.read_within(SCAN_DEADLINE, work).await
+    }
+
+    async fn read_within<T, E>(
+        &self,
+        limit: Duration,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<Error> + Send + 'static,
+    {
+        let (job, answer) = Closure::job(work);
+        let sent = self
+            .0
+            .queues
+            .read()
+            .as_ref()
+            .map(|(_, reads)| reads.send((job, limit)).is_ok());
+        match sent {
+            Some(true) => answer.await.unwrap_or_else(|_| Err(Error::Closed.into())),
+            _ => Err(Error::Closed.into()),
+        }
+    }
+
+    /// Finishes what is waiting, and lets go of the database.
+    pub async fn close(&self) {
+        self.0.queues.write().take();
+        let threads = std::mem::take(&mut *self.0.threads.lock());
+        let joined =
+            tokio::task::spawn_blocking(|| threads.into_iter().all(|thread| thread.join().is_ok()));
+        if !joined.await.unwrap_or(false) {
+            tracing::error!("a database thread panicked");
+        }
+    }
+}
+
+/// A bug in one job fails that job, and leaves the database's thread alive.
+pub(crate) fn contained<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::Database("a transaction panicked".into()).into()))
+}
+
+struct Closure<F, T, E> {
+    work: Option<F>,
+    result: Option<Result<T, E>>,
+    answer: oneshot::Sender<Result<T, E>>,
+}
+
+impl<F, T, E> Closure<F, T, E>
+where
+    F: FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
+    T: Send + 'static,
+    E: From<Error> + Send + 'static,
+{
+    fn job(work: F) -> (Box<dyn Job>, oneshot::Receiver<Result<T, E>>) {
+        let (answer, answered) = oneshot::channel();
+        (
+            Box::new(Self {
+                work: Some(work),
+                result: None,
+                answer,
+            }),
+            answered,
+        )
+    }
+}
+
+impl<F, T, E> Job for Closure<F, T, E>
+where
+    F: FnOnce(&mut Tx<'_>) -> Result<T, E> + Send,
+    T: Send,
+    E: From<Error> + Send,
+{
+    fn run(&mut self, tx: &mut Tx<'_>) -> bool {
+        self.result = self.work.take().map(|work| contained(|| work(tx)));
+        matches!(self.result, Some(Ok(_)))
+    }
+
+    fn finish(self: Box<Self>, ended: Result<()>) {
+        let result = match (self.result, ended) {
+            (Some(Err(error)), _) => Err(error),
+            (_, Err(error)) => Err(error.into()),
+            (result, Ok(())) => result.unwrap_or_else(|| Err(Error::Closed.into())),
+        };
+        // The caller may have stopped waiting.
+        drop(self.answer.send(result));
+    }
+}

@@ -1,0 +1,116 @@
+//! A transaction, as store functions see it.
+//!
+//! Statements are written once, with `?1` parameters. A comment of the form `/*pg FOR UPDATE */`
+//! counts only on PostgreSQL.
+
+use crate::Result;
+use crate::value::{Param, Row};
+
+pub(crate) type Visit<'a> = dyn FnMut(Row<'_>) -> Result<()> + 'a;
+
+/// What each database provides.
+pub(crate) trait Connection {
+    fn is_postgres(&self) -> bool;
+
+    /// Runs statements that have no parameters.
+    fn script(&mut self, sql: &str) -> Result<()>;
+
+    /// Runs `sql` and gives how many rows it changed.
+    fn run(&mut self, sql: &str, params: &[Param<'_>], visit: &mut Visit<'_>) -> Result<u64>;
+
+    /// Runs `sql`, which is written for one row, for each `width` of `params`.
+    fn run_each(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        width: usize,
+        visit: &mut Visit<'_>,
+    ) -> Result<u64>;
+}
+
+pub struct Tx<'a>(pub(crate) &'a mut dyn Connection);
+
+/// Marks a statement, so that a test can prepare it on both databases.
+macro_rules! sql {
+    ($($part:expr),+ $(,)?) => {{
+        #[cfg(test)]
+        inventory::submit!($crate::db::tests::Statement(concat!($($part),+)));
+        concat!($($part),+)
+    }};
+}
+pub(crate) use sql;
+
+impl Tx<'_> {
+    pub(crate) fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
+        self.0.run(sql, params, &mut |_| Ok(()))
+    }
+
+    pub(crate) fn visit(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        mut visit: impl FnMut(Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.0.run(sql, params, &mut visit).map(drop)
+    }
+
+    pub(crate) fn all<T>(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        read: impl Fn(&mut Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        self.visit(sql, params, |mut row| {
+            read(&mut row).map(|item| items.push(item))
+        })?;
+        Ok(items)
+    }
+
+    pub(crate) fn first<T>(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        read: impl Fn(&mut Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.all(sql, params, read)?.into_iter().next())
+    }
+
+    /// Runs a statement for each set of parameters: in a loop on SQLite, and as one statement on PostgreSQL.
+    /// It must be an `INSERT … VALUES`, or an `UPDATE` or `DELETE` that touches each row once.
+    pub(crate) fn execute_each<'p, const N: usize>(
+        &mut self,
+        sql: &str,
+        rows: impl IntoIterator<Item = [Param<'p>; N]>,
+    ) -> Result<u64> {
+        self.each(sql, rows, &mut |_| Ok(()))
+    }
+
+    /// Likewise for a `SELECT`. The rows come in no promised order.
+    pub(crate) fn all_each<'p, T, const N: usize>(
+        &mut self,
+        sql: &str,
+        rows: impl IntoIterator<Item = [Param<'p>; N]>,
+        read: impl Fn(&mut Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        self.each(sql, rows, &mut |mut row| {
+            read(&mut row).map(|item| items.push(item))
+        })?;
+        Ok(items)
+    }
+
+    fn each<'p, const N: usize>(
+        &mut self,
+        sql: &str,
+        rows: impl IntoIterator<Item = [Param<'p>; N]>,
+        visit: &mut Visit<'_>,
+    ) -> Result<u64> {
+        let params: Vec<Param<'p>> = rows.into_iter().flatten().collect();
+        if params.is_empty() {
+            Ok(0)
+        } else {
+            self.0.run_each(sql, &params, N, visit)
+        }
+    }
+}

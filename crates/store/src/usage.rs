@@ -1,0 +1,72 @@
+//! How many actions each hook has sent, by month.
+
+use rehook_model::plan::Plan;
+use rehook_model::{HookId, Time, WorkspaceId};
+
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// The actions that count against the plan's limit.
+pub fn used(tx: &mut Tx<'_>, workspace: WorkspaceId, plan: &Plan, now: Time) -> Result<u64> {
+    let since = if plan.limit_is_monthly() {
+        now.month()
+    } else {
+        0
+    };
+    let sum = sql!(
+        "SELECT CAST(SUM(actions) AS BIGINT) FROM usage WHERE workspace_id = ?1 AND month >= ?2"
+    );
+    Ok(tx
+        .first(sum, &params![workspace, since], |row| {
+            row.get::<Option<u64>>()
+        })?
+        .flatten()
+        .unwrap_or(0))
+}
+
+/// How many more actions the plan allows, if it has a limit.
+pub fn left(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    plan: &Plan,
+    now: Time,
+) -> Result<Option<u64>> {
+    plan.action_limit
+        .map(|limit| Ok(limit.saturating_sub(used(tx, workspace, plan, now)?)))
+        .transpose()
+}
+
+/// Like [`left`], and keeps other transactions from spending until this one ends.
+pub fn reserve(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    plan: &Plan,
+    now: Time,
+) -> Result<Option<u64>> {
+    if plan.action_limit.is_some() {
+        tx.execute(
+            sql!("SELECT id FROM workspaces WHERE id = ?1 /*pg FOR UPDATE */"),
+            &params![workspace],
+        )?;
+    }
+    left(tx, workspace, plan, now)
+}
+
+pub fn add(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    hook: HookId,
+    actions: u64,
+    now: Time,
+) -> Result<()> {
+    if actions == 0 {
+        return Ok(());
+    }
+    tx.execute(
+        sql!("INSERT INTO usage (workspace_id, month, hook_id, actions) VALUES (?1, ?2, ?3, ?4)
+              ON CONFLICT (workspace_id, month, hook_id) DO UPDATE SET actions = usage.actions + excluded.actions"),
+        &params![workspace, now.month(), hook, actions],
+    )
+    .map(drop)
+}

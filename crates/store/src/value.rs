@@ -1,0 +1,198 @@
+//! Values on their way into statements and out of rows.
+
+use std::borrow::Cow;
+
+use rehook_model::event::Carries;
+use rehook_model::journal::Consent;
+use rehook_model::{
+    AuditId, BatchId, EventId, HookId, Lane, NodeId, Origin, RunId, RunStatus, SourceId, Time,
+    WorkspaceId,
+};
+
+use crate::{Error, Result};
+
+/// A null keeps its type, which PostgreSQL needs.
+#[derive(Debug, Clone)]
+pub(crate) enum Param<'a> {
+    Int(Option<i64>),
+    Text(Option<Cow<'a, str>>),
+    Bytes(Option<&'a [u8]>),
+}
+
+/// Builds an array of parameters.
+macro_rules! params {
+    ($($value:expr),* $(,)?) => { [$($crate::value::Param::from($value)),*] };
+}
+pub(crate) use params;
+
+/// Types that are stored as an integer.
+pub(crate) trait Integer: Copy {
+    fn to_int(self) -> i64;
+    fn from_int(number: i64) -> Option<Self>;
+}
+
+macro_rules! integers {
+    ($($name:ty),+: |$value:ident| $to:expr, |$number:ident| $from:expr) => {$(
+        impl Integer for $name {
+            fn to_int(self) -> i64 {
+                let $value = self;
+                $to
+            }
+
+            fn from_int($number: i64) -> Option<Self> {
+                $from
+            }
+        }
+    )+};
+}
+
+integers!(i64: |value| value, |number| Some(number));
+integers!(u32, u64, usize: |value| value as i64, |number| number.try_into().ok());
+integers!(bool: |value| value.into(), |number| Some(number != 0));
+integers!(Time: |value| value.ms(), |number| Some(Time::from_ms(number)));
+integers!(Consent: |value| value.bits(), |number| Some(Consent::from_bits(number)));
+integers!(AuditId, BatchId, EventId, HookId, NodeId, RunId, SourceId, WorkspaceId: |value| value.0, |number| Some(Self(number)));
+integers!(Carries, Lane, Origin, RunStatus: |value| value.code(), |number| Self::from_code(number));
+
+impl<T: Integer> From<T> for Param<'_> {
+    fn from(value: T) -> Self {
+        Self::Int(Some(value.to_int()))
+    }
+}
+
+impl<T: Integer> From<Option<T>> for Param<'_> {
+    fn from(value: Option<T>) -> Self {
+        Self::Int(value.map(T::to_int))
+    }
+}
+
+impl<'a> From<Option<&'a str>> for Param<'a> {
+    /// PostgreSQL refuses NUL in text, so neither database gets one.
+    fn from(text: Option<&'a str>) -> Self {
+        Self::Text(text.map(|text| match text.contains('\0') {
+            true => Cow::Owned(text.replace('\0', "\u{fffd}")),
+            false => Cow::Borrowed(text),
+        }))
+    }
+}
+
+impl<'a> From<&'a str> for Param<'a> {
+    fn from(text: &'a str) -> Self {
+        Some(text).into()
+    }
+}
+
+impl<'a> From<&'a String> for Param<'a> {
+    fn from(text: &'a String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl<'a> From<&'a Option<String>> for Param<'a> {
+    fn from(text: &'a Option<String>) -> Self {
+        text.as_deref().into()
+    }
+}
+
+impl<'a> From<Option<&'a [u8]>> for Param<'a> {
+    fn from(bytes: Option<&'a [u8]>) -> Self {
+        Self::Bytes(bytes)
+    }
+}
+
+impl<'a> From<&'a Vec<u8>> for Param<'a> {
+    fn from(bytes: &'a Vec<u8>) -> Self {
+        Self::Bytes(Some(bytes))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Null,
+    Int(i64),
+    /// Text too.
+    Bytes(&'a [u8]),
+}
+
+pub(crate) trait Columns {
+    fn column(&self, index: usize) -> Result<Value<'_>>;
+}
+
+/// Gives a row's columns from left to right.
+pub(crate) struct Row<'a> {
+    columns: &'a dyn Columns,
+    next: usize,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(columns: &'a dyn Columns) -> Self {
+        Self { columns, next: 0 }
+    }
+
+    pub fn get<T: FromValue<'a>>(&mut self) -> Result<T> {
+        let index = self.next;
+        self.next += 1;
+        T::from_value(self.columns.column(index)?).ok_or_else(|| {
+            Error::Corrupt(format!(
+                "column {index} is not a {}",
+                std::any::type_name::<T>()
+            ))
+        })
+    }
+
+    pub fn json<T: serde::de::DeserializeOwned>(&mut self) -> Result<T> {
+        Ok(serde_json::from_str(self.get()?)?)
+    }
+}
+
+pub(crate) trait FromValue<'a>: Sized {
+    fn from_value(value: Value<'a>) -> Option<Self>;
+}
+
+impl<T: Integer> FromValue<'_> for T {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        if let Value::Int(number) = value {
+            T::from_int(number)
+        } else {
+            None
+        }
+    }
+}
+
+impl<'a> FromValue<'a> for &'a [u8] {
+    fn from_value(value: Value<'a>) -> Option<Self> {
+        if let Value::Bytes(bytes) = value {
+            Some(bytes)
+        } else {
+            None
+        }
+    }
+}
+
+impl FromValue<'_> for Vec<u8> {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        <&[u8]>::from_value(value).map(<[u8]>::to_vec)
+    }
+}
+
+impl<'a> FromValue<'a> for &'a str {
+    fn from_value(value: Value<'a>) -> Option<Self> {
+        str::from_utf8(FromValue::from_value(value)?).ok()
+    }
+}
+
+impl FromValue<'_> for String {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        <&str>::from_value(value).map(str::to_owned)
+    }
+}
+
+impl<'a, T: FromValue<'a>> FromValue<'a> for Option<T> {
+    fn from_value(value: Value<'a>) -> Option<Self> {
+        if let Value::Null = value {
+            Some(None)
+        } else {
+            T::from_value(value).map(Some)
+        }
+    }
+}

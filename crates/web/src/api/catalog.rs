@@ -1,0 +1,83 @@
+//! Deploying, and what is deployed.
+
+use axum::Json;
+use axum::extract::Path;
+use rehook_engine::Engine;
+use rehook_model::api::{Account, Deployed, Hook, Page, Source, Switch};
+use rehook_model::config::Project;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::extract::{Call, Input};
+use crate::problem::Answer;
+
+pub(super) fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(deploy))
+        .routes(routes!(list_hooks))
+        .routes(routes!(get_hook, switch_hook))
+        .routes(routes!(list_sources))
+        .routes(routes!(get_source))
+        .routes(routes!(list_accounts))
+        .routes(routes!(get_account))
+}
+
+/// Apply a project folder, whole or not at all.
+#[utoipa::path(post, path = "/api/deploy", tag = "hooks", request_body = Project, responses((status = 200, body = Deployed)))]
+async fn deploy(Call(engine, caller): Call, Input(project): Input<Project>) -> Answer<Deployed> {
+    Ok(Json(engine.deploy(&caller, project).await?))
+}
+
+/// List hooks.
+#[utoipa::path(get, path = "/api/hooks", tag = "hooks", responses((status = 200, body = Page<Hook>)))]
+async fn list_hooks(Call(engine, caller): Call) -> Answer<Page<Hook>> {
+    Ok(Json(engine.hooks(&caller).await?))
+}
+
+/// Show a hook, with its code.
+#[utoipa::path(get, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), responses((status = 200, body = Hook)))]
+async fn get_hook(Call(engine, caller): Call, Path(hook): Path<String>) -> Answer<Hook> {
+    Ok(Json(engine.hook(&caller, &hook).await?))
+}
+
+/// Switch a hook on or off. That survives restarts and deploys.
+#[utoipa::path(patch, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), request_body = Switch, responses((status = 200, body = Hook)))]
+async fn switch_hook(
+    Call(engine, caller): Call,
+    Path(hook): Path<String>,
+    Input(switch): Input<Switch>,
+) -> Answer<Hook> {
+    Ok(Json(
+        engine.switch_hook(&caller, &hook, switch.enabled).await?,
+    ))
+}
+
+/// List sources.
+#[utoipa::path(get, path = "/api/sources", tag = "sources", responses((status = 200, body = Page<Source>)))]
+async fn list_sources(Call(engine, caller): Call) -> Answer<Page<Source>> {
+    Ok(Json(engine.sources(&caller).await?))
+}
+
+/// Show a source.
+#[utoipa::path(get, path = "/api/sources/{source}", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Source)))]
+async fn get_source(Call(engine, caller): Call, Path(source): Path<String>) -> Answer<Source> {
+    Ok(Json(engine.source(&caller, &source).await?))
+}
+
+/// List the accounts that a source has been given, or has heard from.
+#[utoipa::path(get, path = "/api/sources/{source}/accounts", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Page<Account>)))]
+async fn list_accounts(
+    Call(engine, caller): Call,
+    Path(source): Path<String>,
+) -> Answer<Page<Account>> {
+    Ok(Json(engine.accounts(&caller, &source).await?))
+}
+
+/// Show an account.
+#[utoipa::path(get, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), responses((status = 200, body = Account)))]
+async fn get_account(
+    Call(engine, caller): Call,
+    Path((source, account)): Path<(String, String)>,
+) -> Answer<Account> {
+    Ok(Json(engine.account(&caller, &source, &account).await?))
+}

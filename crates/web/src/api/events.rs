@@ -1,0 +1,94 @@
+//! Events.
+
+use axum::Json;
+use axum::extract::Path;
+use axum::response::IntoResponse;
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use rehook_engine::Engine;
+use rehook_model::api::{Event, EventFilter, Page, SignRequest, Signed};
+use rehook_model::{Filter, Problem};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::extract::{Call, Input, PageParams, Query};
+use crate::problem::{Answer, Refusal};
+
+pub(super) fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(list_events))
+        .routes(routes!(get_event))
+        .routes(routes!(get_event_body))
+        .routes(routes!(sign_event))
+}
+
+/// List events, newest first.
+#[utoipa::path(get, path = "/api/events", tag = "events", params(EventFilter, PageParams), responses((status = 200, body = Page<Event>)))]
+async fn list_events(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Event>> {
+    let (page, source) = (query.take_paging()?, query.take("source")?);
+    let shared = query.0.extract_if(.., |(name, _)| {
+        matches!(
+            name.as_str(),
+            "type" | "account" | "resourceId" | "from" | "to"
+        )
+    });
+    let Filter {
+        event_type,
+        account,
+        resource_id,
+        from,
+        to,
+        ..
+    } = Filter::from_pairs(shared).map_err(Problem::invalid)?;
+    query.finish()?;
+    Ok(Json(
+        engine
+            .events(
+                &caller,
+                EventFilter {
+                    source,
+                    event_type,
+                    account,
+                    resource_id,
+                    from,
+                    to,
+                },
+                page,
+            )
+            .await?,
+    ))
+}
+
+/// Show an event, by its id or its provider's.
+#[utoipa::path(get, path = "/api/events/{id}", tag = "events", params(("id" = String, Path)), responses((status = 200, body = Event)))]
+async fn get_event(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Event> {
+    Ok(Json(engine.event(&caller, &id).await?))
+}
+
+/// Download an event's exact bytes.
+#[utoipa::path(get, path = "/api/events/{id}/body", tag = "events", params(("id" = String, Path)), responses((status = 200, body = String, content_type = "application/octet-stream")))]
+async fn get_event_body(
+    Call(engine, caller): Call,
+    Path(id): Path<String>,
+) -> Result<impl IntoResponse, Refusal> {
+    let (id, body) = engine.event_body(&caller, &id).await?;
+    // A sender chose these bytes, so no browser may render them.
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (
+            CONTENT_DISPOSITION,
+            format!("attachment; filename=\"{id}\""),
+        ),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
+    ];
+    Ok((headers, body))
+}
+
+/// Get an event's headers, signed afresh, for sending its body somewhere else.
+#[utoipa::path(post, path = "/api/events/{id}/sign", tag = "events", params(("id" = String, Path)), request_body = Option<SignRequest>, responses((status = 200, body = Signed)))]
+async fn sign_event(
+    Call(engine, caller): Call,
+    Path(id): Path<String>,
+    Input(request): Input<SignRequest>,
+) -> Answer<Signed> {
+    Ok(Json(engine.sign_event(&caller, &id, request).await?))
+}

@@ -1,0 +1,146 @@
+//! Runs: the log, and replay, retry and cancel of one.
+
+use axum::extract::Path;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::{Extension, Json};
+use futures_util::StreamExt;
+use http::HeaderMap;
+use rehook_engine::Engine;
+use rehook_model::api::{Count, ErrorGroup, Page, ReplayRequest, RetryRequest, Run, RunRequest};
+use rehook_model::{Filter, Problem};
+use tokio_util::sync::CancellationToken;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::extract::{Call, Input, PageParams, Query};
+use crate::problem::{Answer, Refusal};
+
+pub(super) fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(list_runs))
+        .routes(routes!(count_runs))
+        .routes(routes!(stream_runs))
+        .routes(routes!(get_run))
+        .routes(routes!(replay_run))
+        .routes(routes!(replay_execution))
+        .routes(routes!(retry_run))
+        .routes(routes!(cancel_run))
+        .routes(routes!(start_run))
+        .routes(routes!(list_error_groups))
+}
+
+fn selection(mut query: Query) -> Result<(Option<String>, Filter), Problem> {
+    Ok((
+        query.take("hook")?,
+        Filter::from_pairs(query.0).map_err(Problem::invalid)?,
+    ))
+}
+
+/// List runs, newest first.
+#[utoipa::path(get, path = "/api/runs", tag = "runs", params(("hook" = Option<String>, Query), Filter, PageParams), responses((status = 200, body = Page<Run>)))]
+async fn list_runs(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Run>> {
+    let (page, (hook, filter)) = (query.take_paging()?, selection(query)?);
+    Ok(Json(engine.runs(&caller, hook, filter, page).await?))
+}
+
+/// Count runs.
+#[utoipa::path(get, path = "/api/runs/count", tag = "runs", params(("hook" = Option<String>, Query), Filter), responses((status = 200, body = Count)))]
+async fn count_runs(Call(engine, caller): Call, query: Query) -> Answer<Count> {
+    let (hook, filter) = selection(query)?;
+    Ok(Json(Count {
+        count: engine.count_runs(&caller, hook, filter).await?,
+    }))
+}
+
+/// Follow runs as their attempts end on this node.
+///
+/// Server-sent events, each with a run as its data. A reader that falls behind gets a `missed` event with a count.
+#[utoipa::path(get, path = "/api/runs/stream", tag = "runs", params(("hook" = Option<String>, Query)), responses((status = 200, body = Run, content_type = "text/event-stream")))]
+async fn stream_runs(
+    Call(engine, caller): Call,
+    Extension(stop): Extension<CancellationToken>,
+    mut query: Query,
+) -> Result<impl IntoResponse, Refusal> {
+    let hook: Option<String> = query.take("hook")?;
+    query.finish()?;
+    let events = engine
+        .tail(&caller, hook.as_deref())
+        .await?
+        .map(|item| match item {
+            Ok(run) => Event::default().json_data(run),
+            Err(missed) => Event::default().event("missed").json_data(missed),
+        });
+    Ok(Sse::new(events.take_until(stop.cancelled_owned())).keep_alive(KeepAlive::default()))
+}
+
+/// Show a run, with its attempts, steps, actions and logs.
+#[utoipa::path(get, path = "/api/runs/{id}", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = Run)))]
+async fn get_run(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Run> {
+    Ok(Json(engine.run(&caller, &id).await?))
+}
+
+/// Replay a run: a new run on the same event, with the hook's current code.
+///
+/// Refused with `not_finished`, `event_unavailable`, `event_expired`, `hook_disabled`, `hook_deleted`, `called_run`,
+/// `test_run`, `already_replayed`, `plan_excludes_replay` or `action_limit_reached`.
+#[utoipa::path(post, path = "/api/runs/{id}/replay", tag = "runs", params(("id" = String, Path)), request_body = Option<ReplayRequest>, responses((status = 200, body = Run)))]
+async fn replay_run(
+    Call(engine, caller): Call,
+    Path(id): Path<String>,
+    Input(request): Input<ReplayRequest>,
+) -> Answer<Run> {
+    Ok(Json(engine.replay(&caller, &id, request).await?))
+}
+
+/// The same as `/api/runs/{id}/replay`.
+#[utoipa::path(post, path = "/api/executions/{id}/replay", tag = "runs", params(("id" = String, Path)), request_body = Option<ReplayRequest>, responses((status = 200, body = Run)))]
+async fn replay_execution(
+    call: Call,
+    id: Path<String>,
+    request: Input<ReplayRequest>,
+) -> Answer<Run> {
+    replay_run(call, id, request).await
+}
+
+/// Retry a run that failed or awaits a retry. Completed steps and actions are not done again.
+#[utoipa::path(post, path = "/api/runs/{id}/retry", tag = "runs", params(("id" = String, Path)), request_body = Option<RetryRequest>, responses((status = 200, body = Run)))]
+async fn retry_run(
+    Call(engine, caller): Call,
+    Path(id): Path<String>,
+    Input(request): Input<RetryRequest>,
+) -> Answer<Run> {
+    Ok(Json(engine.retry(&caller, &id, request).await?))
+}
+
+/// Cancel a run, and the runs that it is waiting for. One that is executing sends no further write.
+#[utoipa::path(post, path = "/api/runs/{id}/cancel", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = Run)))]
+async fn cancel_run(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Run> {
+    Ok(Json(engine.cancel(&caller, &id).await?))
+}
+
+/// Run a hook on new data, or on a stored event that it never ran.
+#[utoipa::path(
+    post, path = "/api/hooks/{hook}/runs", tag = "runs", request_body = RunRequest, responses((status = 200, body = Run)),
+    params(("hook" = String, Path), ("Idempotency-Key" = Option<String>, Header, description = "A request with a key used before gives that time's run")),
+)]
+async fn start_run(
+    Call(engine, caller): Call,
+    Path(hook): Path<String>,
+    headers: HeaderMap,
+    Input(request): Input<RunRequest>,
+) -> Answer<Run> {
+    let key = headers
+        .get("idempotency-key")
+        .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+    Ok(Json(engine.start_run(&caller, &hook, request, key).await?))
+}
+
+/// List a hook's unresolved runs by cause, largest group first.
+#[utoipa::path(get, path = "/api/hooks/{hook}/error-groups", tag = "runs", params(("hook" = String, Path)), responses((status = 200, body = Page<ErrorGroup>)))]
+async fn list_error_groups(
+    Call(engine, caller): Call,
+    Path(hook): Path<String>,
+) -> Answer<Page<ErrorGroup>> {
+    Ok(Json(engine.error_groups(&caller, &hook).await?))
+}

@@ -1,0 +1,63 @@
+//! `POST /in/{source}`. It is served ahead of the router, as the one route that must be fastest.
+
+use axum::response::{IntoResponse, Response};
+use http::header::ALLOW;
+use http::{Method, Request};
+use hyper::body::Incoming;
+use rehook_engine::Engine;
+use rehook_model::Problem;
+use rehook_model::api::Received;
+use rehook_model::event::Delivery;
+
+use crate::body;
+use crate::problem::Refusal;
+
+pub(crate) const PREFIX: &str = "/in/";
+
+/// Receive a webhook.
+///
+/// A 200 means that the event is on disk. A source of another workspace is at `/in/{workspace}/{source}`.
+#[utoipa::path(
+    post,
+    path = "/in/{source}",
+    tag = "receiving",
+    security(()),
+    params(("source" = String, Path)),
+    request_body(content = String, description = "Any bytes, up to 25 MiB", content_type = "*/*"),
+    responses((status = 200, body = Received)),
+)]
+pub(crate) async fn receive(engine: &Engine, request: Request<Incoming>) -> Response {
+    if request.method() != Method::POST {
+        let problem = Problem::new(
+            405,
+            "method_not_allowed",
+            "webhooks are sent here with POST",
+        );
+        return ([(ALLOW, "POST")], Refusal(problem)).into_response();
+    }
+    store(engine, request).await.map(axum::Json).into_response()
+}
+
+async fn store(engine: &Engine, request: Request<Incoming>) -> Result<Received, Refusal> {
+    let (head, incoming) = request.into_parts();
+    let address = head.uri.path()[PREFIX.len()..].trim_end_matches('/');
+    let (workspace, source) = address
+        .split_once('/')
+        .map_or((None, address), |(workspace, source)| {
+            (Some(workspace), source)
+        });
+    if let Err(error) = engine.check_source(workspace, source) {
+        body::discard(incoming);
+        return Err(error.into());
+    }
+    let (body, _share) = body::read(incoming).await?;
+    let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    let headers = head
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str().to_owned(), text(value)))
+        .collect();
+    Ok(engine
+        .receive(workspace, source, Delivery { headers, body })
+        .await?)
+}

@@ -1,0 +1,103 @@
+//! Accepts connections, and stops gently.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::get;
+use http::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use rehook_engine::Engine;
+use rehook_model::Problem;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::problem::Refusal;
+use crate::{api, health, ingest};
+
+/// How long a connection may be idle, or take over a request's headers. Longer than load balancers keep one.
+const HEADER_PATIENCE: Duration = Duration::from_secs(75);
+/// How long requests that have begun get at shutdown.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
+const LARGEST_HEAD: usize = 128 << 10;
+
+/// What a listener serves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Surface {
+    All,
+    /// Only `/in/` and `/healthz`, for facing the internet.
+    Ingest,
+}
+
+fn router(engine: &Engine, surface: Surface, stop: &CancellationToken) -> Router {
+    let routes = match surface {
+        Surface::All => api::router().layer(axum::Extension(stop.clone())),
+        Surface::Ingest => Router::new().route("/healthz", get(health::healthz)),
+    };
+    let no_route =
+        async |uri: http::Uri| Refusal(Problem::not_found(format!("route {}", uri.path())));
+    let no_method = async |method: http::Method| {
+        Refusal(Problem::new(
+            405,
+            "method_not_allowed",
+            format!("this route does not take {method}"),
+        ))
+    };
+    routes
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_method)
+        .with_state(engine.clone())
+}
+
+/// Returns once `stop` is cancelled and the requests that had begun are answered.
+pub async fn serve(
+    engine: Engine,
+    listener: TcpListener,
+    surface: Surface,
+    stop: CancellationToken,
+) {
+    let shared = std::sync::Arc::new((
+        TowerToHyperService::new(router(&engine, surface, &stop)),
+        engine,
+    ));
+    let service = service_fn(move |request: Request<Incoming>| {
+        let shared = shared.clone();
+        async move {
+            match request.uri().path().starts_with(ingest::PREFIX) {
+                true => Ok::<_, Infallible>(ingest::receive(&shared.1, request).await),
+                false => shared.0.call(request).await,
+            }
+        }
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEADER_PATIENCE)
+        .max_buf_size(LARGEST_HEAD);
+    let connections = GracefulShutdown::new();
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((socket, _)) => {
+                socket.set_nodelay(true).ok();
+                tokio::spawn(
+                    connections.watch(http.serve_connection(TokioIo::new(socket), service.clone())),
+                );
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    if tokio::time::timeout(DRAIN_PATIENCE, connections.shutdown())
+        .await
+        .is_err()
+    {
+        tracing::warn!("some requests were still open at shutdown, and got no answer");
+    }
+}
