@@ -46,16 +46,20 @@ pub fn shape(diff: &str) -> BTreeSet<String> {
     changed.collect()
 }
 
+/// The server writes a JSON body as `path: value` lines, and any other text as it is.
 fn without_values(line: &str) -> String {
-    match line
-        .strip_prefix('"')
-        .and_then(|rest| rest.split_once("\":"))
-    {
-        Some((key, _)) => key.to_owned(),
-        // An item of a JSON array is all value.
-        None if line.starts_with('"') => String::new(),
-        None => RunError::new("", line.trim_end_matches(',')).pattern(),
+    let path = line.split_once(": ").map(|(path, _)| path);
+    match path.filter(|path| !path.contains(' ')) {
+        Some(path) => without_indexes(path),
+        None => RunError::new("", line).pattern(),
     }
+}
+
+/// `items[3].sku` gives `items[].sku`, so that orders of any length agree.
+fn without_indexes(path: &str) -> String {
+    path.split_inclusive('[')
+        .map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -64,15 +68,15 @@ mod tests {
 
     fn edit(old: &str, new: &str) -> BTreeSet<String> {
         shape(&format!(
-            "--- sent\n+++ now\n@@ -1,2 +1,2 @@\n {{\n-  {old}\n+  {new}\n"
+            "--- sent\n+++ would send\n@@ -1,2 +1,2 @@\n id: 1\n-{old}\n+{new}\n"
         ))
     }
 
     #[test]
-    fn diffs_that_differ_only_in_values_have_one_shape() {
+    fn diffs_that_differ_only_in_values_and_indexes_have_one_shape() {
         assert_eq!(
-            edit(r#""name": "Ann","#, r#""name": "ANN","#),
-            edit(r#""name": "Bo""#, r#""name": "BO""#),
+            edit(r#"items[0].name: "Ann""#, r#"items[0].name: "ANN""#),
+            edit(r#"items[12].name: "Bo""#, r#"items[12].name: "BO""#),
         );
         assert_eq!(
             edit("order 17 sent", "order 17 left"),
@@ -83,8 +87,8 @@ mod tests {
     #[test]
     fn a_change_of_another_field_has_another_shape() {
         assert_ne!(
-            edit(r#""a": 1"#, r#""a": 2"#),
-            edit(r#""b": 1"#, r#""b": 2"#)
+            edit("address1: 1", "address1: 2"),
+            edit("address2: 1", "address2: 2")
         );
     }
 }

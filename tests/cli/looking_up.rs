@@ -79,7 +79,9 @@ fn look_ups_give_the_same_with_the_server_stopped() {
             .each_ref()
             .map(|command| project.run(command).succeeds().stdout)
     };
-    let served = outputs();
+    // Nothing can be replayed until a server runs.
+    let served =
+        outputs().map(|text| text.replace(r#""replayable":true"#, r#""replayable":false"#));
     server.stop().succeeds();
     assert_eq!(outputs(), served);
     project

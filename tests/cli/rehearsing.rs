@@ -27,7 +27,7 @@ fn the_report_groups_failures_and_diffs_and_its_advice_works() {
         .says("Failures, by cause 2 runs")
         .says("order 4 has no sku at hooks/ship.ts:4:")
         .says(&format!("3 × POST {}/mail", app.url))
-        .says(r#"- "name": "order 1" + "name": "ORDER 1""#)
+        .says(r#"-name: "order 1" +name: "ORDER 1""#)
         .says(&format!("3 × POST {}/ship", app.url))
         .says("It needs --allow-changed")
         .never_says("ORDER 2");
