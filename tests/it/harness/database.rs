@@ -1,0 +1,63 @@
+//! The two databases, and a fresh one for each test.
+
+use postgres::{Client, NoTls};
+use url::Url;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Database {
+    Sqlite,
+    Postgres,
+}
+
+/// A new database on the server that `REHOOK_TEST_POSTGRES` names. It is dropped with this.
+pub struct Scratch {
+    pub url: String,
+    name: String,
+    server: Client,
+}
+
+impl Scratch {
+    pub fn create() -> Self {
+        let address = std::env::var("REHOOK_TEST_POSTGRES")
+            .expect("REHOOK_TEST_POSTGRES names no server; scripts/test starts one");
+        let mut server = Client::connect(&address, NoTls).unwrap();
+        let name = format!("rehook_test_{:016x}", rand::random::<u64>());
+        let create = format!("CREATE DATABASE {name}");
+        server.batch_execute(&create).unwrap();
+        let mut url = Url::parse(&address).unwrap();
+        url.set_path(&name);
+        let url = url.into();
+        Self { url, name, server }
+    }
+
+    /// Every value in every table, as the bytes that PostgreSQL holds.
+    pub fn contents(&self) -> Vec<u8> {
+        let mut client = Client::connect(&self.url, NoTls).unwrap();
+        let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
+        let mut contents = Vec::new();
+        for table in client.query(tables, &[]).unwrap() {
+            let name: &str = table.get(0);
+            let copy = format!("COPY {name} TO STDOUT (FORMAT binary)");
+            std::io::copy(&mut client.copy_out(&copy).unwrap(), &mut contents).unwrap();
+        }
+        contents
+    }
+
+    /// Cuts every connection to it, and lets new ones in only if `is_reachable`.
+    pub fn set_reachable(&mut self, is_reachable: bool) {
+        let name = &self.name;
+        let allow = format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {is_reachable}");
+        let cut =
+            "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = $1";
+        self.server.batch_execute(&allow).unwrap();
+        self.server.execute(cut, &[name]).unwrap();
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let drop = format!("DROP DATABASE {} WITH (FORCE)", self.name);
+        // A panic here would hide the test's own.
+        let _ = self.server.batch_execute(&drop);
+    }
+}

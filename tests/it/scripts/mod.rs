@@ -1,0 +1,1 @@
+//! Scripts, their journal, and rehearsals.
