@@ -18,12 +18,13 @@ pub(super) struct Entry {
     pub delivered: Option<Position>,
     /// The script was given this outcome and carried on.
     pub survived: bool,
+    /// An earlier sending of this write had no known outcome. A later one that fails does not
+    /// undo that, so its content, and any key that the script drew for it, must stay as they were.
+    pub was_unknown: bool,
     /// A person has allowed this write, of unknown outcome, to be sent again.
     pub released: bool,
     /// A person has allowed other content to be sent to this write's target.
     pub changeable: bool,
-    /// Another entry has taken this write over, and stands for it.
-    pub adopted: bool,
     /// A completed step whose function is to be called again.
     pub reenter: bool,
 }
@@ -33,6 +34,11 @@ impl Entry {
         self.outcome
             .as_ref()
             .is_some_and(|outcome| outcome.failure.is_none())
+    }
+
+    pub fn was_refused(&self) -> bool {
+        let failure = self.outcome.as_ref().and_then(|it| it.failure.as_ref());
+        failure.is_some_and(|failure| failure.kind == FailureKind::Refused)
     }
 
     /// A write that was sent and never answered, or whose answer leaves it open.
@@ -49,7 +55,7 @@ impl Entry {
     /// A write that has, or may have, changed the world.
     pub fn took_effect(&self) -> bool {
         match self.ask.class {
-            Class::Write { .. } => self.is_completed() || self.is_unknown(),
+            Class::Write { .. } => self.is_completed() || self.is_unknown() || self.was_unknown,
             Class::Call => self.child.is_some() || self.is_completed(),
             _ => false,
         }

@@ -215,13 +215,13 @@ impl Execution {
         let stands = match entry.ask.class {
             Class::Unrecorded => false,
             _ if entry.is_completed() => true,
-            Class::Call if entry.child.is_some() => {
+            Class::Call if entry.child.is_some() && entry.was_refused() => {
                 entry.is_built_on() || !begin.consent.manual || entry.was_sent_by(begin)
             }
             _ if entry.is_unknown() => {
                 entry.is_built_on() || !entry.may_be_resent(self.policy.safe_to_rerun)
             }
-            _ => entry.survived,
+            _ => entry.is_built_on(),
         };
         if stands {
             Stage::Ready {
@@ -437,7 +437,9 @@ impl Execution {
     /// Request `id` with its outcome, live or recorded. A failure that was to be tried again, and was not, is none.
     pub fn answered_action(&self, id: OpId) -> Option<(&Ask, &Outcome)> {
         let entry = self.entry(*self.keys.get(&id)?)?;
-        let is_stale = entry.is_retired() && !entry.was_sent_by(&self.journal.begin);
+        let is_due_again = entry.is_retired()
+            || (entry.was_unknown && !entry.is_completed() && entry.delivered.is_none());
+        let is_stale = is_due_again && !entry.was_sent_by(&self.journal.begin);
         Some((&entry.ask, entry.outcome.as_ref().filter(|_| !is_stale)?))
     }
 }

@@ -109,26 +109,24 @@ impl Journal {
             idempotency: issued.idempotency,
             child: before.as_ref().and_then(|entry| entry.child),
             outcome: None,
+            was_unknown: before
+                .as_ref()
+                .is_some_and(|entry| entry.was_unknown || entry.is_unknown()),
             delivered: before.and_then(|entry| entry.delivered),
             survived: false,
             released: false,
             changeable: false,
-            adopted: false,
             reenter: false,
         };
         entries.insert(issued.key, entry);
     }
 
+    /// The write leaves its old key, or one sending would answer two requests.
     fn adopt(&mut self, from: &Key, to: Key, scope: &Scope) {
-        if let Some(original) = self.known.entries.get_mut(from) {
-            let mut copy = Entry {
-                issued: self.position,
-                delivered: None,
-                ..original.clone()
-            };
-            copy.ask.scope = scope.clone();
-            original.adopted = true;
-            self.known.entries.insert(to, copy);
+        if let Some(mut entry) = self.known.entries.remove(from) {
+            (entry.issued, entry.delivered) = (self.position, None);
+            entry.ask.scope = scope.clone();
+            self.known.entries.insert(to, entry);
         }
     }
 
@@ -147,7 +145,7 @@ impl Journal {
         self.known
             .entries
             .iter()
-            .filter(|(_, entry)| entry.took_effect() && !entry.adopted)
+            .filter(|(_, entry)| entry.took_effect())
     }
 
     /// The completed writes, counted by target.

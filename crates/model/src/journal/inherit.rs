@@ -69,7 +69,7 @@ impl Known {
             .collect();
         left.sort_by_key(|(_, entry)| entry.issued);
         let (same, other): (Vec<_>, Vec<_>) = (self.entries.iter())
-            .filter(|(_, entry)| entry.took_effect() && !entry.adopted)
+            .filter(|(_, entry)| entry.took_effect())
             .partition(|(key, _)| left.iter().any(|(old, _)| old == key));
         let mut redone: Vec<Key> = same.into_iter().map(|(key, _)| *key).collect();
         left.retain(|(key, _)| !redone.contains(key));

@@ -160,7 +160,7 @@ impl Effects for Live {
             .skip(granted as usize)
         {
             job.refusal = Some(Failure::new(
-                FailureKind::Refused,
+                FailureKind::Unavailable,
                 "not_sent",
                 "it was not sent, as the attempt had to stop",
             ));
