@@ -125,7 +125,16 @@ impl Client {
         &self.guard
     }
 
-    pub async fn send(&self, mut request: Request) -> Result<Reply, Error> {
+    pub fn send(&self, request: Request) -> impl Future<Output = Result<Reply, Error>> {
+        self.send_with_secrets(request, |_| false)
+    }
+
+    /// A header whose value `is_secret` follows no redirect to another origin, whatever its name.
+    pub async fn send_with_secrets(
+        &self,
+        mut request: Request,
+        is_secret: impl Fn(&str) -> bool,
+    ) -> Result<Reply, Error> {
         let mut is_second_hand = false;
         for _ in 0..=MOST_REDIRECTS {
             let reply = self.exchange(&request).await.map_err(|error| match error {
@@ -136,7 +145,7 @@ impl Client {
                 _ => error,
             })?;
             let method = request.method.clone();
-            if !request.follow_redirects || !redirect::follow(&mut request, &reply) {
+            if !request.follow_redirects || !redirect::follow(&mut request, &reply, &is_secret) {
                 return Ok(Reply {
                     is_second_hand,
                     ..reply

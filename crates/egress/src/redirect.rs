@@ -7,7 +7,11 @@ use rehook_model::mask::is_credential_header;
 use crate::{Reply, Request};
 
 /// Points `request` at where `reply` redirects to, and gives whether it did.
-pub(crate) fn follow(request: &mut Request, reply: &Reply) -> bool {
+pub(crate) fn follow(
+    request: &mut Request,
+    reply: &Reply,
+    is_secret: impl Fn(&str) -> bool,
+) -> bool {
     let Some(next) = reply
         .header("location")
         .and_then(|to| request.url.join(to).ok())
@@ -30,7 +34,7 @@ pub(crate) fn follow(request: &mut Request, reply: &Reply) -> bool {
     if next.origin() != request.url.origin() {
         request
             .headers
-            .retain(|(name, _)| !is_credential_header(name));
+            .retain(|(name, value)| !is_credential_header(name) && !is_secret(value));
     }
     request.url = next;
     true

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use url::{Position, Url};
 
-use crate::script::Answer;
+use crate::script::{Answer, Scope};
 
 const OPENING: &str = "[secret:";
 /// Stands for an [`OPENING`] that was in the text already, so that outside text cannot ask for a secret.
@@ -75,7 +76,7 @@ impl Masker {
         let mut mask = Vec::new();
         let mut seal = vec![(OPENING.to_owned(), LITERAL_OPENING.to_owned())];
         for (name, value) in secrets.into_iter().filter(|(_, value)| !value.is_empty()) {
-            for (encoding, spelled) in spellings(value) {
+            for (encoding, spelled) in spellings(value).into_iter().chain(url_spellings(value)) {
                 mask.push((spelled.clone(), format!("{OPENING}{name}]")));
                 seal.push((spelled, format!("{OPENING}{name}{encoding}]")));
             }
@@ -117,10 +118,25 @@ impl Masker {
     pub fn unseal(&self, answer: &mut Answer) {
         self.unseal.answer(answer);
     }
+
+    /// A step's name is stored and shown too.
+    pub fn seal_scope(&self, scope: &mut Scope) {
+        if !scope.is_root() {
+            self.seal.text(&mut scope.0);
+        }
+    }
+
+    pub fn unseal_scope(&self, scope: &mut Scope) {
+        self.unseal.text(&mut scope.0);
+    }
+
+    pub fn finds_secret(&self, text: &str) -> bool {
+        self.mask.finds(text.as_bytes())
+    }
 }
 
 /// Where two spellings are the same, the first is the one that is found.
-fn spellings(value: &str) -> [(&'static str, String); 5] {
+fn spellings(value: &str) -> [(&'static str, String); 6] {
     let json = serde_json::Value::from(value).to_string();
     let form: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let kept_in_components = [
@@ -140,7 +156,24 @@ fn spellings(value: &str) -> [(&'static str, String); 5] {
         (":form", form),
         (":url", component),
         (":base64", BASE64_STANDARD.encode(value)),
+        (":step", Scope::default().step(value, 0).0),
     ]
+}
+
+/// Messages name a URL as it is once parsed, without its login and query. That respells a secret
+/// in its path, and leaves part of a secret that is a whole URL.
+fn url_spellings(value: &str) -> Option<(&'static str, String)> {
+    match Url::parse(value) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => {
+            let place = &url[Position::BeforeHost..Position::AfterPath];
+            (url.path() != "/").then(|| (":place", format!("{}://{place}", url.scheme())))
+        }
+        _ => {
+            let url = Url::parse(&format!("http://host/{value}")).ok()?;
+            let path = &url.path()[1..];
+            (path.len() > value.len()).then(|| (":path", path.to_owned()))
+        }
+    }
 }
 
 /// Whether a header's value is a credential whatever it holds.
@@ -171,6 +204,13 @@ mod tests {
         let text =
             r#"s3 "k/ey"! s3 \"k/ey\"! s3+%22k%2Fey%22%21 s3%20%22k%2Fey%22! czMgImsvZXkiIQ=="#;
         assert_eq!(masker.mask(text.to_owned()), ["[secret:KEY]"; 5].join(" "));
+    }
+
+    #[test]
+    fn a_secret_url_is_masked_without_its_query_too() {
+        let masker = Masker::new([("CHAT", "https://chat.example/T0/k3y?thread=1")]).unwrap();
+        let message = "POST https://chat.example/T0/k3y answered 500".to_owned();
+        assert_eq!(masker.mask(message), "POST [secret:CHAT] answered 500");
     }
 
     proptest! {

@@ -98,7 +98,7 @@ pub struct ScriptRun {
 
 /// The path of a step, which is also the scope of all that happens inside it. Empty outside any step.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Scope(String);
+pub struct Scope(pub(crate) String);
 
 impl Scope {
     /// The step called `name` inside this scope; `occurrence` counts earlier ones of that name.

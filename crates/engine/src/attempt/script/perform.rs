@@ -136,7 +136,13 @@ impl World {
             follow_redirects,
             largest_reply,
         };
-        let result = self.engine.core.guarded.send(request).await;
+        let is_secret = |value: &str| self.hook.masker.finds_secret(value);
+        let result = self
+            .engine
+            .core
+            .guarded
+            .send_with_secrets(request, is_secret)
+            .await;
         Ok(self.outcome(&method, &sent_to, permit, result))
     }
 

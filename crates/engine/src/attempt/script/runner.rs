@@ -118,11 +118,15 @@ impl<'a, E: Effects> Runner<'a, E> {
                 return (Stop::Failed(error, None), execution);
             }
             let journal = execution.journal();
-            let start = Start {
+            let mut start = Start {
                 completed_steps: journal.completed_steps(),
                 draws: journal.draws(),
                 ..start.clone()
             };
+            let drawn_in = start.draws.iter_mut().map(|draws| &mut draws.scope);
+            for scope in drawn_in.chain(&mut start.completed_steps) {
+                self.world.hook.masker.unseal_scope(scope);
+            }
             let session = self.world.engine.core.sandbox.start(script, start);
             match self.pass(session, &mut execution).await {
                 Ok(stop) => return (stop, execution),
@@ -277,8 +281,7 @@ impl<'a, E: Effects> Runner<'a, E> {
 
     /// Waits for one thing to happen, or finds that nothing can.
     async fn wait(&mut self, execution: &mut Execution) {
-        let is_busy =
-            !self.in_flight.is_empty() || self.timers.values().any(|class| *class == Class::Timer);
+        let is_busy = !self.in_flight.is_empty() || self.waits_for_timer();
         if self.stop.is_none() && !is_busy {
             let stop = self.rest();
             return self.halt(execution, stop);
@@ -332,6 +335,16 @@ impl<'a, E: Effects> Runner<'a, E> {
                 });
             }
         }
+    }
+
+    /// A timer that cannot fire within the attempt, such as the unused timeout of a `fetch`,
+    /// does not keep a run from its sleep or its call.
+    fn waits_for_timer(&self) -> bool {
+        let may_rest =
+            !self.calls.is_empty() || self.timers.values().any(|class| *class != Class::Timer);
+        self.timers
+            .iter()
+            .any(|((at, _), class)| *class == Class::Timer && (*at < self.deadline || !may_rest))
     }
 
     /// What to do when only sleeps and calls are left, or nothing is.

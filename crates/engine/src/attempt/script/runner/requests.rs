@@ -56,9 +56,10 @@ impl<E: Effects> Runner<'_, E> {
             return;
         }
         let masker = &self.world.hook.masker;
-        turn.draws
-            .into_iter()
-            .for_each(|draws| execution.record(Record::Draws(draws)));
+        for mut draws in turn.draws {
+            masker.seal_scope(&mut draws.scope);
+            execution.record(Record::Draws(draws));
+        }
         for line in turn.logs {
             execution.record(Record::Log(LogLine {
                 message: masker.mask(line.message),
@@ -79,8 +80,9 @@ impl<E: Effects> Runner<'_, E> {
         }
     }
 
-    fn admit(&mut self, Request { id, scope, op }: Request, execution: &mut Execution) {
+    fn admit(&mut self, Request { id, mut scope, op }: Request, execution: &mut Execution) {
         let (masker, now) = (&self.world.hook.masker, self.now());
+        masker.seal_scope(&mut scope);
         let plain = |scope, class, content| Ask {
             scope,
             class,
