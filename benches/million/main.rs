@@ -1,0 +1,133 @@
+//! A bulk replay of a million failed runs, with live events going to the same hook.
+//!
+//! `RUNS` sets another number, and `REHOOK_DATABASE` names an empty PostgreSQL database to use instead of SQLite.
+
+#![allow(clippy::unwrap_used)]
+
+mod rig;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use self::rig::Rig;
+
+const REHEARSED: u64 = 1_000;
+
+fn report(what: &str, figure: impl std::fmt::Display) {
+    println!("{what:<48} {figure}");
+}
+
+fn ms(time: Duration) -> String {
+    format!("{:.1} ms", time.as_secs_f64() * 1e3)
+}
+
+fn percentiles(sorted: &[Duration]) -> String {
+    let at = |percent: usize| ms(sorted[(sorted.len() - 1) * percent / 100]);
+    format!("p50 {}, p99 {}, of {}", at(50), at(99), sorted.len())
+}
+
+async fn look_ups(rig: &Rig) {
+    for path in [
+        "/runs?hook=app&status=failed",
+        "/runs?unresolved=true",
+        "/runs?status=succeeded",
+        "/runs?resourceId=5000000000007",
+        "/runs/count?status=failed",
+        "/hooks/app/error-groups",
+    ] {
+        report(&format!("GET {path}"), ms(rig.call(path, None).await.1));
+    }
+}
+
+async fn bulk_replay(rig: &Arc<Rig>, runs: u64) {
+    let began = Instant::now();
+    report(
+        "live events, no batch",
+        percentiles(&rig.live_latencies(|| began.elapsed().as_secs() >= 10).await),
+    );
+
+    let filter = json!({ "status": "failed" });
+    let (preview, took) = rig
+        .call(
+            "/hooks/app/batches/preview",
+            Some(&json!({ "filter": filter })),
+        )
+        .await;
+    assert_eq!(preview["count"], runs);
+    report("preview", ms(took));
+    let began = Instant::now();
+    let (batch, took) = rig
+        .call(
+            "/hooks/app/batches",
+            Some(&json!({ "filter": filter, "asOf": preview["asOf"], "count": runs })),
+        )
+        .await;
+    report("start", ms(took));
+
+    let replays = || rig.app.replays.load(Ordering::Relaxed);
+    let first = async {
+        while replays() == 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        began.elapsed()
+    };
+    let (first, latencies) = tokio::join!(first, rig.live_latencies(|| replays() >= runs));
+    let took = began.elapsed();
+    report("first replay delivered after", ms(first));
+    report("live events, during the batch", percentiles(&latencies));
+    report(
+        "batch",
+        format!(
+            "{:.1} s, {:.0} runs/s",
+            took.as_secs_f64(),
+            runs as f64 / took.as_secs_f64()
+        ),
+    );
+    let batch = rig
+        .call(&format!("/batches/{}", batch["id"].as_str().unwrap()), None)
+        .await
+        .0;
+    assert_eq!(
+        (&batch["tally"]["succeeded"], replays()),
+        (&json!(runs), runs)
+    );
+}
+
+async fn rehearsal(rig: &Arc<Rig>) {
+    rig.fail("other", "script", REHEARSED).await;
+    let code = format!(
+        "export default async (event, ctx) => {{
+           await ctx.step.run('ship', () => ctx.http.post('{}/ship', event.data));
+           await ctx.email.send({{ to: event.data.email, subject: 'Shipped', text: String(event.data.id) }});
+         }};",
+        rig.app_url
+    );
+    let (rehearsal, took) = rig
+        .call(
+            "/hooks/script/rehearsals",
+            Some(&json!({ "filter": { "status": "failed" }, "code": code })),
+        )
+        .await;
+    assert_eq!(rehearsal["outcomes"]["passes"], REHEARSED);
+    report(&format!("rehearsal of {REHEARSED} runs"), ms(took));
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let runs = std::env::var("RUNS").map_or(1_000_000, |count| count.parse().unwrap());
+    let (rig, began) = (Rig::start().await, Instant::now());
+    rig.fail("shop", "app", runs).await;
+    report(
+        &format!("{runs} events received and failed"),
+        format!("{:.0}/s", runs as f64 / began.elapsed().as_secs_f64()),
+    );
+    look_ups(&rig).await;
+    rig.app.is_mended.store(true, Ordering::Relaxed);
+    bulk_replay(&rig, runs).await;
+    report("server's peak memory so far, MB", rig.peak_memory());
+    look_ups(&rig).await;
+    rehearsal(&rig).await;
+}
