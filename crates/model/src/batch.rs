@@ -23,6 +23,8 @@ pub struct Course {
     pub skipped: Skipped,
     /// Until all members are listed: the id of the last run that was looked at.
     pub listing_after: Option<i64>,
+    /// It can exceed the total: a run that was executing at the preview and then came to await a retry
+    /// looks like one that the preview counted and that has since made another attempt.
     pub listed: u64,
     pub throttle: Throttle,
     pub ended_at: Option<Time>,

@@ -1,6 +1,8 @@
 //! Sends a batch's next runs. A member leaves the list in the transaction that starts its run, so each starts once.
 
-use rehook_model::api::BatchState;
+use std::collections::{HashMap, HashSet};
+
+use rehook_model::api::{BatchRequest, BatchState};
 use rehook_model::eligibility::{Asker, Refusal};
 use rehook_model::{BatchId, EventId, Mode, RunId, Time};
 use rehook_store::runs::{self, Latest};
@@ -8,6 +10,7 @@ use rehook_store::{batches, queue};
 
 use crate::Result;
 use crate::ledger::{Ledger, Restart};
+use crate::start::first_ticket;
 
 /// Live events on SQLite wait for this many to be stored.
 const MOST_AT_ONCE: u32 = 64;
@@ -58,14 +61,14 @@ pub(crate) fn feed(
     let room = window
         .min(course.throttle.room(request.rate, now))
         .min(MOST_AT_ONCE) as usize;
-    let mut picked = Picked::default();
-    let asker = Asker::Batch {
-        include: &request.include,
-        as_of: request.as_of.unwrap_or_default(),
+    let surplus = course.listed.saturating_sub(request.count.unwrap_or(0));
+    let mut picked = Picked {
+        surplus,
+        ..Picked::default()
     };
     for page in [room, LOOK_AHEAD] {
         if picked.len() < room {
-            picked.add_from(ledger, id, page, room, request.mode, asker)?;
+            picked.add_from(ledger, id, page, room, &request)?;
         }
     }
     let (sent, is_stuck) = (picked.chains.len(), picked.len() < room);
@@ -90,6 +93,7 @@ pub(crate) fn feed(
         Mode::Retry => ledger.retry(picked.chains, how)?,
     }
     let course = &mut ledger.batch(id)?.course;
+    course.listed -= surplus - picked.surplus;
     (0..sent).for_each(|_| course.sent());
     picked
         .skipped
@@ -115,6 +119,9 @@ struct Picked {
     events: Vec<EventId>,
     /// The last member that was looked at.
     after: Option<EventId>,
+    /// How many more were listed than previewed. That many that have changed since leave uncounted,
+    /// so that none takes the place of a member that the preview surely showed.
+    surplus: u64,
 }
 
 impl Picked {
@@ -129,9 +136,13 @@ impl Picked {
         batch: BatchId,
         page: usize,
         room: usize,
-        mode: Mode,
-        asker: Asker<'_>,
+        request: &BatchRequest,
     ) -> Result<()> {
+        let (mode, as_of) = (request.mode, request.as_of.unwrap_or_default());
+        let asker = Asker::Batch {
+            include: &request.include,
+            as_of,
+        };
         let members: Vec<(EventId, RunId)> =
             batches::next_members(ledger.tx, batch, self.after.unwrap_or(EventId(0)), page)?;
         let mut chains = runs::latest(ledger.tx, members.iter().map(|(_, run)| *run))?;
@@ -142,12 +153,18 @@ impl Picked {
                 .iter()
                 .filter_map(|latest| latest.subject.resource),
         );
-        let gate = ledger.gate()?;
+        let (gate, behind) = (ledger.gate()?, behind_in_line(ledger, &chains, mode)?);
         for (event, run) in members {
             if self.len() == room {
                 break;
             }
             self.after = Some(event);
+            let has_changed = |latest: &Latest| latest.standing.updated_at > as_of;
+            if self.surplus > 0 && chains.get(&run).is_some_and(has_changed) {
+                self.surplus -= 1;
+                self.events.push(event);
+                continue;
+            }
             let checked = chains
                 .remove(&run)
                 .ok_or(Refusal::EventExpired)
@@ -160,6 +177,7 @@ impl Picked {
                     }
                 });
             match checked {
+                Ok(_) if behind.contains(&run) => continue,
                 Ok(latest)
                     if latest
                         .subject
@@ -175,4 +193,34 @@ impl Picked {
         }
         Ok(())
     }
+}
+
+/// The members that an ordered hook would make wait for another run. They stay on the list, where they
+/// take no room from other members and a cancel can still drop them.
+fn behind_in_line(
+    ledger: &mut Ledger<'_, '_>,
+    chains: &HashMap<RunId, Latest>,
+    mode: Mode,
+) -> Result<HashSet<RunId>> {
+    if !ledger.hook.config.ordered {
+        return Ok(HashSet::new());
+    }
+    let places = chains.iter().zip(0..).map(|((member, latest), index)| {
+        // A retry keeps its place in the line, and a replay joins the back.
+        let place = match mode {
+            Mode::Retry => *member,
+            Mode::Replay => RunId(i64::MAX - index),
+        };
+        (
+            *member,
+            first_ticket(&ledger.hook, place, &latest.subject, ledger.now),
+        )
+    });
+    let places: Vec<_> = places.filter(|(_, ticket)| ticket.in_line).collect();
+    let tickets: Vec<_> = places.iter().map(|(_, ticket)| ticket).collect();
+    let behind = queue::in_line_ahead(ledger.tx, ledger.hook.id(), &tickets)?;
+    let waiting = places
+        .iter()
+        .filter(|(_, ticket)| behind.contains(&ticket.lease.run));
+    Ok(waiting.map(|(member, _)| *member).collect())
 }
