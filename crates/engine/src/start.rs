@@ -125,11 +125,9 @@ impl Input {
                 ..
             } => {
                 let event_type = event_type.unwrap_or_else(|| "api".to_owned());
-                if event_type.is_empty() || event_type.contains(char::is_control) {
-                    return Err(Problem::invalid(
-                        "type must be a line of text, such as orders/create",
-                    )
-                    .into());
+                check_line("type", &event_type, "orders/create")?;
+                if let Some(account) = &account {
+                    check_line("account", account, "acme.myshopify.com")?;
                 }
                 Ok(Self::Typed(Box::new(compose(
                     catalog, hook, event_type, data, account, now,
@@ -137,6 +135,15 @@ impl Input {
             }
         }
     }
+}
+
+/// The value becomes a header, which a forward could never send with a control character in it.
+fn check_line(field: &str, value: &str, example: &str) -> Result<()> {
+    if value.is_empty() || value.contains(char::is_control) {
+        let remedy = format!("{field} must be a line of text, such as {example}");
+        return Err(Problem::invalid(remedy).into());
+    }
+    Ok(())
 }
 
 /// Dresses data as the hook's source would deliver it, so that the hook, or the app behind it, can tell no difference.

@@ -6,7 +6,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use http::request::Parts;
 use rehook_engine::{Caller, Engine};
 use rehook_model::Problem;
-use rehook_model::api::Paging;
+use rehook_model::api::{Page, Paging};
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
@@ -67,6 +67,20 @@ impl<T: DeserializeOwned> FromRequest<Engine> for Input<T> {
     }
 }
 
+/// The path's parameters.
+pub(crate) struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        match axum::extract::Path::from_request_parts(parts, state).await {
+            Ok(axum::extract::Path(value)) => Ok(Self(value)),
+            Err(rejection) => Err(Problem::invalid(rejection.body_text()).into()),
+        }
+    }
+}
+
 /// The query string. A handler takes what it knows, and must account for the rest.
 pub(crate) struct Query(pub Vec<(String, String)>);
 
@@ -100,17 +114,39 @@ impl Query {
         }
     }
 
-    pub fn take_paging<Id: FromStr<Err = String>>(&mut self) -> Result<Paging<Id>, Problem> {
-        let limit = self.take("limit")?.unwrap_or(DEFAULT_LIMIT);
-        if !(1..=LARGEST_LIMIT).contains(&limit) {
+    fn take_limit(&mut self) -> Result<Option<usize>, Problem> {
+        let limit = self.take("limit")?;
+        if limit.is_some_and(|limit| !(1..=LARGEST_LIMIT).contains(&limit)) {
             return Err(Problem::invalid(format!(
                 "limit is from 1 to {LARGEST_LIMIT}; follow nextCursor for more"
             )));
         }
+        Ok(limit)
+    }
+
+    pub fn take_paging<Id: FromStr<Err = String>>(&mut self) -> Result<Paging<Id>, Problem> {
         Ok(Paging {
-            limit,
+            limit: self.take_limit()?.unwrap_or(DEFAULT_LIMIT),
             before: self.take("cursor")?,
         })
+    }
+
+    /// The part that is asked for of a list that the engine gives whole. `key` tells its items apart.
+    pub fn page_of<T>(
+        mut self,
+        whole: Page<T>,
+        key: impl Fn(&T) -> &String,
+    ) -> Result<Page<T>, Problem> {
+        let (limit, cursor) = (self.take_limit()?, self.take::<String>("cursor")?);
+        self.finish()?;
+        let mut items = whole.items;
+        if let Some(cursor) = cursor {
+            let last = items.iter().position(|item| *key(item) == cursor);
+            let gone = "cursor: the list no longer has this item; ask for the first page again";
+            items.drain(..=last.ok_or_else(|| Problem::invalid(gone))?);
+        }
+        let limit = limit.unwrap_or(usize::MAX);
+        Ok(Page::cut(items, limit, |item| key(item).clone()))
     }
 
     pub fn finish(self) -> Result<(), Problem> {
@@ -122,12 +158,12 @@ impl Query {
     }
 }
 
-/// Describes [`Query::take_paging`].
+/// Describes [`Query::take_paging`] and [`Query::page_of`].
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
 #[expect(dead_code, reason = "it exists for the API's description")]
 pub(crate) struct PageParams {
-    /// From 1 to 1,000; default 100.
+    /// From 1 to 1,000. By default 100 runs, events, batches or audit entries, and the whole of any other list.
     limit: Option<usize>,
     /// The `nextCursor` of the page before.
     cursor: Option<String>,

@@ -1,7 +1,6 @@
 //! Batches, rehearsals and the Tester.
 
 use axum::Json;
-use axum::extract::Path;
 use rehook_engine::{BatchCommand, Engine};
 use rehook_model::api::{
     Batch, BatchRequest, Page, Preview, Rehearsal, RehearsalRequest, RehearsedRun, TestRequest,
@@ -9,7 +8,7 @@ use rehook_model::api::{
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Call, Input, PageParams, Query};
+use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::Answer;
 
 pub(super) fn routes() -> OpenApiRouter<Engine> {

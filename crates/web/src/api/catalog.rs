@@ -1,14 +1,13 @@
 //! Deploying, and what is deployed.
 
 use axum::Json;
-use axum::extract::Path;
 use rehook_engine::Engine;
 use rehook_model::api::{Account, Deployed, Hook, Page, Source, Switch};
 use rehook_model::config::Project;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Call, Input};
+use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::Answer;
 
 pub(super) fn routes() -> OpenApiRouter<Engine> {
@@ -29,9 +28,10 @@ async fn deploy(Call(engine, caller): Call, Input(project): Input<Project>) -> A
 }
 
 /// List hooks.
-#[utoipa::path(get, path = "/api/hooks", tag = "hooks", responses((status = 200, body = Page<Hook>)))]
-async fn list_hooks(Call(engine, caller): Call) -> Answer<Page<Hook>> {
-    Ok(Json(engine.hooks(&caller).await?))
+#[utoipa::path(get, path = "/api/hooks", tag = "hooks", params(PageParams), responses((status = 200, body = Page<Hook>)))]
+async fn list_hooks(Call(engine, caller): Call, query: Query) -> Answer<Page<Hook>> {
+    let hooks = engine.hooks(&caller).await?;
+    Ok(Json(query.page_of(hooks, |hook| &hook.name)?))
 }
 
 /// Show a hook, with its code.
@@ -53,9 +53,10 @@ async fn switch_hook(
 }
 
 /// List sources.
-#[utoipa::path(get, path = "/api/sources", tag = "sources", responses((status = 200, body = Page<Source>)))]
-async fn list_sources(Call(engine, caller): Call) -> Answer<Page<Source>> {
-    Ok(Json(engine.sources(&caller).await?))
+#[utoipa::path(get, path = "/api/sources", tag = "sources", params(PageParams), responses((status = 200, body = Page<Source>)))]
+async fn list_sources(Call(engine, caller): Call, query: Query) -> Answer<Page<Source>> {
+    let sources = engine.sources(&caller).await?;
+    Ok(Json(query.page_of(sources, |source| &source.name)?))
 }
 
 /// Show a source.
@@ -65,12 +66,14 @@ async fn get_source(Call(engine, caller): Call, Path(source): Path<String>) -> A
 }
 
 /// List the accounts that a source has been given, or has heard from.
-#[utoipa::path(get, path = "/api/sources/{source}/accounts", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Page<Account>)))]
+#[utoipa::path(get, path = "/api/sources/{source}/accounts", tag = "sources", params(("source" = String, Path), PageParams), responses((status = 200, body = Page<Account>)))]
 async fn list_accounts(
     Call(engine, caller): Call,
     Path(source): Path<String>,
+    query: Query,
 ) -> Answer<Page<Account>> {
-    Ok(Json(engine.accounts(&caller, &source).await?))
+    let accounts = engine.accounts(&caller, &source).await?;
+    Ok(Json(query.page_of(accounts, |account| &account.name)?))
 }
 
 /// Show an account.

@@ -1,7 +1,6 @@
 //! Events.
 
 use axum::Json;
-use axum::extract::Path;
 use axum::response::IntoResponse;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use rehook_engine::Engine;
@@ -10,7 +9,7 @@ use rehook_model::{Filter, Problem};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Call, Input, PageParams, Query};
+use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::{Answer, Refusal};
 
 pub(super) fn routes() -> OpenApiRouter<Engine> {

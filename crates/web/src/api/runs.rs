@@ -1,6 +1,5 @@
 //! Runs: the log, and replay, retry and cancel of one.
 
-use axum::extract::Path;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::{Extension, Json};
@@ -13,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Call, Input, PageParams, Query};
+use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::{Answer, Refusal};
 
 pub(super) fn routes() -> OpenApiRouter<Engine> {
@@ -137,10 +136,12 @@ async fn start_run(
 }
 
 /// List a hook's unresolved runs by cause, largest group first.
-#[utoipa::path(get, path = "/api/hooks/{hook}/error-groups", tag = "runs", params(("hook" = String, Path)), responses((status = 200, body = Page<ErrorGroup>)))]
+#[utoipa::path(get, path = "/api/hooks/{hook}/error-groups", tag = "runs", params(("hook" = String, Path), PageParams), responses((status = 200, body = Page<ErrorGroup>)))]
 async fn list_error_groups(
     Call(engine, caller): Call,
     Path(hook): Path<String>,
+    query: Query,
 ) -> Answer<Page<ErrorGroup>> {
-    Ok(Json(engine.error_groups(&caller, &hook).await?))
+    let groups = engine.error_groups(&caller, &hook).await?;
+    Ok(Json(query.page_of(groups, |group| &group.id)?))
 }
