@@ -2,6 +2,19 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod access;
+mod batches;
+mod deploying;
+mod filters;
+mod forwards;
 mod harness;
+mod lifecycle;
+mod listing;
+mod odd_bytes;
+mod outages;
+mod pacing;
+mod receiving;
+mod recorded_samples;
+mod replays;
 mod scripts;
 mod story;

@@ -8,7 +8,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::{Delivery, RUNTIME, at_once, eventually, id, text, until};
+use super::{Delivery, RUNTIME, at_once, eventually, follow, id, text};
 
 #[derive(Debug)]
 pub struct Answer {
@@ -212,8 +212,7 @@ impl Api {
 
     /// Waits until no run is pending or running.
     pub fn settle(&self) {
-        until("the runs to settle", || {
-            self.count("status=pending,running") == 0
-        });
+        let busy = || self.count("status=pending,running");
+        follow("the runs to settle", busy, |busy| *busy == 0);
     }
 }

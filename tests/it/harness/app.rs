@@ -4,7 +4,10 @@ use std::fs;
 use std::ops::Deref;
 use std::time::Duration;
 
+use rehook_engine::Clock;
+use rehook_model::Time;
 use rustix::process::Signal;
+use serde_json::Value;
 
 use super::database::Scratch;
 use super::folder::{Outcome, Project};
@@ -111,8 +114,17 @@ impl App {
     }
 
     pub fn advance(&self, by: Duration) {
+        self.clock().advance(by);
+    }
+
+    /// `time` is one that the API gave.
+    pub fn advance_to(&self, time: &Value) {
+        self.advance(Time::from(super::time(time)).since(self.clock().now()));
+    }
+
+    fn clock(&self) -> &Clock {
         match &self.node.life {
-            Life::Embedded { clock, .. } => clock.advance(by),
+            Life::Embedded { clock, .. } => clock,
             Life::Process(_) => panic!("only App::with_clock can move its time"),
         }
     }

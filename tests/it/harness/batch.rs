@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::api::Answer;
-use super::{Api, eventually, id};
+use super::{Api, follow, id};
 
 #[track_caller]
 fn checked(batch: Value) -> Value {
@@ -56,10 +56,12 @@ impl Api {
     /// Waits for it to leave `running`, with none of its runs executing, and expects `state`.
     #[track_caller]
     pub fn wait_for_batch(&self, id: &str, state: &str) -> Value {
-        let batch = eventually(&format!("{id} to be {state}"), || {
-            let batch = self.batch(id);
-            (batch["state"] != "running" && batch["tally"]["running"] == 0).then_some(batch)
-        });
+        let is_at_rest = |it: &Value| it["state"] != "running" && it["tally"]["running"] == 0;
+        let batch = follow(
+            &format!("{id} to be {state}"),
+            || self.batch(id),
+            is_at_rest,
+        );
         assert_eq!(batch["state"], state, "{batch:#}");
         batch
     }

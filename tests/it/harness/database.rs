@@ -13,21 +13,26 @@ pub enum Database {
 pub struct Scratch {
     pub url: String,
     name: String,
-    server: Client,
+}
+
+fn server_url() -> String {
+    let url = std::env::var("REHOOK_TEST_POSTGRES");
+    url.expect("REHOOK_TEST_POSTGRES names no server; scripts/test starts one")
+}
+
+fn server() -> Result<Client, postgres::Error> {
+    Client::connect(&server_url(), NoTls)
 }
 
 impl Scratch {
     pub fn create() -> Self {
-        let address = std::env::var("REHOOK_TEST_POSTGRES")
-            .expect("REHOOK_TEST_POSTGRES names no server; scripts/test starts one");
-        let mut server = Client::connect(&address, NoTls).unwrap();
         let name = format!("rehook_test_{:016x}", rand::random::<u64>());
         let create = format!("CREATE DATABASE {name}");
-        server.batch_execute(&create).unwrap();
-        let mut url = Url::parse(&address).unwrap();
+        server().unwrap().batch_execute(&create).unwrap();
+        let mut url = Url::parse(&server_url()).unwrap();
         url.set_path(&name);
         let url = url.into();
-        Self { url, name, server }
+        Self { url, name }
     }
 
     /// Every value in every table, as the bytes that PostgreSQL holds.
@@ -44,13 +49,13 @@ impl Scratch {
     }
 
     /// Cuts every connection to it, and lets new ones in only if `is_reachable`.
-    pub fn set_reachable(&mut self, is_reachable: bool) {
-        let name = &self.name;
+    pub fn set_reachable(&self, is_reachable: bool) {
+        let (name, mut server) = (&self.name, server().unwrap());
         let allow = format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {is_reachable}");
         let cut =
             "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = $1";
-        self.server.batch_execute(&allow).unwrap();
-        self.server.execute(cut, &[name]).unwrap();
+        server.batch_execute(&allow).unwrap();
+        server.execute(cut, &[name]).unwrap();
     }
 }
 
@@ -58,6 +63,6 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         let drop = format!("DROP DATABASE {} WITH (FORCE)", self.name);
         // A panic here would hide the test's own.
-        let _ = self.server.batch_execute(&drop);
+        let _ = server().and_then(|mut server| server.batch_execute(&drop));
     }
 }

@@ -58,6 +58,16 @@ pub fn until(what: &str, mut is_so: impl FnMut() -> bool) {
     eventually(what, || is_so().then_some(()));
 }
 
+/// Watches a value until `is_done`. Long work on a busy machine fails only if the value stops changing.
+pub fn follow<T: PartialEq>(what: &str, look: impl Fn() -> T, is_done: impl Fn(&T) -> bool) -> T {
+    let mut seen = look();
+    while !is_done(&seen) {
+        std::thread::sleep(Duration::from_millis(20));
+        seen = eventually(what, || Some(look()).filter(|now| *now != seen));
+    }
+    seen
+}
+
 /// Does `work(0)` to `work(count - 1)` on threads that are released together.
 pub fn at_once<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let (start, work) = (&Barrier::new(count), &work);
@@ -83,6 +93,15 @@ pub fn text(value: &Value) -> &str {
 #[track_caller]
 pub fn id(record: &Value) -> &str {
     text(&record["id"])
+}
+
+pub fn ids(records: &[Value]) -> Vec<&str> {
+    records.iter().map(id).collect()
+}
+
+pub fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items
 }
 
 #[track_caller]
