@@ -5,6 +5,7 @@ use std::time::Duration;
 use rehook_model::backoff::Backoff;
 use rehook_model::pace::Chore;
 use rehook_model::{BatchId, Lane, Mode, Time};
+use rehook_store::batches::BatchRow;
 use rehook_store::queue::{self, Rest, Ticket};
 
 use crate::Result;
@@ -35,13 +36,11 @@ pub(super) fn parked(ledger: &Ledger<'_, '_>, ticket: &Ticket) -> Option<Ticket>
 
 /// Gives when there will be more to do.
 pub(super) fn do_chores(ledger: &mut Ledger<'_, '_>, active: Option<BatchId>) -> Result<Time> {
-    // A bulk retry sends the waiting runs itself, at the pace that it was given.
+    // A bulk retry sends the waiting runs itself, at the pace that it was given, unless their failures have paused it.
+    let is_sending =
+        |batch: &BatchRow| batch.request.mode == Mode::Retry && batch.course.reason.is_none();
     let is_in_hand = active
-        .map(|id| {
-            ledger
-                .batch(id)
-                .map(|batch| batch.request.mode == Mode::Retry)
-        })
+        .map(|id| ledger.batch(id).map(|batch| is_sending(batch)))
         .transpose()?;
     if is_in_hand == Some(true) || !ledger.hook.is_enabled() {
         return Ok(Time::NEVER);

@@ -23,7 +23,7 @@ pub struct Run {
     pub attempt: u32,
     pub created_at: Time,
     pub finished_at: Option<Time>,
-    /// When a scheduled retry is due, or a sleep ends.
+    /// When a scheduled retry is due, or a sleep ends. Null while a retry is held for its destination to come back.
     pub next_attempt_at: Option<Time>,
     pub replayed_from: Option<RunId>,
     /// The latest run of this one's chain, which may be itself.

@@ -20,7 +20,8 @@ pub struct Listed {
 
 macro_rules! select_runs {
     () => {
-        "SELECT r.id, r.hook_id, r.status, r.attempt, q.node_id IS NOT NULL, q.due_at, r.updated_at, r.error_code,
+        "SELECT r.id, r.hook_id, r.status, r.attempt, q.node_id IS NOT NULL,
+                CASE WHEN q.lane <> 3 AND q.due_at > 0 THEN q.due_at END, r.updated_at, r.error_code,
                 r.error_message, r.erased, r.skip_completed, h.name, r.event_id, r.type, e.resource_id, r.account,
                 r.origin, r.replayed_from, COALESCE(r.latest_run_id, r.id), r.parent_run_id, r.batch_id,
                 r.has_failed_actions, r.usage, r.error_group
