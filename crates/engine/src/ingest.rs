@@ -8,7 +8,7 @@ use rehook_model::eligibility::Refusal;
 use rehook_model::event::{Carries, Delivery, Facts};
 use rehook_model::{EventId, HookId, Origin, Problem, SourceId, Time, WorkspaceId};
 use rehook_store::events::{self, NewEvent, Receipt, ReceiptScope};
-use rehook_store::packing::pack_delivery;
+use rehook_store::packing::Payload;
 use rehook_store::runs::Subject;
 use rehook_store::{Tx, Work, catalog};
 
@@ -43,7 +43,7 @@ pub(crate) fn new_event(
     facts: Facts,
     delivery: &Delivery,
 ) -> Result<NewEvent> {
-    let (size, payload) = (delivery.body.len(), pack_delivery(delivery)?);
+    let (size, payload) = (delivery.body.len(), Payload::of(delivery)?);
     Ok(NewEvent {
         workspace,
         source,
@@ -116,7 +116,7 @@ impl Engine {
 
     /// Stores an event and a run for each hook that it matches, unless its delivery id has come before.
     pub(crate) async fn ingest(&self, event: NewEvent) -> Result<Received> {
-        let bytes = event.payload.len();
+        let bytes = event.payload.size();
         Ok(self.intake.write(event, bytes).await?.0)
     }
 }

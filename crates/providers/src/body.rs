@@ -21,6 +21,12 @@ pub(crate) fn fields<'a, T: Deserialize<'a> + Default>(body: &'a [u8]) -> T {
         .unwrap_or_default()
 }
 
+/// The `id` of a JSON object that begins with it, found without reading the rest.
+pub(crate) fn leading_id(body: &[u8]) -> Option<&RawValue> {
+    let value = body.strip_prefix(br#"{"id":"#)?;
+    Deserialize::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()
+}
+
 /// A string's text, or a number's digits as they were written.
 pub(crate) fn scalar(value: Option<&RawValue>) -> Option<String> {
     let json = value?.get();

@@ -6,6 +6,7 @@ use rehook_model::api::{Event, EventFilter, Paging};
 use rehook_model::event::Facts;
 use rehook_model::{EventId, HookId, Origin, SourceId, WorkspaceId};
 
+use crate::packing::Payload;
 use crate::runs::Conditions;
 use crate::tx::sql;
 use crate::value::{Row, params};
@@ -84,8 +85,7 @@ pub struct NewEvent {
     pub facts: Facts,
     pub size: usize,
     pub parent: Option<EventId>,
-    /// From [`pack_delivery`](crate::packing::pack_delivery).
-    pub payload: Vec<u8>,
+    pub payload: Payload,
 }
 
 pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
@@ -102,9 +102,13 @@ pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
             ]
         }),
     )?;
-    let payloads = events
+    let packed: Vec<_> = events
         .iter()
-        .map(|(id, event)| params![*id, &event.payload]);
+        .map(|(id, event)| (*id, event.payload.packed()))
+        .collect();
+    let payloads = packed
+        .iter()
+        .map(|(id, bytes)| params![*id, Some(&**bytes)]);
     tx.execute_each(
         sql!("INSERT INTO payloads (event_id, data) VALUES (?1, ?2)"),
         payloads,

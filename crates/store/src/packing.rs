@@ -1,7 +1,6 @@
 //! The stored form of payloads, journal records and programs: MessagePack, then zstd if it is worth it.
-//!
-//! Callers pack and unpack outside transactions, which keeps that work off the writer's thread.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 
 use bytes::Bytes;
@@ -16,6 +15,7 @@ use crate::{Error, Result};
 /// No MessagePack array, map or string begins with these bytes.
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const SMALLEST_TO_COMPRESS: usize = 1_000;
+const LARGEST_TO_DEFER: usize = 16 << 10;
 const LEVEL: i32 = 1;
 
 thread_local! {
@@ -27,15 +27,17 @@ fn corrupt(error: impl std::fmt::Display) -> Error {
     Error::Corrupt(error.to_string())
 }
 
-fn compress(plain: Vec<u8>) -> Vec<u8> {
+/// `None` if that would not make it smaller.
+fn compressed(plain: &[u8]) -> Option<Vec<u8>> {
     if plain.len() < SMALLEST_TO_COMPRESS {
-        return plain;
+        return None;
     }
-    let compressed =
-        COMPRESSOR.with_borrow_mut(|compressor| compressor.as_mut()?.compress(&plain).ok());
-    compressed
-        .filter(|compressed| compressed.len() < plain.len())
-        .unwrap_or(plain)
+    let compressed = COMPRESSOR.with_borrow_mut(|it| it.as_mut()?.compress(plain).ok());
+    compressed.filter(|compressed| compressed.len() < plain.len())
+}
+
+fn compress(plain: Vec<u8>) -> Vec<u8> {
+    compressed(&plain).unwrap_or(plain)
 }
 
 fn decompress(packed: Vec<u8>) -> Result<Vec<u8>> {
@@ -58,12 +60,36 @@ pub fn unpack<T: DeserializeOwned>(packed: Vec<u8>) -> Result<T> {
     rmp_serde::from_slice(&decompress(packed)?).map_err(corrupt)
 }
 
-/// The headers, and then the body as it came.
-pub fn pack_delivery(delivery: &Delivery) -> Result<Vec<u8>> {
-    let mut plain = Vec::with_capacity(delivery.body.len() + 1_024);
-    rmp_serde::encode::write(&mut plain, &delivery.headers).map_err(corrupt)?;
-    plain.extend_from_slice(&delivery.body);
-    Ok(compress(plain))
+/// A delivery on its way into the store: its headers, and then its body as it came.
+///
+/// A small one is compressed by the transaction that stores it. The threads that serve senders are
+/// the busier side, a duplicate is never compressed at all, and a run of payloads keeps zstd's
+/// tables in the processor's cache. A large one would hold up that transaction.
+#[derive(Debug, Clone)]
+pub struct Payload {
+    bytes: Vec<u8>,
+    is_final: bool,
+}
+
+impl Payload {
+    pub fn of(delivery: &Delivery) -> Result<Self> {
+        let mut plain = Vec::with_capacity(delivery.body.len() + 1_024);
+        rmp_serde::encode::write(&mut plain, &delivery.headers).map_err(corrupt)?;
+        plain.extend_from_slice(&delivery.body);
+        let is_final = plain.len() > LARGEST_TO_DEFER;
+        let bytes = if is_final { compress(plain) } else { plain };
+        Ok(Self { bytes, is_final })
+    }
+
+    /// In memory.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub(crate) fn packed(&self) -> Cow<'_, [u8]> {
+        let smaller = (!self.is_final).then(|| compressed(&self.bytes)).flatten();
+        smaller.map_or(Cow::Borrowed(&self.bytes), Cow::Owned)
+    }
 }
 
 pub fn unpack_delivery(packed: Vec<u8>) -> Result<Delivery> {

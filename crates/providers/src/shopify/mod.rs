@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 
 pub use self::admin::{Admin, Call, Shops};
 pub use self::graphql::Operation;
-use crate::body::{fields, scalar};
+use crate::body::{fields, leading_id, scalar};
 use crate::signature::{hmac_sha256, match_any};
 use crate::{Delivery, Draft, Provider, Rejection, random_uuid};
 
@@ -99,9 +99,25 @@ impl Provider for Shopify {
         };
         let topic = header("x-shopify-topic").unwrap_or("unknown");
         let (kind, action) = topic.split_once('/').unwrap_or((topic, ""));
-        let body: Body = fields(&delivery.body);
+        let carries = match action {
+            // The body of returns/update lists only what changed.
+            "update" | "updated" if kind != "returns" => Carries::WholeState,
+            "delete" => Carries::Deletion,
+            _ => Carries::Occurrence,
+        };
+        let id = leading_id(&delivery.body)
+            .filter(|id| carries != Carries::WholeState && id.get() != "null");
+        let body = id.map_or_else(
+            || fields(&delivery.body),
+            |id| Body {
+                id: Some(id),
+                ..Body::default()
+            },
+        );
         let triggered_at = header("x-shopify-triggered-at").and_then(|text| text.parse().ok());
-        let updated_at = scalar(body.updated_at).and_then(|text| text.parse().ok());
+        let updated_at = scalar(body.updated_at)
+            .filter(|_| carries == Carries::WholeState)
+            .and_then(|text| text.parse().ok());
         Facts {
             event_type: topic.to_owned(),
             provider_id: header("x-shopify-webhook-id").map(str::to_owned),
@@ -110,12 +126,7 @@ impl Provider for Shopify {
             resource_id: body.resource_id(kind),
             occurred_at: triggered_at.or(updated_at),
             version_at: updated_at.or(triggered_at),
-            carries: match action {
-                // The body of returns/update lists only what changed.
-                "update" | "updated" if kind != "returns" => Carries::WholeState,
-                "delete" => Carries::Deletion,
-                _ => Carries::Occurrence,
-            },
+            carries,
         }
     }
 

@@ -1,9 +1,9 @@
 //! Takes messages off the pipe and executes their turns.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufReader, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -17,14 +17,26 @@ use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 
 /// Turns wait for company up to this number, so that the server has work while the rest execute.
 const TURNS_PER_WRITE: usize = 16;
+/// Runs that have begun go first, since fewer runtimes at once need less memory and stay in the
+/// processor's cache. So that new runs are not starved, one begins after this many messages.
+const MESSAGES_PER_START: usize = 16;
 
 pub struct Worker {
     input: Mutex<BufReader<File>>,
+    /// The runs that have yet to begin, oldest first.
+    unstarted: Mutex<VecDeque<Unstarted>>,
     output: Mutex<Output>,
     scripts: Mutex<HashMap<ScriptKey, Arc<Loaded>>>,
     /// The runs that wait for an answer. During a turn, the run is in `roster` instead.
     waiting: Mutex<HashMap<RunKey, Execution>>,
     pub roster: Roster,
+}
+
+struct Unstarted {
+    run: RunKey,
+    script: Arc<Loaded>,
+    start: Box<Start>,
+    budget: Arc<Budget>,
 }
 
 struct Output {
@@ -56,6 +68,7 @@ impl Worker {
                 frames: Vec::new(),
                 count: 0,
             }),
+            unstarted: Mutex::default(),
             scripts: Mutex::default(),
             waiting: Mutex::default(),
             roster: Roster::default(),
@@ -64,7 +77,8 @@ impl Worker {
 
     pub fn appoint_leader(&'static self) -> io::Result<()> {
         roomy_thread().spawn(|| {
-            while self.handle(self.receive()) == Lead::Kept {}
+            let mut messages = 0;
+            while self.work(&mut messages) == Lead::Kept {}
             self.flush();
         })?;
         Ok(())
@@ -83,6 +97,30 @@ impl Worker {
         self.output.lock().flush();
     }
 
+    /// Does one thing. `messages` counts those handled since a run last began.
+    fn work(&self, messages: &mut usize) -> Lead {
+        let has_unstarted = !self.unstarted.lock().is_empty();
+        if has_unstarted && (*messages >= MESSAGES_PER_START || !self.has_message()) {
+            *messages = 0;
+            let next = self.unstarted.lock().pop_front();
+            return next.map_or(Lead::Kept, |next| self.start(next));
+        }
+        *messages += 1;
+        self.handle(self.receive())
+    }
+
+    #[allow(unsafe_code)]
+    fn has_message(&self) -> bool {
+        let input = self.input.lock();
+        let mut pipe = libc::pollfd {
+            fd: input.get_ref().as_raw_fd(),
+            events: libc::POLLIN,
+            revents: 0,
+        };
+        // SAFETY: `pipe` is one valid entry, and the call does not wait.
+        !input.buffer().is_empty() || unsafe { libc::poll(&mut pipe, 1, 0) } > 0
+    }
+
     fn receive(&self) -> ToWorker {
         let mut input = self.input.lock();
         if !wire::starts_with_whole_frame(input.buffer()) {
@@ -93,7 +131,16 @@ impl Worker {
 
     fn handle(&self, message: ToWorker) -> Lead {
         match message {
-            ToWorker::Start(run, script, start) => return self.start(run, script, *start),
+            ToWorker::Start(run, script, start) => {
+                let script = self.scripts.lock()[&script].clone();
+                let budget = Arc::new(Budget::new(&start));
+                self.unstarted.lock().push_back(Unstarted {
+                    run,
+                    script,
+                    start,
+                    budget,
+                });
+            }
             ToWorker::Answer(run, id, answer) => return self.answer(run, id, answer),
             ToWorker::Load(key, program) => {
                 let script = Arc::new(Loaded::new(program));
@@ -103,6 +150,7 @@ impl Worker {
             ToWorker::Drop(run) => {
                 // In this order, a turn that is just ending either sees that its run is
                 // cancelled, or has already put it where the next line finds it.
+                self.unstarted.lock().retain(|it| it.run != run);
                 self.roster.cancel(run);
                 let execution = self.waiting.lock().remove(&run);
                 drop(execution);
@@ -111,11 +159,17 @@ impl Worker {
         Lead::Kept
     }
 
-    fn start(&self, run: RunKey, script: ScriptKey, start: Start) -> Lead {
-        let script = self.scripts.lock()[&script].clone();
-        let budget = Arc::new(Budget::new(&start));
+    fn start(
+        &self,
+        Unstarted {
+            run,
+            script,
+            start,
+            budget,
+        }: Unstarted,
+    ) -> Lead {
         self.take_turn(run, &budget, || {
-            Execution::start(script, start, budget.clone())
+            Execution::start(script, *start, budget.clone())
         })
     }
 

@@ -18,8 +18,8 @@ use crate::Result;
 use crate::tx::Connection;
 
 /// In pages.
-const LOG_TO_START: i32 = 2_000;
-const SHORT_TAIL: i32 = 200;
+const LOG_TO_START: i32 = 1_500;
+const SHORT_TAIL: i32 = 100;
 const MOST_ROUNDS: usize = 4;
 
 pub(super) struct Checkpoints {

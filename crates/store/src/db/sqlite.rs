@@ -81,7 +81,8 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
             row.get(0)
         })?;
     if !has_tables {
-        db.script("PRAGMA auto_vacuum = INCREMENTAL")?;
+        // Payloads of a kilobyte or two would leave a third of a 4 KiB page empty.
+        db.script("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")?;
     }
     db.script(
         "PRAGMA journal_mode = WAL;
