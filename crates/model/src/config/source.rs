@@ -6,14 +6,20 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{ConfigError, http_url};
-use crate::Secret;
 use crate::named::named_enum;
+use crate::{Period, Secret};
 
 named_enum! {
     #[derive(Default)]
     ProviderKind, "a provider" {
         #[default]
         Shopify = 0 "shopify",
+        Stripe = 1 "stripe",
+        Github = 2 "github",
+        Standard = 3 "standard",
+        Slack = 4 "slack",
+        Generic = 5 "generic",
+        Poller = 6 "poller",
     }
 }
 
@@ -31,6 +37,35 @@ pub struct SourceConfig {
     pub accounts: BTreeMap<String, AccountConfig>,
     /// Credentials for every account that has none of its own.
     pub api: Option<AccountConfig>,
+
+    /// `generic` and `poller`: where the id is.
+    pub id: Option<String>,
+    /// `generic` and `poller`: where the type is.
+    #[serde(rename = "type")]
+    pub event_type: Option<String>,
+    /// `generic` and `poller`: where the resource's id is.
+    pub resource: Option<String>,
+
+    /// `poller`: the address to ask, with `{cursor}` and perhaps `{next}` in it.
+    pub url: Option<Secret>,
+    /// `poller`: the time between polls; default 1m.
+    pub every: Option<Period>,
+    /// `poller`: sent with each request.
+    #[serde(default)]
+    pub headers: BTreeMap<String, Secret>,
+    /// `poller`: where the array of items is; by default the reply itself.
+    pub items: Option<String>,
+    /// `poller`: where an item has the value that `{cursor}` is set to.
+    pub cursor: Option<String>,
+    /// `poller`: where an item has what changes when it does; by default its cursor.
+    pub version: Option<String>,
+    /// `poller`: where the reply has its next page's URL or token, or `link` for the Link header.
+    pub next: Option<String>,
+    /// `poller`: `now` to emit nothing that the first poll finds, or the first cursor.
+    pub start: Option<String>,
+    /// `poller`: one event for each poll, holding the array of new items.
+    #[serde(default)]
+    pub bulk: bool,
 }
 
 /// How to call the provider's API for one account.
@@ -68,7 +103,7 @@ impl SourceConfig {
             ));
         }
         match (self.secrets.is_empty(), self.unsigned) {
-            (true, false) => {
+            (true, false) if self.provider != ProviderKind::Poller => {
                 let remedy = "add secrets = [\"${NAME}\"] with the provider's signing secret, or unsigned = true to accept anyone's deliveries";
                 return Err(ConfigError::at("secrets", remedy));
             }
