@@ -1,24 +1,71 @@
-//! Reading a body without changing it.
+//! Picking values out of JSON without building it.
+//!
+//! What is not asked for is skipped by `serde_json`'s loop, so no depth of nesting uses the stack.
 
-use bytes::Bytes;
-use serde::Deserialize;
+use std::fmt;
+
+use rehook_model::Time;
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
-use crate::Delivery;
+/// As seconds this is the year 5138, and as milliseconds 1973.
+const FEWEST_MILLISECONDS: f64 = 1e11;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// The values of these keys in a JSON object. Of a repeated key the last counts, as in JavaScript.
+pub(crate) fn members<'a, const N: usize>(
+    json: &'a [u8],
+    keys: [&str; N],
+) -> [Option<&'a RawValue>; N] {
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    let found = reader.deserialize_map(Members(&keys)).ok();
+    found.filter(|_| reader.end().is_ok()).unwrap_or([None; N])
+}
 
-/// Picks the fields of `T` out of a JSON object, skipping over the rest. Any other body gives the default.
-pub(crate) fn fields<'a, T: Deserialize<'a> + Default>(body: &'a [u8]) -> T {
-    let json = body
-        .strip_prefix(BYTE_ORDER_MARK)
-        .unwrap_or(body)
-        .trim_ascii_start();
-    json.starts_with(b"{")
-        .then(|| serde_json::from_slice(json).ok())
-        .flatten()
-        .unwrap_or_default()
+/// The same, in a value that may be absent.
+pub(crate) fn members_of<'a, const N: usize>(
+    json: Option<&'a RawValue>,
+    keys: [&str; N],
+) -> [Option<&'a RawValue>; N] {
+    json.map_or([None; N], |json| members(json.get().as_bytes(), keys))
+}
+
+/// Follows an RFC 6901 pointer.
+pub(crate) fn pointer<'a>(json: &'a RawValue, pointer: &str) -> Option<&'a RawValue> {
+    match pointer {
+        "" => Some(json),
+        _ => find(json.get().as_bytes(), pointer),
+    }
+}
+
+/// Follows a pointer, other than the empty one, in bytes that may not be JSON.
+pub(crate) fn find<'a>(mut json: &'a [u8], pointer: &str) -> Option<&'a RawValue> {
+    let mut found = None;
+    for step in steps(pointer)? {
+        found = match json.trim_ascii_start().first()? {
+            b'[' => element(json, &step),
+            _ => members(json, [&step])[0],
+        };
+        json = found?.get().as_bytes();
+    }
+    found
+}
+
+/// The keys and indexes that a pointer names.
+pub(crate) fn steps(pointer: &str) -> Option<impl DoubleEndedIterator<Item = String>> {
+    let escaped = pointer.strip_prefix('/')?.split('/');
+    Some(escaped.map(|step| step.replace("~1", "/").replace("~0", "~")))
+}
+
+fn element<'a>(json: &'a [u8], step: &str) -> Option<&'a RawValue> {
+    // An index has no sign and no leading zero.
+    let index = step
+        .parse()
+        .ok()
+        .filter(|n: &usize| n.to_string() == step)?;
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    let found = reader.deserialize_seq(Element(index)).ok()?;
+    found.filter(|_| reader.end().is_ok())
 }
 
 /// The `id` of a JSON object that begins with it, found without reading the rest.
@@ -39,22 +86,82 @@ pub(crate) fn scalar(value: Option<&RawValue>) -> Option<String> {
     }
 }
 
-/// The JSON behind a script's `event.data`, where that is not the body itself.
-pub fn data_of(delivery: &Delivery) -> Option<Bytes> {
-    let media_type = delivery.header("content-type")?.split(';').next()?.trim();
-    // Tools such as curl call anything a form unless told otherwise.
-    let looks_like_json = matches!(delivery.body.trim_ascii_start().first(), Some(b'{' | b'['));
-    if !media_type.eq_ignore_ascii_case("application/x-www-form-urlencoded") || looks_like_json {
-        return None;
+pub(crate) fn time(value: Option<&RawValue>) -> Option<Time> {
+    parse_time(&scalar(value)?)
+}
+
+/// Reads RFC 3339, or Unix time in seconds or milliseconds.
+pub(crate) fn parse_time(text: &str) -> Option<Time> {
+    let Ok(number) = text.parse::<f64>() else {
+        return text.parse().ok();
+    };
+    let is_seconds = number < FEWEST_MILLISECONDS;
+    let ms = if is_seconds { number * 1e3 } else { number };
+    let instant = jiff::Timestamp::from_millisecond(ms.round() as i64).ok();
+    instant.filter(|_| number > 0.0).map(Time::from)
+}
+
+struct Members<'k, const N: usize>(&'k [&'k str; N]);
+
+impl<'de, const N: usize> Visitor<'de> for Members<'_, N> {
+    type Value = [Option<&'de RawValue>; N];
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
     }
-    let mut form = Map::new();
-    for (name, value) in form_urlencoded::parse(&delivery.body) {
-        let value = Value::from(value);
-        match form.get_mut(&*name) {
-            None => drop(form.insert(name.into_owned(), value)),
-            Some(Value::Array(values)) => values.push(value),
-            Some(first) => *first = Value::Array(vec![first.take(), value]),
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut found = [None; N];
+        while let Some(position) = map.next_key_seed(Position(self.0))? {
+            match position {
+                Some(index) => found[index] = Some(map.next_value()?),
+                None => drop(map.next_value::<IgnoredAny>()?),
+            }
         }
+        Ok(found)
     }
-    Some(Value::Object(form).to_string().into())
+}
+
+/// Finds a key among those wanted. It is read as bytes, so that an odd one does not hide its neighbours.
+struct Position<'k>(&'k [&'k str]);
+
+impl<'de> DeserializeSeed<'de> for Position<'_> {
+    type Value = Option<usize>;
+
+    fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<Self::Value, D::Error> {
+        key.deserialize_bytes(self)
+    }
+}
+
+impl Visitor<'_> for Position<'_> {
+    type Value = Option<usize>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_bytes<E: Error>(self, key: &[u8]) -> Result<Self::Value, E> {
+        Ok(self.0.iter().position(|wanted| wanted.as_bytes() == key))
+    }
+}
+
+struct Element(usize);
+
+impl<'de> Visitor<'de> for Element {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let (mut found, mut index) = (None, 0);
+        while let Some(item) = items.next_element()? {
+            if index == self.0 {
+                found = Some(item);
+            }
+            index += 1;
+        }
+        Ok(found)
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! One set of types serves the API, in camelCase, and `rehook.toml`, through snake_case aliases.
 
+mod generic;
 mod hook;
 mod source;
 
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::generic::{Algorithm, AuthConfig, AuthScheme, Encoding};
 pub use self::hook::HookConfig;
 pub use self::source::{AccountConfig, ProviderKind, SourceConfig};
 use crate::plan::PlanConfig;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ConfigError, http_url};
+use super::{AuthConfig, ConfigError, http_url};
 use crate::named::named_enum;
 use crate::{Period, Secret};
 
@@ -37,6 +37,15 @@ pub struct SourceConfig {
     pub accounts: BTreeMap<String, AccountConfig>,
     /// Credentials for every account that has none of its own.
     pub api: Option<AccountConfig>,
+    /// How far a signed timestamp may be from the time of arrival; default 5m.
+    pub tolerance: Option<Period>,
+
+    /// `generic`: how the sender proves who it is.
+    pub auth: Option<AuthConfig>,
+    /// `generic`: where the account is.
+    pub account: Option<String>,
+    /// `generic`: where the time of the event is.
+    pub time: Option<String>,
 
     /// `generic` and `poller`: where the id is.
     pub id: Option<String>,
@@ -92,6 +101,7 @@ pub struct AccountConfig {
 impl SourceConfig {
     /// Checks what holds for every provider.
     pub fn check(&self) -> Result<(), ConfigError> {
+        self.check_keys()?;
         if self
             .secrets
             .iter()
@@ -123,6 +133,49 @@ impl SourceConfig {
         self.api
             .iter()
             .try_for_each(|api| api.check().map_err(|error| error.within(&["api"])))
+    }
+
+    /// A key that would be ignored is a mistake: its author expects something of it.
+    fn check_keys(&self) -> Result<(), ConfigError> {
+        use ProviderKind::{Generic, Github, Poller, Shopify, Slack, Standard, Stripe};
+        let provider = self.provider;
+        let (is_generic, is_poller) = (provider == Generic, provider == Poller);
+        let has_api = matches!(provider, Shopify | Stripe | Github);
+        let has_timestamp = matches!(provider, Stripe | Standard | Slack | Generic);
+        let has_places = is_generic || is_poller;
+        let keys = [
+            ("secrets", !self.secrets.is_empty(), !is_poller),
+            ("unsigned", self.unsigned, !is_poller),
+            ("api", self.api.is_some(), has_api),
+            ("tolerance", self.tolerance.is_some(), has_timestamp),
+            ("auth", self.auth.is_some(), is_generic),
+            ("account", self.account.is_some(), is_generic),
+            ("time", self.time.is_some(), is_generic),
+            ("id", self.id.is_some(), has_places),
+            ("type", self.event_type.is_some(), has_places),
+            ("resource", self.resource.is_some(), has_places),
+            ("url", self.url.is_some(), is_poller),
+            ("every", self.every.is_some(), is_poller),
+            ("headers", !self.headers.is_empty(), is_poller),
+            ("items", self.items.is_some(), is_poller),
+            ("cursor", self.cursor.is_some(), is_poller),
+            ("version", self.version.is_some(), is_poller),
+            ("next", self.next.is_some(), is_poller),
+            ("start", self.start.is_some(), is_poller),
+            ("bulk", self.bulk, is_poller),
+        ];
+        if let Some((key, ..)) = keys.iter().find(|(_, is_set, is_used)| *is_set && !is_used) {
+            let remedy = format!("a {provider} source does not use this key; remove it");
+            return Err(ConfigError::at(key, remedy));
+        }
+        if let Some(auth) = &self.auth
+            && let Some(key) = auth.unused_key()
+        {
+            let scheme = auth.scheme;
+            let remedy = format!("the {scheme} scheme does not use this key; remove it");
+            return Err(ConfigError::at(key, remedy).within(&["auth"]));
+        }
+        Ok(())
     }
 
     /// The account of an event that names none.

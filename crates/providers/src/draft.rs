@@ -1,0 +1,94 @@
+//! Events of our own making, dressed as a provider would deliver them.
+
+use bytes::Bytes;
+use rand::distr::{Alphanumeric, SampleString};
+use rehook_model::Time;
+use rehook_model::config::SourceConfig;
+
+use crate::content::{FORM, looks_like_json};
+use crate::{Delivery, headers, provider};
+
+/// Carries a draft's type where the provider has no header for it, as its body may not be altered.
+const TYPE_HEADER: &str = "rehook-event-type";
+
+/// An event to be dressed as the provider would deliver it.
+#[derive(Debug, Clone)]
+pub struct Draft<'a> {
+    pub event_type: &'a str,
+    pub account: Option<&'a str>,
+    pub body: Bytes,
+    pub now: Time,
+}
+
+impl Draft<'_> {
+    /// As JSON, with these headers.
+    pub(crate) fn with_headers(&self, pairs: &[(&str, &str)]) -> Delivery {
+        let mut delivery = Delivery {
+            headers: Vec::new(),
+            body: self.body.clone(),
+        };
+        for (name, value) in [("content-type", "application/json")].iter().chain(pairs) {
+            headers::set(&mut delivery, name, *value);
+        }
+        delivery
+    }
+
+    /// For a provider that reads the type from the body; see [`type_or_fallback`].
+    pub(crate) fn type_header(&self) -> (&'static str, &str) {
+        (TYPE_HEADER, self.event_type)
+    }
+
+    /// For a provider that sends both JSON and forms.
+    pub(crate) fn content_type_header(&self) -> (&'static str, &'static str) {
+        let is_form = !looks_like_json(&self.body) && self.body.contains(&b'=');
+        let media_type = if is_form { FORM } else { "application/json" };
+        ("content-type", media_type)
+    }
+}
+
+/// The type that the provider gave always wins, so the header cannot relabel a signed event.
+pub(crate) fn type_or_fallback(given: Option<String>, delivery: &Delivery) -> String {
+    given
+        .or_else(|| headers::text(delivery, TYPE_HEADER))
+        .unwrap_or_else(|| "unknown".to_owned())
+}
+
+/// A signed delivery of `data`, or of a sample, for trying a source.
+pub fn sample(
+    source: &SourceConfig,
+    event_type: &str,
+    data: Option<Bytes>,
+) -> Result<Delivery, String> {
+    if event_type.is_empty() || !event_type.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(format!(
+            "{event_type:?} is not an event type; write it like orders/create"
+        ));
+    }
+    let (provider, now) = (provider(source.provider), jiff::Timestamp::now().into());
+    let body = data.unwrap_or_else(|| {
+        let json = provider.sample_body(source, event_type, now);
+        json.to_string().into()
+    });
+    let draft = Draft {
+        event_type,
+        account: source.accounts.keys().next().map(String::as_str),
+        body,
+        now,
+    };
+    let mut delivery = provider.compose(source, draft);
+    if let Some(secret) = source.secrets.first() {
+        provider.sign(source, &mut delivery, secret.expose(), now);
+    }
+    Ok(delivery)
+}
+
+pub(crate) fn random_uuid() -> String {
+    uuid::Builder::from_random_bytes(rand::random())
+        .into_uuid()
+        .to_string()
+}
+
+/// Such as `evt_8fK2…`.
+pub(crate) fn random_id(prefix: &str) -> String {
+    prefix.to_owned() + &Alphanumeric.sample_string(&mut rand::rng(), 24)
+}
