@@ -4,7 +4,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     audit, batch, deploy, dev, errors, hooks, init, inspect, list, rehearse, replay, retry, send,
-    serve, tail, test, trigger,
+    serve, sources, tail, test, trigger,
 };
 use crate::context::{Context, GlobalArgs};
 use crate::failure::Result;
@@ -62,6 +62,12 @@ pub enum Command {
     Batch(batch::Command),
     /// List hooks, or turn one on or off
     Hooks(hooks::Args),
+    /// List sources, with what each has refused or last polled
+    Sources,
+    /// List the deliveries that a source has refused and kept, and why
+    Quarantine(sources::QuarantineArgs),
+    /// Have a poller look for new items now
+    Poll { source: String },
     /// Show who replayed, retried and deployed what
     Audit(list::PageArgs),
     /// Show how many actions count against the plan
@@ -102,6 +108,9 @@ impl Cli {
             Command::Rehearse(args) => rehearse::run(&context, args).await,
             Command::Batch(command) => batch::run(&context, command).await,
             Command::Hooks(args) => hooks::run(&context, args).await,
+            Command::Sources => sources::list(&context).await,
+            Command::Quarantine(args) => sources::quarantine(&context, args).await,
+            Command::Poll { source } => sources::poll(&context, &source).await,
             Command::Audit(page) => audit::log(&context, page).await,
             Command::Usage => audit::usage(&context).await,
             Command::Completions { shell } => {

@@ -17,6 +17,7 @@ pub mod replay;
 pub mod retry;
 pub mod send;
 pub mod serve;
+pub mod sources;
 mod subject;
 pub mod tail;
 pub mod test;

@@ -7,7 +7,7 @@ pub mod watch;
 
 use rehook_engine::{Clock, Engine, Options};
 use rehook_model::Secret;
-use rehook_model::config::Project;
+use rehook_model::config::{Project, ProviderKind};
 use rehook_sandbox::Sandbox;
 use rehook_web::Surface;
 use tokio_util::sync::CancellationToken;
@@ -119,7 +119,11 @@ async fn go_public(
     project: Project,
 ) -> Result<(Sockets, Option<Announced>)> {
     let sockets = Sockets::bind(settings)?;
-    let sources: Vec<String> = project.sources.keys().cloned().collect();
+    let receiving = project
+        .sources
+        .iter()
+        .filter(|(_, source)| source.provider != ProviderKind::Poller);
+    let sources: Vec<String> = receiving.map(|(name, _)| name.clone()).collect();
     let deployed = engine.deploy_at_start(project).await?;
     let announced = state.announce(&Announcement {
         url: http::shown(&sockets.main.url),

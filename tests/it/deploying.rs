@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{
-    App, Database, Delivery, HOUR, Reply, at_once, id, on_both_databases, text, until,
-};
+use crate::harness::{App, Database, Delivery, HOUR, Reply, id, on_both_databases, text, until};
 
 fn a_deploy_with_one_mistake_changes_nothing(database: Database) {
     let app = App::serve(database, &App::forward("app", ""), &[]);
@@ -146,35 +144,6 @@ fn a_removed_hooks_runs_stay_readable_and_replay_once_it_is_back(database: Datab
     app.wait_for(id(&app.replay(&run, json!({})).ok()), "succeeded");
 }
 
-fn the_api_starts_a_run_once_for_each_key_or_stored_event(database: Database) {
-    let app = App::serve(
-        database,
-        &App::forward("app", r#"topics = ["orders/paid"]"#),
-        &[],
-    );
-    let request = json!({ "type": "orders/paid", "data": { "id": 820_982_911_946_154_508_u64 } });
-    let runs = at_once(8, |_| {
-        let post = app
-            .authorized("POST", "/api/hooks/app/runs")
-            .header("idempotency-key", "once");
-        app.send(post.json(&request)).ok()
-    });
-    assert!(
-        runs.iter()
-            .all(|run| id(run) == id(&runs[0]) && run["origin"] == "api")
-    );
-    app.wait_for(id(&runs[0]), "succeeded");
-
-    let stored = json!({ "eventId": app.deliver(&Delivery::order(2)) });
-    app.wait_for(
-        id(&app.post("/api/hooks/app/runs", stored.clone()).ok()),
-        "succeeded",
-    );
-    app.post("/api/hooks/app/runs", stored)
-        .refused("already_run");
-    assert_eq!(app.receiver.orders("/app"), [820_982_911_946_154_508, 2]);
-}
-
 on_both_databases!(
     a_deploy_with_one_mistake_changes_nothing,
     only_a_change_makes_a_new_version,
@@ -183,5 +152,4 @@ on_both_databases!(
     a_disabled_hook_keeps_its_events_and_stays_off_over_restarts_and_deploys,
     a_disabled_hooks_retries_wait_until_it_is_on_again,
     a_removed_hooks_runs_stay_readable_and_replay_once_it_is_back,
-    the_api_starts_a_run_once_for_each_key_or_stored_event,
 );

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod api_runs;
 mod batches;
 mod deploying;
 mod filters;
@@ -13,6 +14,10 @@ mod listing;
 mod odd_bytes;
 mod outages;
 mod pacing;
+mod providers;
+mod payload_urls;
+mod pollers;
+mod quarantine;
 mod receiving;
 mod recorded_samples;
 mod replays;

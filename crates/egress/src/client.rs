@@ -49,6 +49,20 @@ pub struct Request {
     pub largest_reply: usize,
 }
 
+impl Request {
+    pub fn get(url: Url, deadline: Instant, largest_reply: usize) -> Self {
+        Self {
+            method: http::Method::GET,
+            url,
+            headers: Vec::new(),
+            body: Bytes::new(),
+            deadline,
+            follow_redirects: true,
+            largest_reply,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Reply {
     pub status: u16,

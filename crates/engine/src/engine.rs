@@ -15,9 +15,9 @@ use crate::access::token_hash;
 use crate::attempt::Recorder;
 use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
-use crate::ingest::Intake;
+use crate::ingest::{self, Intake, Quarantine};
 use crate::vault::Vault;
-use crate::{Clock, Result};
+use crate::{Clock, Result, poller};
 
 pub struct Options {
     pub database: Database,
@@ -54,6 +54,7 @@ pub(crate) struct Core {
     pub trusted: Client,
     pub guarded: Client,
     pub pumps: Pumps,
+    pub quarantine: Quarantine,
     /// The runs whose attempts end on this node.
     pub ended: broadcast::Sender<(WorkspaceId, HookId, RunId)>,
     pub stopping: CancellationToken,
@@ -112,6 +113,7 @@ impl Engine {
             trusted: Client::new(Guard::none()),
             guarded: Client::new(Guard::allowing(&options.egress_allow)),
             pumps: Pumps::default(),
+            quarantine: Quarantine::default(),
             ended: broadcast::Sender::new(1_024),
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
@@ -130,6 +132,15 @@ impl Engine {
     /// Begins to run what is due, including what a crash left unfinished.
     pub fn start(&self) {
         dispatch::start(self);
+        ingest::start(self);
+        self.in_background(poller::schedule(self.clone()));
+    }
+
+    /// Runs `task` until shutdown begins.
+    pub(crate) fn in_background(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.core
+            .tasks
+            .spawn(self.core.stopping.clone().run_until_cancelled_owned(task));
     }
 
     /// Random for each start of the server.

@@ -3,7 +3,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `catalog` | What is deployed, and changing it |
-//! | `ingest` | Verifies and stores events with their first runs |
+//! | `ingest` | Verifies and stores events with their first runs; quarantines the rest |
+//! | `poller` | Asks APIs for new items, and makes events of them |
 //! | `ledger` | Every later change to a hook's runs, under that hook's lock |
 //! | `dispatch` | One task for each hook: stores what has ended, and claims what is due |
 //! | `attempt` | One attempt of a forward or a script |
@@ -23,6 +24,7 @@ mod error;
 mod ingest;
 mod ledger;
 mod log;
+mod poller;
 mod rehearsal;
 mod start;
 mod vault;
@@ -33,6 +35,6 @@ pub use catalog::check;
 pub use clock::Clock;
 pub use engine::{Engine, Options};
 pub use error::{Error, Result};
-pub use ingest::LARGEST_BODY;
+pub use ingest::{Accepted, LARGEST_BODY};
 pub use log::Archive;
 pub use rehook_store::Database;

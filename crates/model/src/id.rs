@@ -131,6 +131,7 @@ macro_rules! public_id {
 public_id!(EventId, "evt_", "an event");
 public_id!(RunId, "run_", "a run");
 public_id!(BatchId, "bat_", "a batch");
+public_id!(QuarantineId, "qua_", "a quarantine");
 public_id!(AuditId, "aud_", "an audit");
 
 macro_rules! internal_id {

@@ -78,6 +78,8 @@ pub struct SourceRow {
     pub id: SourceId,
     pub workspace: WorkspaceId,
     pub name: String,
+    /// Rises with each change of its settings.
+    pub version: i64,
     pub config: Vec<u8>,
     pub from_files: bool,
     pub deleted: bool,
@@ -85,13 +87,14 @@ pub struct SourceRow {
 
 pub fn sources(tx: &mut Tx<'_>) -> Result<Vec<SourceRow>> {
     tx.all(
-        sql!("SELECT id, workspace_id, name, config, from_files, deleted FROM sources ORDER BY id"),
+        sql!("SELECT id, workspace_id, name, version, config, from_files, deleted FROM sources ORDER BY id"),
         &[],
         |row| {
             Ok(SourceRow {
                 id: row.get()?,
                 workspace: row.get()?,
                 name: row.get()?,
+version: row.get()?,
                 config: row.get()?,
                 from_files: row.get()?,
                 deleted: row.get()?,
@@ -102,11 +105,12 @@ pub fn sources(tx: &mut Tx<'_>) -> Result<Vec<SourceRow>> {
 
 pub fn save_source(tx: &mut Tx<'_>, source: &SourceRow) -> Result<()> {
     tx.execute(
-        sql!("INSERT INTO sources (id, workspace_id, name, config, from_files, deleted)
-              VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        sql!("INSERT INTO sources (id, workspace_id, name, version, config, from_files, deleted)
+              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
               ON CONFLICT (id) DO UPDATE
-              SET config = excluded.config, from_files = excluded.from_files, deleted = excluded.deleted"),
-        &params![source.id, source.workspace, &source.name, &source.config, source.from_files, source.deleted],
+              SET version = excluded.version, config = excluded.config, from_files = excluded.from_files,
+                  deleted = excluded.deleted"),
+        &params![source.id, source.workspace, &source.name, source.version, &source.config, source.from_files, source.deleted],
     )
     .map(drop)
 }

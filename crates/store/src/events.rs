@@ -1,6 +1,6 @@
 //! Events, their payloads, and the receipts by which duplicates are known.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rehook_model::api::{Event, EventFilter, Paging};
 use rehook_model::event::Facts;
@@ -62,6 +62,21 @@ pub fn claim_receipts(
         .all_each(firsts, rows(), |row| Ok((row.get()?, row.get()?)))?
         .into_iter()
         .collect())
+}
+
+/// Those of `delivery_ids` that have a receipt.
+pub fn known_ids<'a>(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    delivery_ids: impl IntoIterator<Item = &'a str>,
+) -> Result<HashSet<String>> {
+    let one = sql!("SELECT delivery_id FROM receipts WHERE delivery_id = ?1 AND scope = ?2");
+    let known = tx.all_each(
+        one,
+        delivery_ids.into_iter().map(|id| params![id, source]),
+        |row| row.get(),
+    )?;
+    Ok(known.into_iter().collect())
 }
 
 /// Stores one receipt, or gives the event that its key was first used for.

@@ -81,6 +81,19 @@ impl Payload {
         Ok(Self { bytes, is_final })
     }
 
+    /// Compresses it now, whatever its size.
+    pub fn compressed(self) -> Self {
+        let bytes = if self.is_final {
+            self.bytes
+        } else {
+            compress(self.bytes)
+        };
+        Self {
+            bytes,
+            is_final: true,
+        }
+    }
+
     /// In memory.
     pub fn size(&self) -> usize {
         self.bytes.len()

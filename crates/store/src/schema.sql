@@ -24,6 +24,7 @@ CREATE TABLE sources (
     id           INTEGER PRIMARY KEY,
     workspace_id INTEGER NOT NULL,
     name         TEXT NOT NULL,
+    version      INTEGER NOT NULL,
     config       BLOB NOT NULL,         -- encrypted
     from_files   INTEGER NOT NULL,
     deleted      INTEGER NOT NULL,
@@ -91,6 +92,52 @@ CREATE TABLE receipts (
     event_id    INTEGER NOT NULL,
     PRIMARY KEY (delivery_id, scope)
 ) WITHOUT ROWID;
+
+-- Deliveries that were acknowledged, and whose body has yet to be fetched from their provider.
+CREATE TABLE stubs (
+    event_id   INTEGER PRIMARY KEY,     -- the id that the sender was given
+    source_id  INTEGER NOT NULL,
+    url        TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    due_at     INTEGER NOT NULL,
+    payload    BLOB NOT NULL
+);
+
+CREATE TABLE quarantine (
+    id          INTEGER PRIMARY KEY,
+    source_id   INTEGER NOT NULL,
+    fingerprint INTEGER NOT NULL,       -- the same for a delivery that is sent again
+    judged_by   INTEGER NOT NULL,       -- the version of the source that last refused it
+    cost        INTEGER NOT NULL,       -- the bytes that it counts for
+    unsigned    INTEGER NOT NULL,
+    times       INTEGER NOT NULL,
+    last_at     INTEGER NOT NULL,
+    code        TEXT NOT NULL,
+    reason      TEXT NOT NULL,
+    type        TEXT NOT NULL,
+    provider_id TEXT,
+    account     TEXT,
+    resource_id TEXT,
+    size        INTEGER NOT NULL,
+    headers     BLOB NOT NULL,          -- encrypted, as they may hold the sender's credentials
+    body        BLOB NOT NULL,
+    UNIQUE (source_id, fingerprint)
+);
+CREATE INDEX quarantine_by_source ON quarantine (source_id, id);
+CREATE INDEX quarantine_by_judge ON quarantine (source_id, judged_by, id);
+
+-- Whatever changes a source's quarantine locks its row here first.
+CREATE TABLE quarantine_totals (
+    source_id INTEGER PRIMARY KEY,
+    totals    TEXT NOT NULL
+);
+
+CREATE TABLE pollers (
+    source_id INTEGER PRIMARY KEY,
+    node_id   INTEGER,                  -- who is polling
+    epoch     INTEGER NOT NULL,
+    state     TEXT NOT NULL
+);
 
 CREATE TABLE runs (
     id                 INTEGER PRIMARY KEY,

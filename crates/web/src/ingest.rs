@@ -1,10 +1,10 @@
 //! `POST /in/{source}`. It is served ahead of the router, as the one route that must be fastest.
 
 use axum::response::{IntoResponse, Response};
-use http::header::ALLOW;
+use http::header::{ALLOW, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{Method, Request};
 use hyper::body::Incoming;
-use rehook_engine::Engine;
+use rehook_engine::{Accepted, Engine};
 use rehook_model::Problem;
 use rehook_model::api::Received;
 use rehook_model::event::Delivery;
@@ -35,10 +35,21 @@ pub(crate) async fn receive(engine: &Engine, request: Request<Incoming>) -> Resp
         );
         return ([(ALLOW, "POST")], Refusal(problem)).into_response();
     }
-    store(engine, request).await.map(axum::Json).into_response()
+    match store(engine, request).await {
+        Ok(Accepted::Event(received)) => axum::Json(received).into_response(),
+        Ok(Accepted::Handshake { content_type, body }) => (
+            [
+                (CONTENT_TYPE, content_type),
+                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            ],
+            body,
+        )
+            .into_response(),
+        Err(refusal) => refusal.into_response(),
+    }
 }
 
-async fn store(engine: &Engine, request: Request<Incoming>) -> Result<Received, Refusal> {
+async fn store(engine: &Engine, request: Request<Incoming>) -> Result<Accepted, Refusal> {
     let (head, incoming) = request.into_parts();
     let address = head.uri.path()[PREFIX.len()..].trim_end_matches('/');
     let (workspace, source) = address

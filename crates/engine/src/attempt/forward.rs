@@ -21,7 +21,7 @@ const LARGEST_REPLY: usize = 64 << 10;
 const KEPT_REPLY: usize = 2 << 10;
 
 /// Whether a header is about the way that the delivery came here, and so is not passed on.
-fn is_about_the_hop(name: &str) -> bool {
+pub(crate) fn is_about_the_hop(name: &str) -> bool {
     let names = [
         "host",
         "content-length",

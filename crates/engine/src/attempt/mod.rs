@@ -18,7 +18,7 @@ use rehook_store::packing::unpack_delivery;
 use rehook_store::queue::{Due, Lease};
 
 pub(crate) use self::email::Mailer;
-pub(crate) use self::forward::ready_to_send;
+pub(crate) use self::forward::{is_about_the_hop, ready_to_send};
 pub(crate) use self::recorder::Recorder;
 use crate::catalog::{Catalog, Hook};
 use crate::dispatch::Claim;

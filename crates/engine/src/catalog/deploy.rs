@@ -207,6 +207,7 @@ impl Deploy<'_> {
                     id,
                     workspace: workspace.id,
                     name: name.clone(),
+                    version: before.map_or(1, |it| it.row.version + 1),
                     config: sealed,
                     from_files: true,
                     deleted: false,

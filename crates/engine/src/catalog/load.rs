@@ -10,6 +10,7 @@ use rehook_model::mask::Masker;
 use rehook_store::catalog::{self, HookRow};
 use rehook_store::{Error, Result, Tx};
 use serde::de::DeserializeOwned;
+use tokio::sync::watch;
 
 use super::{Catalog, Hook, Source, Workspace};
 use crate::vault::Vault;
@@ -18,11 +19,17 @@ use crate::vault::Vault;
 pub(crate) struct Catalogs {
     current: ArcSwap<Catalog>,
     loading: Mutex<()>,
+    changed: watch::Sender<()>,
 }
 
 impl Catalogs {
     pub fn last_seen(&self) -> Arc<Catalog> {
         self.current.load_full()
+    }
+
+    /// Tells of each newer catalog that this node sees.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
     }
 
     /// The catalog as this transaction sees it.
@@ -44,6 +51,7 @@ impl Catalogs {
         // A reader on an older snapshot must not put its view in place of a newer one.
         if version > known.version {
             self.current.store(loaded.clone());
+            self.changed.send_replace(());
         }
         Ok(loaded)
     }
@@ -90,6 +98,11 @@ fn load(tx: &mut Tx<'_>, vault: Option<&Vault>, old: &Catalog) -> Result<Catalog
             Some(source) => source.clone(),
             None => Arc::new(Source {
                 config: open(vault, Some(&row.config))?.unwrap_or_default(),
+                polling: old
+                    .sources
+                    .get(&row.id)
+                    .map(|it| it.polling.clone())
+                    .unwrap_or_default(),
                 row,
                 shops: Default::default(),
             }),

@@ -57,6 +57,8 @@ pub(crate) struct Source {
     pub row: SourceRow,
     pub config: SourceConfig,
     pub shops: Shops,
+    /// Held while this node polls it. It passes from each version of the source to the next.
+    pub polling: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Source {
@@ -125,6 +127,11 @@ impl Catalog {
             .filter_map(|id| self.sources.get(id))
             .collect::<Vec<_>>()
             .into_iter()
+    }
+
+    /// Those of every workspace that have not been removed.
+    pub fn live_sources(&self) -> impl Iterator<Item = &Arc<Source>> {
+        self.sources.values().filter(|source| !source.row.deleted)
     }
 
     pub fn source_of(&self, hook: &Hook) -> Option<&Arc<Source>> {

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use rehook_egress::public_form;
 use rehook_model::api::{self, Page};
+use rehook_model::config::ProviderKind;
 use rehook_model::{Problem, WorkspaceId};
 use rehook_store::catalog::{self, HookRow};
+use rehook_store::{Tx, quarantine};
 
 use super::{Catalog, Hook, Source, Workspace};
-use crate::{Caller, Engine, Result};
+use crate::{Caller, Engine, Result, poller};
 
 fn hook_view(hook: &Hook) -> api::Hook {
     let config = hook.config.clone();
@@ -36,18 +38,23 @@ fn hook_view(hook: &Hook) -> api::Hook {
     }
 }
 
-fn source_view(workspace: &Workspace, source: &Source) -> api::Source {
-    let name = source.row.name.clone();
-    api::Source {
-        path: match workspace.id {
+fn source_view(tx: &mut Tx<'_>, workspace: &Workspace, source: &Source) -> Result<api::Source> {
+    let (name, is_poller) = (
+        source.row.name.clone(),
+        source.config.provider == ProviderKind::Poller,
+    );
+    Ok(api::Source {
+        path: (!is_poller).then(|| match workspace.id {
             WorkspaceId::DEFAULT => format!("/in/{name}"),
             _ => format!("/in/{}/{name}", workspace.name),
-        },
+        }),
         name,
         provider: source.config.provider,
         from_files: source.row.from_files,
         unsigned: source.config.unsigned,
-    }
+        quarantined: quarantine::totals(tx, source.row.id)?.count,
+        poller: is_poller.then(|| poller::status(tx, source)).transpose()?,
+    })
 }
 
 impl Engine {
@@ -113,24 +120,33 @@ impl Engine {
     }
 
     pub async fn sources(&self, caller: &Caller) -> Result<Page<api::Source>> {
-        let catalog = self.fresh_catalog().await?;
-        let workspace = catalog.workspace(caller.workspace)?;
-        let sources = catalog
-            .sources_of(workspace)
-            .filter(|source| !source.row.deleted);
-        Ok(Page::whole(
-            sources
-                .map(|source| source_view(workspace, source))
-                .collect(),
-        ))
+        let workspace = caller.workspace;
+        self.read(move |core, tx| {
+            let catalog = core.fresh_catalog(tx)?;
+            let workspace = catalog.workspace(workspace)?;
+            let sources = catalog
+                .sources_of(workspace)
+                .filter(|source| !source.row.deleted);
+            Ok(Page::whole(
+                sources
+                    .map(|source| source_view(tx, workspace, source))
+                    .collect::<Result<_>>()?,
+            ))
+        })
+        .await
     }
 
     pub async fn source(&self, caller: &Caller, name: &str) -> Result<api::Source> {
-        let catalog = self.fresh_catalog().await?;
-        Ok(source_view(
-            catalog.workspace(caller.workspace)?,
-            catalog.source_named(caller.workspace, name)?,
-        ))
+        let (workspace, name) = (caller.workspace, name.to_owned());
+        self.read(move |core, tx| {
+            let catalog = core.fresh_catalog(tx)?;
+            source_view(
+                tx,
+                catalog.workspace(workspace)?,
+                catalog.source_named(workspace, &name)?,
+            )
+        })
+        .await
     }
 
     pub async fn accounts(&self, caller: &Caller, name: &str) -> Result<Page<api::Account>> {

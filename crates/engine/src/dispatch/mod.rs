@@ -53,22 +53,10 @@ impl Pumps {
 pub(crate) fn start(engine: &Engine) {
     let core = &engine.core;
     core.pumps.wake(core.catalog().hook_ids());
-    core.tasks.spawn(
-        core.stopping
-            .clone()
-            .run_until_cancelled_owned(start_pumps(engine.clone())),
-    );
-    core.tasks.spawn(
-        core.stopping
-            .clone()
-            .run_until_cancelled_owned(sweep(engine.clone())),
-    );
+    engine.in_background(start_pumps(engine.clone()));
+    engine.in_background(sweep(engine.clone()));
     if core.store.is_shared() {
-        core.tasks.spawn(
-            core.stopping
-                .clone()
-                .run_until_cancelled_owned(look_for_work(engine.clone())),
-        );
+        engine.in_background(look_for_work(engine.clone()));
         tokio::spawn(
             core.stopped
                 .clone()

@@ -51,9 +51,39 @@ pub struct Source {
     pub name: String,
     pub provider: ProviderKind,
     pub from_files: bool,
-    /// Where deliveries go, such as `/in/shop`.
-    pub path: String,
+    /// Where deliveries go, such as `/in/shop`. Null for a poller.
+    pub path: Option<String>,
     pub unsigned: bool,
+    /// How many refused deliveries it is keeping.
+    pub quarantined: u64,
+    /// Null unless it is a poller.
+    pub poller: Option<Poller>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Poller {
+    /// All items up to this value have been read.
+    pub cursor: Option<String>,
+    pub last_poll: Option<Poll>,
+    pub next_poll_at: Time,
+    /// How many polls in a row have failed.
+    pub failures: u32,
+}
+
+/// What one poll did.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Poll {
+    pub at: Time,
+    pub requests: u64,
+    /// The items that had not been seen before.
+    pub new_items: u64,
+    pub events: u64,
+    /// Why it stopped short. The next poll reads what it left.
+    pub error: Option<String>,
+    /// Why items may be out of its reach.
+    pub warning: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]

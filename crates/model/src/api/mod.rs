@@ -3,6 +3,7 @@
 mod batch;
 mod catalog;
 mod event;
+mod quarantine;
 mod rehearsal;
 mod run;
 
@@ -13,6 +14,7 @@ use utoipa::ToSchema;
 pub use self::batch::*;
 pub use self::catalog::*;
 pub use self::event::*;
+pub use self::quarantine::*;
 pub use self::rehearsal::*;
 pub use self::run::*;
 use crate::{AuditId, Time};

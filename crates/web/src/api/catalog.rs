@@ -2,7 +2,7 @@
 
 use axum::Json;
 use rehook_engine::Engine;
-use rehook_model::api::{Account, Deployed, Hook, Page, Source, Switch};
+use rehook_model::api::{Account, Deployed, Hook, Page, Poll, Quarantine, Source, Switch};
 use rehook_model::config::Project;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -17,6 +17,8 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(get_hook, switch_hook))
         .routes(routes!(list_sources))
         .routes(routes!(get_source))
+        .routes(routes!(list_quarantine))
+        .routes(routes!(poll_source))
         .routes(routes!(list_accounts))
         .routes(routes!(get_account))
 }
@@ -83,4 +85,24 @@ async fn get_account(
     Path((source, account)): Path<(String, String)>,
 ) -> Answer<Account> {
     Ok(Json(engine.account(&caller, &source, &account).await?))
+}
+
+/// List the deliveries that a source has refused and kept, newest first.
+///
+/// They never run. When the source's settings change, those that then verify become events, once.
+#[utoipa::path(get, path = "/api/sources/{source}/quarantine", tag = "sources", params(("source" = String, Path), PageParams), responses((status = 200, body = Quarantine)))]
+async fn list_quarantine(
+    Call(engine, caller): Call,
+    Path(source): Path<String>,
+    mut query: Query,
+) -> Answer<Quarantine> {
+    let page = query.take_paging()?;
+    query.finish()?;
+    Ok(Json(engine.quarantine(&caller, &source, page).await?))
+}
+
+/// Poll now, and wait for the result. A poll that fails is a 502, `poll_failed`, with the cause.
+#[utoipa::path(post, path = "/api/sources/{source}/poll", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Poll)))]
+async fn poll_source(Call(engine, caller): Call, Path(source): Path<String>) -> Answer<Poll> {
+    Ok(Json(engine.poll(&caller, &source).await?))
 }

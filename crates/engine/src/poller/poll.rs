@@ -1,0 +1,303 @@
+//! One poll. Items are stored in the transaction that moves the poller past them, or before it, and
+//! their receipts make reading one again harmless. So a crash at any point loses and repeats nothing.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use rehook_egress::{Request, judge};
+use rehook_model::Origin;
+use rehook_model::api::Poll;
+use rehook_model::event::Facts;
+use rehook_model::journal::{Failure, FailureKind};
+use rehook_providers::poller::{self, Item, Page, Walk};
+use rehook_store::events::{self, Receipt, ReceiptScope};
+use rehook_store::pollers::{self, PollerRow};
+use tokio::time::Instant;
+use url::Url;
+
+use super::State;
+use crate::catalog::Source;
+use crate::ingest::{sized, store_events};
+use crate::start::json_delivery;
+use crate::{Engine, LARGEST_BODY, Result};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const ITEMS_PER_COMMIT: usize = 500;
+const FIRST_BACKOFF: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3_600);
+
+struct Polling<'a> {
+    engine: &'a Engine,
+    source: &'a Arc<Source>,
+    claim: PollerRow<State>,
+    report: Poll,
+    /// New items that are not stored yet, and their keys.
+    gathered: Vec<Item>,
+    keys: HashSet<String>,
+    gathered_bytes: usize,
+}
+
+/// Why a poll stopped short.
+enum Halt {
+    Failed(Failure),
+    /// Another node has taken the poller over.
+    Fenced,
+    Store(crate::Error),
+}
+
+impl<E: Into<crate::Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+fn unreadable(cause: String) -> Halt {
+    Halt::Failed(Failure::new(FailureKind::Refused, "poll_failed", cause))
+}
+
+/// `None` if another node took over meanwhile.
+pub(super) async fn run(
+    engine: &Engine,
+    source: &Arc<Source>,
+    claim: PollerRow<State>,
+) -> Result<Option<Poll>> {
+    let report = Poll {
+        at: engine.core.clock.now(),
+        ..Poll::default()
+    };
+    let mut walk = Walk::new(&source.config, claim.state.progress.clone());
+    let mut polling = Polling {
+        engine,
+        source,
+        claim,
+        report,
+        gathered: Vec::new(),
+        keys: HashSet::new(),
+        gathered_bytes: 0,
+    };
+    let failure = match polling.read_all(&mut walk).await {
+        Ok(()) => None,
+        Err(Halt::Failed(failure)) => Some(failure),
+        Err(Halt::Fenced) => return Ok(None),
+        Err(Halt::Store(error)) => return Err(error),
+    };
+    polling.report.warning = walk.warning();
+    polling.finish(failure, walk.is_cut_short()).await
+}
+
+impl Polling<'_> {
+    async fn read_all(&mut self, walk: &mut Walk<'_>) -> Result<(), Halt> {
+        while let Some(url) = walk.next_url().map_err(unreadable)? {
+            let (emits, mut page) = (walk.emits(), self.fetch(url).await?);
+            let new_items = self.only_new(std::mem::take(&mut page.items)).await?;
+            walk.advance(&page, !new_items.is_empty());
+            for item in new_items {
+                let is_full = match self.source.config.bulk {
+                    true => self.gathered_bytes + item.body.len() + 2 > LARGEST_BODY,
+                    false => self.gathered.len() >= ITEMS_PER_COMMIT,
+                };
+                if is_full {
+                    self.commit(emits).await?;
+                }
+                self.gathered_bytes += item.body.len() + 1;
+                self.gathered.push(item);
+            }
+            if !(self.source.config.bulk && emits) || walk.is_over() {
+                self.claim.state.progress = walk.progress().clone();
+                self.commit(emits).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn fetch(&mut self, url: Url) -> Result<Page, Halt> {
+        let (core, source) = (&self.engine.core, self.source.clone());
+        let mut request = Request::get(url.clone(), Instant::now() + TIMEOUT, LARGEST_BODY);
+        // Any of its headers may be a credential, which a redirect could take to another host.
+        request.follow_redirects = source.config.headers.is_empty();
+        request.headers = poller::headers(&source.config);
+        self.report.requests += 1;
+        let result = core
+            .client_for_settings(source.row.workspace)
+            .send(request)
+            .await;
+        match (judge("GET", &url, false, &result, core.clock.now()), result) {
+            (Some(failure), _) => Err(Halt::Failed(failure)),
+            (None, Err(error)) => Err(unreadable(error.to_string())),
+            (None, Ok(reply)) => {
+                let read = move || {
+                    Ok(Page::read(
+                        &source.config,
+                        &reply.body,
+                        reply.header("link"),
+                    ))
+                };
+                let about = |cause| {
+                    unreadable(format!(
+                        "the reply of {} {cause}",
+                        rehook_egress::public_form(&url)
+                    ))
+                };
+                sized(LARGEST_BODY, read).await?.map_err(about)
+            }
+        }
+    }
+
+    async fn only_new(&mut self, mut items: Vec<Item>) -> Result<Vec<Item>> {
+        let source = self.source.row.id;
+        let mut items = self
+            .engine
+            .read(move |_, tx| {
+                let known = events::known_ids(tx, source, items.iter().map(Item::key))?;
+                items.retain(|item| !known.contains(item.key()));
+                Ok(items)
+            })
+            .await?;
+        items.retain(|item| self.keys.insert(item.key().to_owned()));
+        Ok(items)
+    }
+
+    /// Stores the gathered items, with the progress that the claim holds. Unless it `emits`, they are only noted as seen.
+    async fn commit(&mut self, emits: bool) -> Result<(), Halt> {
+        let (items, source, bytes) = (
+            std::mem::take(&mut self.gathered),
+            self.source.clone(),
+            std::mem::take(&mut self.gathered_bytes),
+        );
+        if !self.source.config.bulk {
+            self.keys.clear();
+        }
+        self.report.new_items += items.len() as u64;
+        let prepared = sized(bytes, move || {
+            // An event's own receipt covers its item; the others need one each.
+            let has_own_event = emits && !source.config.bulk;
+            let keys: Vec<String> = items
+                .iter()
+                .filter(|_| !has_own_event)
+                .map(|item| item.key().to_owned())
+                .collect();
+            let bodies = match (emits && !items.is_empty(), source.config.bulk) {
+                (false, _) => Vec::new(),
+                (true, false) => items
+                    .into_iter()
+                    .map(|item| (item.facts, item.body))
+                    .collect(),
+                (true, true) => vec![(
+                    Facts {
+                        event_type: poller::bulk_type(&source.config),
+                        ..Facts::default()
+                    },
+                    array_of(&items),
+                )],
+            };
+            let events = bodies
+                .into_iter()
+                .map(|(facts, body)| source.new_event(Origin::Poller, facts, &json_delivery(body)));
+            Ok((keys, events.collect::<Result<Vec<_>>>()?))
+        });
+        let (keys, new_events) = prepared.await?;
+        let (id, claim) = (self.source.row.id, self.claim.clone());
+        let stored = self.engine.write(move |core, tx, wake| {
+            if !pollers::save_if_epoch(tx, id, claim.epoch, &claim)? {
+                return Ok(None);
+            }
+            let stored = store_events(core, tx, &new_events)?;
+            let event = stored.first().map_or_else(
+                || core.ids.next(core.clock.now()),
+                |(received, _)| received.id,
+            );
+            events::claim_receipts(
+                tx,
+                keys.iter()
+                    .map(|key| Receipt {
+                        delivery_id: key,
+                        scope: ReceiptScope::Source(id),
+                        event,
+                    })
+                    .collect(),
+            )?;
+            wake.extend(stored.iter().flat_map(|(_, hooks)| hooks));
+            Ok(Some(
+                stored
+                    .iter()
+                    .filter(|(received, _)| !received.duplicate)
+                    .count() as u64,
+            ))
+        });
+        self.report.events += stored.await?.ok_or(Halt::Fenced)?;
+        Ok(())
+    }
+
+    /// Gives the claim back, with when the next poll is due.
+    async fn finish(
+        mut self,
+        failure: Option<Failure>,
+        is_cut_short: bool,
+    ) -> Result<Option<Poll>> {
+        let (state, every, name) = (
+            &mut self.claim.state,
+            poller::every(&self.source.config),
+            &self.source.row.name,
+        );
+        let now = self.engine.core.clock.now();
+        state.due_at = match &failure {
+            None if is_cut_short => now + every.min(Duration::from_secs(1)),
+            None => now + every,
+            Some(failure) => {
+                let backoff = (every.min(FIRST_BACKOFF) * (2 << state.failures.min(20)))
+                    .min(LONGEST_BACKOFF.max(every));
+                now + backoff.max(
+                    Duration::from_millis(failure.retry_after_ms.unwrap_or(0))
+                        .min(LONGEST_RETRY_AFTER),
+                )
+            }
+        };
+        state.failures = if failure.is_some() {
+            state.failures + 1
+        } else {
+            0
+        };
+        if let Some(failure) = failure {
+            tracing::warn!(source = name, "a poll failed: {}", failure.message);
+            if failure.kind == FailureKind::Refused {
+                state.progress.forget_page();
+            }
+            self.report.error = Some(failure.message);
+        }
+        if let Some(warning) = self.report.warning.as_ref().filter(|_| {
+            state
+                .last_poll
+                .as_ref()
+                .is_none_or(|last| last.warning.is_none())
+        }) {
+            tracing::warn!(source = name, "{warning}");
+        }
+        (state.version, state.last_poll) = (self.source.row.version, Some(self.report.clone()));
+        let (id, claim) = (
+            self.source.row.id,
+            PollerRow {
+                node: None,
+                ..self.claim
+            },
+        );
+        let is_ours = self
+            .engine
+            .core
+            .store
+            .write(move |tx| pollers::save_if_epoch(tx, id, claim.epoch, &claim))
+            .await?;
+        Ok(is_ours.then_some(self.report))
+    }
+}
+
+fn array_of(items: &[Item]) -> Bytes {
+    let members = items
+        .iter()
+        .map(|item| &item.body[..])
+        .collect::<Vec<_>>()
+        .join(&b","[..]);
+    [&b"["[..], &members, b"]"].concat().into()
+}

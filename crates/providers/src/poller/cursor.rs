@@ -1,0 +1,76 @@
+//! Which of two cursor values is the later.
+
+use std::cmp::Ordering;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+
+fn both<T: std::str::FromStr>(a: &str, b: &str) -> Option<(T, T)> {
+    a.parse().ok().zip(b.parse().ok())
+}
+
+/// Numbers and times go by their value. Of two other texts, the one that the API listed later is taken for the later.
+fn compare(listed_later: &str, other: &str) -> Ordering {
+    let (a, b) = (listed_later, other);
+    let by_value = (both::<i128>(a, b).map(|(a, b)| a.cmp(&b)))
+        .or_else(|| {
+            both::<f64>(a, b)
+                .filter(|(a, b)| a.is_finite() && b.is_finite())
+                .map(|(a, b)| a.total_cmp(&b))
+        })
+        .or_else(|| both::<Timestamp>(a, b).map(|(a, b)| a.cmp(&b)))
+        .or_else(|| both::<DateTime>(a, b).map(|(a, b)| a.cmp(&b)));
+    by_value.unwrap_or(if a == b {
+        Ordering::Equal
+    } else {
+        Ordering::Greater
+    })
+}
+
+/// The latest cursor value that has been seen, and the one before it. Empty is before all.
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(super) struct Marks {
+    pub latest: String,
+    pub before: String,
+}
+
+impl Marks {
+    pub fn see(&mut self, value: &str) {
+        match compare(value, &self.latest) {
+            Ordering::Greater => {
+                self.before = std::mem::replace(&mut self.latest, value.to_owned())
+            }
+            Ordering::Less if compare(value, &self.before).is_gt() => {
+                self.before = value.to_owned()
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn last_two(values: &[&str]) -> (String, String) {
+        let mut marks = Marks::default();
+        values.iter().for_each(|value| marks.see(value));
+        (marks.before, marks.latest)
+    }
+
+    #[test]
+    fn cursors_go_by_value_and_not_by_spelling() {
+        assert_eq!(
+            last_two(&["9", "820982911946154508", "820982911946154507"]),
+            ("820982911946154507".into(), "820982911946154508".into())
+        );
+        assert_eq!(
+            last_two(&["2026-01-01T10:00:00Z", "2026-01-01T11:00:00+02:00"]).1,
+            "2026-01-01T10:00:00Z"
+        );
+        assert_eq!(
+            last_two(&["cus_z", "cus_a", "cus_a"]),
+            ("cus_z".into(), "cus_a".into())
+        );
+    }
+}

@@ -1,0 +1,137 @@
+//! `rehook sources`, `rehook quarantine` and `rehook poll`
+
+use console::Style;
+use rehook_model::QuarantineId;
+use rehook_model::api::{Page, Poll, Poller, Quarantine, Source};
+
+use super::list::{PageArgs, show_page};
+use crate::client::Client;
+use crate::client::records::page_query;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output::say;
+use crate::output::table::{Cell, Table};
+use crate::output::text::{count, number, one_line, size, time};
+
+#[derive(clap::Args)]
+pub struct QuarantineArgs {
+    source: String,
+    #[command(flatten)]
+    page: PageArgs,
+}
+
+pub async fn list(context: &Context) -> Result {
+    let client = Client::connect(context).await?;
+    let page = client.get::<Page<Source>>(&["sources"]).await?;
+    show_page(&page, "No sources are deployed.", |sources| {
+        let mut table = Table::with_header(&["SOURCE", "PROVIDER", "RECEIVES AT", "STATE"]);
+        for source in sources {
+            let state = match (&source.poller, source.quarantined) {
+                (Some(poller), _) => poller_state(poller),
+                (None, 0) => Cell::dim("nothing refused"),
+                (None, kept) => {
+                    let command = context.command(["quarantine", &source.name]);
+                    Cell::styled(
+                        format!("{} in quarantine: {command}", number(kept)),
+                        Style::new().yellow(),
+                    )
+                }
+            };
+            table.row([
+                Cell::new(&source.name),
+                Cell::new(source.provider),
+                Cell::optional(source.path.as_ref()),
+                state,
+            ]);
+        }
+        table.print();
+    });
+    Ok(())
+}
+
+fn poller_state(poller: &Poller) -> Cell {
+    let Some(poll) = &poller.last_poll else {
+        return Cell::dim("not polled yet");
+    };
+    match (&poll.error, &poll.warning) {
+        (Some(error), _) => Cell::styled(
+            format!(
+                "{} in a row: {error}",
+                count(poller.failures.into(), "failure")
+            ),
+            Style::new().red(),
+        ),
+        (None, Some(warning)) => Cell::styled(warning, Style::new().yellow()),
+        (None, None) => Cell::new(format!(
+            "polled {}, up to {}",
+            time(poll.at),
+            poller.cursor.as_deref().unwrap_or("the end")
+        )),
+    }
+}
+
+pub async fn quarantine(context: &Context, args: QuarantineArgs) -> Result {
+    let (query, client) = (
+        page_query(args.page.paging::<QuarantineId>()?),
+        Client::connect(context).await?,
+    );
+    let answer = client
+        .list::<Quarantine>(&["sources", &args.source, "quarantine"], &query)
+        .await?;
+    answer.show(|Quarantine { items, next_cursor, totals }| {
+        let mut table = Table::with_header(&["ARRIVED", "TIMES", "CLAIMS TO BE", "DELIVERY ID", "SIZE", "REFUSED FOR"]);
+        let mut reasons = Vec::new();
+        for item in items {
+            table.row([
+                Cell::new(time(item.received_at)),
+                Cell::count(item.times),
+                Cell::new(&item.event_type),
+                Cell::optional(item.provider_id.as_ref()),
+                Cell::new(size(item.size)),
+                Cell::new(&item.code),
+            ]);
+            if reasons.iter().all(|(code, _)| *code != &item.code) {
+                reasons.push((&item.code, &item.reason));
+            }
+        }
+        if items.is_empty() {
+            say!("The quarantine is empty.");
+        } else {
+            table.print();
+            say!("");
+            reasons.iter().for_each(|(code, reason)| say!("{}: {}", one_line(code), one_line(reason)));
+            say!("It holds {}. Correct the source's secrets and deploy: those that then verify will run, once.", number(totals.count));
+        }
+        if let Some(cursor) = next_cursor {
+            say!("For older ones, add --cursor {}", one_line(cursor));
+        }
+        for (total, what) in [(totals.released, "released as events"), (totals.expired, "expired")] {
+            if total > 0 {
+                say!("So far, {} {what}.", number(total));
+            }
+        }
+        if let Some(at) = totals.last_dropped_at {
+            say!("{} could not be kept, as it was full or flooded; the last at {}.", number(totals.dropped), time(at));
+        }
+    });
+    Ok(())
+}
+
+pub async fn poll(context: &Context, source: &str) -> Result {
+    let client = Client::connect(context).await?;
+    let answer = client
+        .post::<Poll>(&["sources", source, "poll"], &serde_json::json!({}))
+        .await?;
+    answer.show(|poll| {
+        let (items, requests, events) = (
+            count(poll.new_items, "new item"),
+            count(poll.requests, "request"),
+            count(poll.events, "event"),
+        );
+        say!("Found {items} in {requests}, and made {events}.");
+        poll.warning
+            .iter()
+            .for_each(|warning| say!("But {}.", one_line(warning)));
+    });
+    Ok(())
+}

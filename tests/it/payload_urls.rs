@@ -1,0 +1,66 @@
+//! Shopify's Events deliveries that are too large to send, and only point to their body.
+
+use serde_json::json;
+
+use crate::harness::{App, Database, Delivery, Reply, SECRET, on_both_databases, signature};
+
+const BODY: &str = r#"{"topic":"Product","action":"update","query_variables":{"productId":"gid://shopify/Product/7"}}"#;
+
+fn stub(url: &str) -> Delivery {
+    let body = json!({ "topic": "Product", "action": "update", "payload_url": url, "payload_size_bytes": BODY.len(), "expires_at": "2100-01-01T00:00:00Z" }).to_string();
+    let bare = Delivery {
+        source: "shop".into(),
+        headers: Vec::new(),
+        body: body.clone().into(),
+    };
+    bare.header("shopify-hmac-sha256", &signature(SECRET, body.as_bytes()))
+        .header("shopify-topic", "Product")
+        .header("shopify-action", "update")
+        .header("shopify-shop-domain", "acme.myshopify.com")
+        .header("shopify-webhook-id", "one")
+}
+
+fn the_body_is_fetched_and_kept_even_across_a_failure_and_a_crash(database: Database) {
+    let mut app = App::serve(database, &App::forward("app", ""), &[]);
+    app.receiver.answer("/blob", Reply::status(503));
+    let delivery = stub(&format!("{}/blob?signature=1", app.receiver.url));
+    let event = app.deliver(&delivery);
+    assert_eq!(
+        app.offer(&delivery).ok(),
+        json!({ "id": event, "duplicate": true })
+    );
+    app.kill();
+    app.receiver.answer("/blob", Reply::ok().body(BODY));
+    app.restart();
+
+    let sent = app.receiver.wait_for("/app", 1).remove(0);
+    assert_eq!(
+        (&sent.body[..], sent.header("rehook-event-id")),
+        (BODY.as_bytes(), event.as_str())
+    );
+    assert_eq!(
+        sent.header("shopify-hmac-sha256"),
+        signature(SECRET, BODY.as_bytes())
+    );
+    assert_eq!(app.get(&format!("/api/events/{event}/body")).body, BODY);
+    assert_eq!(app.count("resourceId=7&type=Product/update"), 1);
+}
+
+fn an_address_that_the_guard_refuses_leaves_the_stub_as_the_event(database: Database) {
+    let mut app = App::serve(database, &App::forward("app", ""), &[]);
+    app.stop();
+    app.folder.edit("rehook.toml", r#"["127.0.0.0/8"]"#, "[]");
+    app.restart();
+    let delivery = stub(&format!("{}/blob", app.receiver.url));
+    app.deliver(&delivery);
+    assert_eq!(app.receiver.wait_for("/app", 1)[0].body, delivery.body);
+    assert_eq!(app.receiver.requests("/blob").len(), 0);
+    app.output()
+        .says("payload_url cannot be fetched")
+        .says("egress_blocked");
+}
+
+on_both_databases!(
+    the_body_is_fetched_and_kept_even_across_a_failure_and_a_crash,
+    an_address_that_the_guard_refuses_leaves_the_stub_as_the_event,
+);
