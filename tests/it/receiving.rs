@@ -193,6 +193,21 @@ fn a_body_of_25_mib_is_kept_and_one_byte_more_is_refused(database: Database) {
     assert_eq!(app.list("/api/events", "").len(), 1);
 }
 
+fn a_chunked_body_is_held_to_the_same_limit(database: Database) {
+    let app = forwarding(database);
+    let mut socket = TcpStream::connect(app.url.trim_start_matches("http://")).unwrap();
+    let (size, head) = (
+        LARGEST_BODY + 1,
+        "POST /in/shop HTTP/1.1\r\nhost: rehook\r\ntransfer-encoding: chunked",
+    );
+    let request = format!("{head}\r\n\r\n{size:x}\r\n{}", " ".repeat(size));
+    socket.write_all(request.as_bytes()).unwrap();
+    let mut status = [0; 12];
+    socket.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 413");
+    assert!(app.list("/api/events", "").is_empty());
+}
+
 fn a_half_sent_body_is_not_stored(database: Database) {
     let app = forwarding(database);
     let answer = send_part(&app, r#"{"id":1}"#, 100);
@@ -213,5 +228,6 @@ on_both_databases!(
     a_wrong_signature_is_refused_and_does_not_use_up_its_delivery_id,
     an_unknown_source_or_a_wrong_method_is_told_so,
     a_body_of_25_mib_is_kept_and_one_byte_more_is_refused,
+    a_chunked_body_is_held_to_the_same_limit,
     a_half_sent_body_is_not_stored,
 );
