@@ -70,8 +70,10 @@ impl Mailer {
             .message_id(Some(id));
         message = message.subject(email.subject.replace(char::is_control, " "));
         let mailboxes = |text: &String| {
-            text.parse::<Mailboxes>()
-                .map_err(|_| format!("{text:?} is not an email address"))
+            let parsed = text.parse::<Mailboxes>().ok();
+            parsed
+                .filter(|_| !text.contains(char::is_control))
+                .ok_or_else(|| format!("{text:?} is not an email address"))
         };
         for list in email.to.iter().map(mailboxes) {
             message = list?

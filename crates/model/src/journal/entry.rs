@@ -25,6 +25,8 @@ pub(super) struct Entry {
     pub released: bool,
     /// A person has allowed other content to be sent to this write's target.
     pub changeable: bool,
+    /// Nothing has happened since that would give the script a reason not to ask for it again.
+    pub is_expected: bool,
     /// A completed step whose function is to be called again.
     pub reenter: bool,
 }

@@ -5,17 +5,15 @@
 //! [settles](Execution::settle) what has finished, and [delivers](Execution::deliver) one answer.
 
 mod guard;
+mod permits;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
+pub use self::permits::Permit;
 use super::entry::{Entry, Position};
-use super::{Ask, Begin, Class, Description, Failure, Issued, Journal, Key, Outcome, Record};
+use super::{Ask, Begin, Class, Failure, Issued, Journal, Key, Outcome, Record};
 use crate::script::{Answer, OpId, Scope};
-use crate::{RunError, Time, digest};
-
-/// How many of one run's actions are in flight at once; the rest wait their turn.
-const MOST_IN_FLIGHT: usize = 64;
+use crate::{Time, digest};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Policy {
@@ -31,21 +29,6 @@ pub enum OnChange {
     Stop,
     /// For rehearsals, which send nothing.
     Report,
-}
-
-/// Leave to do something live.
-#[derive(Debug, Clone)]
-pub struct Permit {
-    pub id: OpId,
-    pub key: Key,
-    pub class: Class,
-    pub idempotency: Option<u128>,
-    /// The run that this call started before.
-    pub child: Option<i64>,
-    /// A sleep or call that is under way already, and only needs waiting for.
-    pub resumed: bool,
-    /// The completed write that this one differs from.
-    pub replaces: Option<Arc<Description>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -84,6 +67,7 @@ pub struct Execution {
     matched: HashSet<Key>,
     /// The steps that were answered whole, which accounts for all inside them.
     skipped_steps: HashSet<String>,
+    is_retracing: bool,
 }
 
 fn step_ask(scope: Scope) -> Ask {
@@ -105,7 +89,10 @@ fn key_of(ask: &Ask, occurrence: u32) -> Key {
 
 impl Execution {
     pub fn begin(journal: Journal, begin: Begin, policy: Policy) -> Self {
+        let is_retracing =
+            journal.has_begun(begin.run, begin.attempt) && !journal.known.entries.is_empty();
         let mut execution = Self {
+            is_retracing,
             journal,
             policy,
             unsaved: Vec::new(),
@@ -141,6 +128,12 @@ impl Execution {
     pub fn has_unsaved_results(&self) -> bool {
         let matters = |entry: &Entry| entry.ask.class.writes() || entry.ask.class == Class::Step;
         self.unsaved.iter().any(|record| matches!(record, Record::Settled { key, .. } if self.entry(*key).is_some_and(matters)))
+    }
+
+    /// Whether the script is going over ground that this attempt covered before a sleep, a call or
+    /// a crash. What it logs there is in the log already.
+    pub fn is_retracing(&self) -> bool {
+        self.is_retracing
     }
 
     pub fn journal(&self) -> &Journal {
@@ -266,90 +259,6 @@ impl Execution {
         self.pending.remove(&id);
     }
 
-    /// What may be done live now. A write may be sent only once the records are on disk.
-    /// An error ends the attempt, with none of these issued.
-    pub fn permits(&mut self, now: Time) -> Result<Vec<Permit>, RunError> {
-        self.adopt_moved_writes();
-        let is_replaying = self.is_replaying();
-        let in_flight = self
-            .pending
-            .values()
-            .filter(|op| op.stage == Stage::InFlight && is_sent(op.ask.class));
-        let mut room = MOST_IN_FLIGHT.saturating_sub(in_flight.count());
-        let mut starting = Vec::new();
-        for (id, op) in &self.pending {
-            let may_start = matches!(op.stage, Stage::Cleared | Stage::Resumed)
-                || (op.stage == Stage::Held && !is_replaying);
-            if may_start && (room > 0 || !is_sent(op.ask.class)) {
-                room -= usize::from(is_sent(op.ask.class));
-                starting.push(*id);
-            }
-        }
-        let replaced = starting
-            .iter()
-            .map(|id| self.check_change(*id))
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(starting
-            .into_iter()
-            .zip(replaced)
-            .filter_map(|(id, replaces)| self.issue(id, replaces, now))
-            .collect())
-    }
-
-    fn is_replaying(&self) -> bool {
-        self.pending.values().any(|op| op.place.is_some())
-    }
-
-    fn issue(&mut self, id: OpId, replaces: Option<Arc<Description>>, at: Time) -> Option<Permit> {
-        let op = self.pending.get_mut(&id)?;
-        let resumed = std::mem::replace(&mut op.stage, Stage::InFlight) == Stage::Resumed;
-        let (key, ask) = (op.key, op.ask.clone());
-        if !resumed {
-            let idempotency = ask.class.writes().then(|| self.idempotency_for(key, &ask));
-            self.record(Record::Issued(Issued {
-                key,
-                at,
-                ask,
-                idempotency,
-            }));
-        }
-        let entry = self.entry(key)?;
-        Some(Permit {
-            id,
-            key,
-            class: entry.ask.class,
-            idempotency: entry.idempotency,
-            child: entry.child,
-            resumed,
-            replaces,
-        })
-    }
-
-    /// A write that is tried again keeps its key, even if the clock or a random number in it has moved on.
-    fn idempotency_for(&self, key: Key, ask: &Ask) -> u128 {
-        let aim = ask.action.as_ref().map(|action| action.aim);
-        let failed_before = || {
-            let entries = self.journal.known.entries.iter();
-            let unclaimed =
-                entries.filter(|(key, entry)| entry.is_retired() && !self.matched.contains(*key));
-            let alike = unclaimed
-                .map(|(_, entry)| entry)
-                .filter(|entry| entry.ask.scope == ask.scope && entry.aim() == aim);
-            alike.min_by_key(|entry| entry.issued)
-        };
-        self.entry(key)
-            .or_else(failed_before)
-            .and_then(|entry| entry.idempotency)
-            .unwrap_or_else(|| {
-                let (run, position) = (self.journal.begin.run, self.journal.position);
-                digest(&[
-                    &self.policy.salt.to_be_bytes(),
-                    &run.to_be_bytes(),
-                    &position.to_be_bytes(),
-                ])
-            })
-    }
-
     /// Takes the result of something that was permitted.
     pub fn settle(&mut self, id: OpId, outcome: Outcome, at: Time) {
         let Some(op) = self.pending.get_mut(&id) else {
@@ -388,6 +297,7 @@ impl Execution {
             return None;
         };
         let (key, answer) = (op.key, answer.clone());
+        self.is_retracing &= op.place.is_some();
         self.pending.remove(&id);
         if !self.entry(key).is_some_and(Entry::is_built_on) {
             self.record(Record::Delivered { key });
@@ -442,8 +352,4 @@ impl Execution {
         let is_stale = is_due_again && !entry.was_sent_by(&self.journal.begin);
         Some((&entry.ask, entry.outcome.as_ref().filter(|_| !is_stale)?))
     }
-}
-
-fn is_sent(class: Class) -> bool {
-    matches!(class, Class::Read | Class::Write { .. } | Class::Unrecorded)
 }

@@ -50,7 +50,7 @@ impl Journal {
                 entry.delivered.get_or_insert(position);
                 entry.survived = true;
             }),
-            Record::Fatal { key } => self.update(key, |entry| entry.survived = false),
+            Record::Fatal { key } => self.die_of(key),
             Record::Adopted { from, to, scope } => self.adopt(from, *to, scope),
             Record::Suspended => self.known.floor = position,
             Record::Reused { .. }
@@ -64,6 +64,18 @@ impl Journal {
     fn update(&mut self, key: &Key, change: impl FnOnce(&mut Entry)) {
         if let Some(entry) = self.known.entries.get_mut(key) {
             change(entry);
+        }
+    }
+
+    /// What the script did between this failure and its end, it may not do once the failure is gone.
+    fn die_of(&mut self, key: &Key) {
+        let Some(failed) = self.known.entries.get_mut(key) else {
+            return;
+        };
+        failed.survived = false;
+        let seen = failed.delivered.unwrap_or(Position::MAX);
+        for entry in self.known.entries.values_mut() {
+            entry.is_expected &= entry.issued < seen;
         }
     }
 
@@ -88,6 +100,7 @@ impl Journal {
             .values_mut()
             .filter(|entry| !entry.was_sent_by(&begin))
         {
+            entry.is_expected &= !begin.consent.manual;
             entry.changeable |= begin.consent.allow_changed;
             entry.released |= begin.consent.resend_unknown && !entry.is_built_on();
         }
@@ -116,6 +129,7 @@ impl Journal {
             survived: false,
             released: false,
             changeable: false,
+            is_expected: true,
             reenter: false,
         };
         entries.insert(issued.key, entry);

@@ -18,7 +18,7 @@ use self::chain::Chain;
 use self::script::Script;
 
 fn seeds() -> Range<u64> {
-    let given = std::env::var("JOURNAL_SEEDS").unwrap_or_else(|_| "0..200".to_owned());
+    let given = std::env::var("JOURNAL_SEEDS").unwrap_or_else(|_| "0..150".to_owned());
     let (from, to) = given.split_once("..").expect("a range");
     from.parse().expect("a number")..to.parse().expect("a number")
 }

@@ -167,7 +167,7 @@ impl<'a, 'b> Pass<'a, 'b> {
     /// Gives whether a sleep is under way. One ends when the run is taken up again.
     fn start_permitted(&mut self) -> Result<bool, Crash> {
         let permits = self.execution.permits(NOW).unwrap_or_else(|error| {
-            self.halt(Stop::Refused(error));
+            self.halt(Stop::Refused(*error));
             Vec::new()
         });
         if permits.iter().any(|permit| permit.class.writes()) {

@@ -8,6 +8,12 @@ use crate::journal::entry::Entry;
 use crate::journal::{Ask, Description, Key, Outcome, Record};
 use crate::script::OpId;
 
+fn is_alike(one: &Ask, other: &Ask) -> bool {
+    let actions = one.action.as_ref().zip(other.action.as_ref());
+    one.scope == other.scope
+        && actions.is_some_and(|(a, b)| a.kind == b.kind && a.request.method == b.request.method)
+}
+
 impl Execution {
     /// The earliest write that took effect, that nothing in this pass accounts for, and that passes `test`.
     fn first_unmatched(&self, test: impl Fn(&Entry) -> bool) -> Option<(Key, &Entry)> {
@@ -46,17 +52,25 @@ impl Execution {
     }
 
     /// Gives the completed write that request `id` is a changed form of, or an error if that is not allowed.
-    pub(super) fn check_change(&mut self, id: OpId) -> Result<Option<Arc<Description>>, RunError> {
+    pub(super) fn check_change(
+        &mut self,
+        id: OpId,
+    ) -> Result<Option<Arc<Description>>, Box<RunError>> {
         let Some(op) = self.pending.get(&id).filter(|op| op.ask.class.writes()) else {
             return Ok(None);
         };
         let aim = op.ask.action.as_ref().map(|action| action.aim);
         let version = self.journal.begin.version;
+        // The same code passes a write by only if a setting, or a value that is not recorded, has
+        // changed. A write like it that turns up in its place is then that one, readdressed.
+        let has_strayed = |entry: &Entry| {
+            entry.is_expected && is_alike(&entry.ask, &op.ask) && self.entry(op.key).is_none()
+        };
         let rival = match op.stage {
             Stage::Held => {
                 let is_rival = |entry: &Entry| entry.aim() == aim;
                 self.first_unmatched(|entry| is_rival(entry) && !entry.changeable)
-                    .or_else(|| self.first_unmatched(is_rival))
+                    .or_else(|| self.first_unmatched(|entry| is_rival(entry) || has_strayed(entry)))
             }
             // Older code caught this failure and then made the same write with success.
             Stage::Cleared if !self.entry(op.key).is_some_and(Entry::took_effect) => self
@@ -69,12 +83,18 @@ impl Execution {
             return Ok(None);
         };
         if !entry.changeable && self.policy.on_change == OnChange::Stop {
-            let message = format!(
-                "{} was already sent with other content, and was not sent again; rehearse to see the difference, \
-                 then retry with allowChanged (--allow-changed) to send it",
-                entry.label()
-            );
-            return Err(RunError::new("action_changed", message));
+            let label = entry.label();
+            let message = match entry.aim() == aim {
+                true => format!(
+                    "{label} was already sent with other content, and was not sent again; rehearse to see the difference, \
+                     then retry with allowChanged (--allow-changed) to send it"
+                ),
+                false => format!(
+                    "{label} was already sent, and the same code now addresses it elsewhere, so it was not sent again; \
+                     if a setting has changed, put it back and retry, or retry as it is to send to the new address"
+                ),
+            };
+            return Err(RunError::new("action_changed", message).into());
         }
         let replaced = entry.ask.action.clone();
         self.matched.insert(key);

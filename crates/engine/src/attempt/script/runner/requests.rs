@@ -60,7 +60,8 @@ impl<E: Effects> Runner<'_, E> {
             masker.seal_scope(&mut draws.scope);
             execution.record(Record::Draws(draws));
         }
-        for line in turn.logs {
+        let is_news = !execution.is_retracing() || turn.end.is_some();
+        for line in turn.logs.into_iter().filter(|_| is_news) {
             execution.record(Record::Log(LogLine {
                 message: masker.mask(line.message),
                 ..line

@@ -1,0 +1,181 @@
+//! Stands in for the outside world in a rehearsal, and reports what it was asked to do.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use rehook_model::api::{ActionStatus, Change, RehearsalOutcome, RehearsedAction, RehearsedRun};
+use rehook_model::journal::{Execution, History, Outcome, Permit, action_view, to_json};
+use rehook_model::script::{Answer, Op, OpId, Reply};
+use rehook_model::{RunId, Time};
+use tokio::time::Instant;
+
+use super::diff;
+use crate::attempt::script::{Effects, Job, Performed, Stop, World};
+
+/// Effects that change nothing.
+pub(super) struct Pretence {
+    world: Arc<World>,
+    live_reads: bool,
+    asked: Vec<OpId>,
+    permitted: HashMap<OpId, Permit>,
+}
+
+impl Pretence {
+    pub fn new(world: Arc<World>, live_reads: bool) -> Self {
+        Self {
+            world,
+            live_reads,
+            asked: Vec::new(),
+            permitted: HashMap::new(),
+        }
+    }
+
+    fn is_sent(&self, permit: &Permit) -> bool {
+        self.live_reads && !permit.class.writes()
+    }
+
+    pub fn report(
+        &self,
+        report: RehearsedRun,
+        id: RunId,
+        stop: Stop,
+        mut execution: Execution,
+        now: Time,
+    ) -> RehearsedRun {
+        let history = History::of(id, execution.take_records());
+        let mut actions: Vec<_> = self
+            .asked
+            .iter()
+            .filter_map(|op| self.action(&execution, *op, now))
+            .collect();
+        let (output, error) = match stop {
+            Stop::Returned(output) => (output.as_deref().map(to_json), None),
+            Stop::Failed(error, _) | Stop::Closed(_, error) => (None, Some(error)),
+            Stop::Suspended(_) | Stop::Abandoned => (
+                None,
+                Some(rehook_model::RunError::new(
+                    "internal_error",
+                    "the rehearsal was cut off",
+                )),
+            ),
+        };
+        let outcome = match &error {
+            None => RehearsalOutcome::Passes,
+            Some(_)
+                if actions
+                    .iter()
+                    .any(|it| it.action.status == ActionStatus::NotSent) =>
+            {
+                RehearsalOutcome::Unknown
+            }
+            Some(_) => RehearsalOutcome::Fails,
+        };
+        // Code that stopped short may well have gone on to make them.
+        let dropped = execution
+            .dropped_writes()
+            .into_iter()
+            .filter(|_| error.is_none());
+        let dropped = dropped.filter_map(|(ask, outcome)| action_view(ask, Some(outcome), 1, now));
+        actions.extend(dropped.map(|action| RehearsedAction {
+            change: Change::Dropped,
+            diff: None,
+            action,
+        }));
+        RehearsedRun {
+            outcome,
+            error,
+            output,
+            steps: history.steps,
+            actions,
+            logs: history.logs,
+            ..report
+        }
+    }
+
+    fn action(&self, execution: &Execution, op: OpId, now: Time) -> Option<RehearsedAction> {
+        let (ask, outcome) = execution.answered_action(op)?;
+        let Some(permit) = self.permitted.get(&op) else {
+            let action = action_view(ask, Some(outcome), 1, now)?;
+            return Some(RehearsedAction {
+                change: Change::Same,
+                diff: None,
+                action: rehook_model::api::Action {
+                    reused: true,
+                    ..action
+                },
+            });
+        };
+        let mut action = action_view(ask, Some(outcome).filter(|_| self.is_sent(permit)), 1, now)?;
+        if !self.is_sent(permit) {
+            action.status = ActionStatus::NotSent;
+        }
+        let diff = permit
+            .replaces
+            .as_ref()
+            .map(|sent| diff::between(&sent.request, &action.request));
+        Some(RehearsedAction {
+            change: if diff.is_some() {
+                Change::Changed
+            } else {
+                Change::New
+            },
+            diff,
+            action,
+        })
+    }
+}
+
+fn placeholder(op: &Op) -> Outcome {
+    match op {
+        Op::Email(_) => Outcome::value(None),
+        Op::ShopifyGraphql { .. } | Op::Call { .. } => Outcome::value(Some("{}".to_owned())),
+        _ => {
+            let headers = vec![("content-type".to_owned(), "application/json".to_owned())];
+            Outcome {
+                answer: Answer::Reply(Reply {
+                    status: 200,
+                    headers,
+                    body: Bytes::from_static(b"{}"),
+                }),
+                failure: None,
+            }
+        }
+    }
+}
+
+impl Effects for Pretence {
+    async fn clear(&mut self, _: &mut Execution, _: &mut [Job]) -> Option<Stop> {
+        None
+    }
+
+    async fn save(&mut self, _: &mut Execution) -> Option<Stop> {
+        None
+    }
+
+    fn perform(&mut self, job: Job, deadline: Instant) -> BoxFuture<'static, Performed> {
+        let (world, is_sent) = (self.world.clone(), self.is_sent(&job.permit));
+        self.permitted.insert(job.permit.id, job.permit.clone());
+        let performing = async move {
+            Performed::Done(if is_sent {
+                world.perform(job.op, &job.permit, deadline).await
+            } else {
+                placeholder(&job.op)
+            })
+        };
+        performing.boxed()
+    }
+
+    fn is_real(&self) -> bool {
+        false
+    }
+
+    fn asked(&mut self, op: OpId) {
+        // A pass that starts again after its worker died asks under the same numbers.
+        if !self.asked.contains(&op) {
+            self.asked.push(op);
+        }
+    }
+}
