@@ -19,7 +19,7 @@ const SLICE: Duration = Duration::from_millis(1);
 const LEAD_AT_MOST: Duration = Duration::from_millis(50);
 /// Waking the watchdog costs the leader a system call, so it stays up through short lulls.
 const TICKS_BEFORE_SLEEP: u32 = 25;
-/// After this long, a turn gives way to all other work on the machine.
+/// Once it has computed for this long, a turn gives way to all other work on the machine.
 const HOG_AFTER: Duration = Duration::from_millis(100);
 /// How long after its deadline a script has to obey the interrupt.
 const GRACE: Duration = Duration::from_millis(400);
@@ -65,6 +65,13 @@ impl Executing {
             }
             None => age > TICK,
         }
+    }
+
+    /// By CPU time as well: a turn that is old only because the machine is busy would, if lowered,
+    /// be starved until its timeout.
+    fn is_hog(&self) -> bool {
+        let clock = self.thread.cpu_time().zip(self.cpu_when_first_seen);
+        clock.is_some_and(|(now, first)| now.saturating_sub(first) > HOG_AFTER)
     }
 }
 
@@ -120,7 +127,7 @@ pub fn watch(worker: &'static Worker) -> ! {
                 turn.lead = Lead::Lost;
             }
             // Only a thread that exits after its turn, since it cannot get its priority back.
-            if turn.lead == Lead::Lost && age > HOG_AFTER && !turn.is_lowered {
+            if turn.lead == Lead::Lost && !turn.is_lowered && turn.is_hog() {
                 turn.thread.lower_priority();
                 turn.is_lowered = true;
             }
