@@ -14,7 +14,6 @@ mod listing;
 mod odd_bytes;
 mod outages;
 mod pacing;
-mod providers;
 mod payload_urls;
 mod pollers;
 mod quarantine;

@@ -132,6 +132,9 @@ public_id!(EventId, "evt_", "an event");
 public_id!(RunId, "run_", "a run");
 public_id!(BatchId, "bat_", "a batch");
 public_id!(QuarantineId, "qua_", "a quarantine");
+public_id!(ReconciliationId, "rec_", "a reconciliation");
+public_id!(RecoveryId, "rcv_", "a recovery");
+public_id!(AlertId, "alt_", "an alert");
 public_id!(AuditId, "aud_", "an audit");
 
 macro_rules! internal_id {

@@ -24,8 +24,8 @@ mod units;
 pub use digest::digest;
 pub use filter::Filter;
 pub use id::{
-    AuditId, BatchId, EventId, HookId, IdSource, NODE_NUMBERS, NodeId, QuarantineId, RunId,
-    SourceId, WorkspaceId,
+    AlertId, AuditId, BatchId, EventId, HookId, IdSource, NODE_NUMBERS, NodeId, QuarantineId,
+    ReconciliationId, RecoveryId, RunId, SourceId, WorkspaceId,
 };
 pub use problem::Problem;
 pub use run::{Lane, Mode, Origin, RunError, RunStatus};

@@ -10,6 +10,7 @@ mod headers;
 mod polled;
 pub mod poller;
 mod rejection;
+pub mod scan;
 pub mod shopify;
 mod signature;
 mod slack;

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use rehook_model::event::Carries;
 use rehook_model::journal::Consent;
 use rehook_model::{
-    AuditId, BatchId, EventId, HookId, Lane, NodeId, Origin, QuarantineId, RunId, RunStatus,
-    SourceId, Time, WorkspaceId,
+    AlertId, AuditId, BatchId, EventId, HookId, Lane, NodeId, Origin, QuarantineId,
+    ReconciliationId, RecoveryId, RunId, RunStatus, SourceId, Time, WorkspaceId,
 };
 
 use crate::{Error, Result};
@@ -51,7 +51,7 @@ integers!(u32, u64, usize: |value| value as i64, |number| number.try_into().ok()
 integers!(bool: |value| value.into(), |number| Some(number != 0));
 integers!(Time: |value| value.ms(), |number| Some(Time::from_ms(number)));
 integers!(Consent: |value| value.bits(), |number| Some(Consent::from_bits(number)));
-integers!(AuditId, BatchId, EventId, HookId, NodeId, QuarantineId, RunId, SourceId, WorkspaceId: |value| value.0, |number| Some(Self(number)));
+integers!(AuditId, BatchId, EventId, HookId, NodeId, QuarantineId, AlertId, ReconciliationId, RecoveryId, RunId, SourceId, WorkspaceId: |value| value.0, |number| Some(Self(number)));
 integers!(Carries, Lane, Origin, RunStatus: |value| value.code(), |number| Self::from_code(number));
 
 impl<T: Integer> From<T> for Param<'_> {

@@ -4,6 +4,7 @@ mod batch;
 mod catalog;
 mod event;
 mod quarantine;
+mod reconciliation;
 mod rehearsal;
 mod run;
 
@@ -15,6 +16,7 @@ pub use self::batch::*;
 pub use self::catalog::*;
 pub use self::event::*;
 pub use self::quarantine::*;
+pub use self::reconciliation::*;
 pub use self::rehearsal::*;
 pub use self::run::*;
 use crate::{AuditId, Time};

@@ -4,6 +4,7 @@
 
 mod generic;
 mod hook;
+mod reconcile;
 mod source;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use utoipa::ToSchema;
 
 pub use self::generic::{Algorithm, AuthConfig, AuthScheme, Encoding};
 pub use self::hook::HookConfig;
+pub use self::reconcile::ReconcileConfig;
 pub use self::source::{AccountConfig, ProviderKind, SourceConfig};
 use crate::plan::PlanConfig;
 use crate::{Problem, Secret};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{AuthConfig, ConfigError, http_url};
+use super::{AuthConfig, ConfigError, ReconcileConfig, http_url};
 use crate::named::named_enum;
 use crate::{Period, Secret};
 
@@ -37,6 +37,11 @@ pub struct SourceConfig {
     pub accounts: BTreeMap<String, AccountConfig>,
     /// Credentials for every account that has none of its own.
     pub api: Option<AccountConfig>,
+    /// Turns scheduled reconciliation on.
+    pub reconcile: Option<ReconcileConfig>,
+    /// Shopify: the topics that are subscribed through the Admin API. They are made again if they vanish.
+    #[serde(default)]
+    pub subscriptions: Vec<String>,
     /// How far a signed timestamp may be from the time of arrival; default 5m.
     pub tolerance: Option<Period>,
 
@@ -147,6 +152,12 @@ impl SourceConfig {
             ("secrets", !self.secrets.is_empty(), !is_poller),
             ("unsigned", self.unsigned, !is_poller),
             ("api", self.api.is_some(), has_api),
+            ("reconcile", self.reconcile.is_some(), has_api),
+            (
+                "subscriptions",
+                !self.subscriptions.is_empty(),
+                provider == Shopify,
+            ),
             ("tolerance", self.tolerance.is_some(), has_timestamp),
             ("auth", self.auth.is_some(), is_generic),
             ("account", self.account.is_some(), is_generic),
