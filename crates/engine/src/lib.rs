@@ -10,9 +10,11 @@
 //! | `attempt` | One attempt of a forward or a script |
 //! | `chains`, `batch` | Replay, retry and cancel, of one run or of many |
 //! | `rehearsal` | The script runner with nothing sent |
+//! | `alerts` | Notices what needs a person, and tells them |
 //! | `log` | Reading runs and events |
 
 mod access;
+mod alerts;
 mod attempt;
 mod batch;
 mod catalog;

@@ -3,6 +3,7 @@
 //! Store logic is plain functions over a [`Tx`]. Callers hand closures to a [`Store`], so no
 //! transaction spans an await.
 
+pub mod alerts;
 pub mod audit;
 pub mod batches;
 pub mod catalog;

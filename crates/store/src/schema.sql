@@ -180,6 +180,9 @@ CREATE INDEX runs_with_failed_actions ON runs (hook_id, id) WHERE has_failed_act
 -- A run has an error group exactly while it is the latest of an unresolved chain.
 CREATE INDEX runs_unresolved ON runs (hook_id, id) WHERE error_group IS NOT NULL;
 CREATE INDEX runs_by_error_group ON runs (hook_id, error_group, id) WHERE error_group IS NOT NULL;
+-- For alerts: unresolved chains that nothing more will happen to.
+CREATE INDEX runs_given_up ON runs (hook_id, updated_at) WHERE error_group IS NOT NULL AND status = 5;
+CREATE INDEX runs_expiring ON runs (hook_id, event_id) WHERE error_group IS NOT NULL AND status IN (5, 7);
 
 -- One row for each unfinished run.
 CREATE TABLE queue (
@@ -251,3 +254,26 @@ CREATE TABLE audit (
     details      TEXT NOT NULL
 );
 CREATE INDEX audit_by_workspace ON audit (workspace_id, id);
+
+CREATE TABLE alerts (
+    id           INTEGER PRIMARY KEY,
+    workspace_id INTEGER NOT NULL,
+    kind         INTEGER NOT NULL,
+    subject      TEXT NOT NULL,
+    text         TEXT NOT NULL,
+    cleared_at   INTEGER,
+    url_told     INTEGER,               -- the last state that was told there
+    url_error    TEXT,
+    email_told   INTEGER,
+    email_error  TEXT,
+    settled      INTEGER NOT NULL       -- it has cleared, and nothing is left to tell
+);
+CREATE INDEX alerts_by_workspace ON alerts (workspace_id, id);
+CREATE INDEX alerts_unsettled ON alerts (id) WHERE settled = 0;
+CREATE UNIQUE INDEX alerts_open ON alerts (workspace_id, kind, subject) WHERE cleared_at IS NULL;
+
+-- How often each source's deliveries come.
+CREATE TABLE rhythms (
+    source_id INTEGER PRIMARY KEY,
+    rhythm    TEXT NOT NULL
+);

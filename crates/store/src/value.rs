@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use rehook_model::api::{AlertKind, AlertState};
 use rehook_model::event::Carries;
 use rehook_model::journal::Consent;
 use rehook_model::{
@@ -52,7 +53,7 @@ integers!(bool: |value| value.into(), |number| Some(number != 0));
 integers!(Time: |value| value.ms(), |number| Some(Time::from_ms(number)));
 integers!(Consent: |value| value.bits(), |number| Some(Consent::from_bits(number)));
 integers!(AuditId, BatchId, EventId, HookId, NodeId, QuarantineId, AlertId, ReconciliationId, RecoveryId, RunId, SourceId, WorkspaceId: |value| value.0, |number| Some(Self(number)));
-integers!(Carries, Lane, Origin, RunStatus: |value| value.code(), |number| Self::from_code(number));
+integers!(AlertKind, AlertState, Carries, Lane, Origin, RunStatus: |value| value.code(), |number| Self::from_code(number));
 
 impl<T: Integer> From<T> for Param<'_> {
     fn from(value: T) -> Self {

@@ -29,6 +29,7 @@ pub fn check(project: &Project) -> Result<(), ConfigError> {
         check_name(name).map_err(|error| error.within(&["hooks"]))?;
         check_hook(hook, project).map_err(|error| error.within(&["hooks", name]))?;
     }
+    crate::alerts::check(project).map_err(|error| error.within(&["alerts"]))?;
     project.email.iter().try_for_each(|email| {
         Mailer::new(email)
             .map(drop)
@@ -124,6 +125,7 @@ impl Engine {
             deploy.hooks(tx, &project.hooks, &programs)?;
             let settings = Settings {
                 email: project.email,
+                alerts: project.alerts,
                 plan_from_files: project.plan.is_some(),
             };
             if settings.plan_from_files || old.workspace(row.id)?.settings.plan_from_files {

@@ -8,7 +8,7 @@ mod views;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use rehook_model::config::{EmailConfig, HookConfig, SourceConfig};
+use rehook_model::config::{AlertsConfig, EmailConfig, HookConfig, SourceConfig};
 use rehook_model::eligibility::Gate;
 use rehook_model::mask::Masker;
 use rehook_model::plan::Plan;
@@ -49,6 +49,7 @@ pub(crate) struct Workspace {
 #[serde(default)]
 pub(crate) struct Settings {
     pub email: Option<EmailConfig>,
+    pub alerts: AlertsConfig,
     /// The plan came from a project folder, so a deploy without one resets it.
     plan_from_files: bool,
 }
@@ -91,6 +92,10 @@ impl Catalog {
             .workspaces
             .get(&id)
             .ok_or_else(|| Problem::not_found("such workspace"))?)
+    }
+
+    pub fn workspaces(&self) -> impl Iterator<Item = &Workspace> {
+        self.workspaces.values()
     }
 
     /// With no name, the default one.

@@ -1,5 +1,6 @@
 //! The bodies of the HTTP API, shared by the server and the command line.
 
+mod alert;
 mod batch;
 mod catalog;
 mod event;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+pub use self::alert::*;
 pub use self::batch::*;
 pub use self::catalog::*;
 pub use self::event::*;

@@ -2,6 +2,7 @@
 //!
 //! One set of types serves the API, in camelCase, and `rehook.toml`, through snake_case aliases.
 
+mod alerts;
 mod generic;
 mod hook;
 mod reconcile;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::alerts::AlertsConfig;
 pub use self::generic::{Algorithm, AuthConfig, AuthScheme, Encoding};
 pub use self::hook::HookConfig;
 pub use self::reconcile::ReconcileConfig;
@@ -24,6 +26,7 @@ use crate::{Problem, Secret};
 #[serde(default, deny_unknown_fields)]
 pub struct Project {
     pub email: Option<EmailConfig>,
+    pub alerts: AlertsConfig,
     pub plan: Option<PlanConfig>,
     pub sources: BTreeMap<String, SourceConfig>,
     pub hooks: BTreeMap<String, HookConfig>,
