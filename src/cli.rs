@@ -3,7 +3,7 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    audit, batch, deploy, dev, errors, hooks, init, inspect, list, rehearse, replay, retry, send,
+    alerts, audit, batch, deploy, dev, errors, hooks, init, inspect, list, rehearse, replay, retry, send,
     serve, sources, tail, test, trigger,
 };
 use crate::context::{Context, GlobalArgs};
@@ -68,6 +68,8 @@ pub enum Command {
     Quarantine(sources::QuarantineArgs),
     /// Have a poller look for new items now
     Poll { source: String },
+    /// List the alerts that are open
+    Alerts(alerts::Args),
     /// Show who replayed, retried and deployed what
     Audit(list::PageArgs),
     /// Show how many actions count against the plan
@@ -111,6 +113,7 @@ impl Cli {
             Command::Sources => sources::list(&context).await,
             Command::Quarantine(args) => sources::quarantine(&context, args).await,
             Command::Poll { source } => sources::poll(&context, &source).await,
+            Command::Alerts(args) => alerts::run(&context, args).await,
             Command::Audit(page) => audit::log(&context, page).await,
             Command::Usage => audit::usage(&context).await,
             Command::Completions { shell } => {

@@ -1,5 +1,6 @@
 //! One module for each command, and one for each kind of argument that several take.
 
+pub mod alerts;
 pub mod audit;
 pub mod batch;
 mod bulk;

@@ -1,5 +1,6 @@
 //! The engine's parts, its start and its stop.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ipnet::IpNet;
@@ -17,7 +18,7 @@ use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
 use crate::ingest::{self, Intake, Quarantine};
 use crate::vault::Vault;
-use crate::{Clock, Result, poller};
+use crate::{Clock, Result, alerts, poller};
 
 pub struct Options {
     pub database: Database,
@@ -40,6 +41,8 @@ pub struct Engine {
 /// All that a transaction may need.
 pub(crate) struct Core {
     pub store: Store,
+    /// On SQLite.
+    pub database_file: Option<PathBuf>,
     pub clock: Clock,
     pub ids: IdSource,
     pub node: NodeId,
@@ -86,6 +89,10 @@ impl Core {
 impl Engine {
     /// Opens the database and joins it. Nothing runs until [`start`](Self::start).
     pub async fn open(options: Options) -> Result<Self> {
+        let database_file = match &options.database {
+            Database::Sqlite(file) => Some(file.clone()),
+            Database::Postgres(_) => None,
+        };
         let store = Store::open(options.database).await?;
         let vault = Vault::new(&options.secret_key);
         let fingerprint = vault.fingerprint;
@@ -100,6 +107,7 @@ impl Engine {
         let (salt, node) = joined.await?;
         let core = Arc::new(Core {
             store: store.clone(),
+            database_file,
             clock: options.clock,
             ids: IdSource::new(node.0),
             node,
@@ -133,6 +141,7 @@ impl Engine {
     pub fn start(&self) {
         dispatch::start(self);
         ingest::start(self);
+        self.in_background(alerts::watch(self.clone()));
         self.in_background(poller::schedule(self.clone()));
     }
 

@@ -108,7 +108,9 @@ pub fn note_telling(
 ) -> Result<()> {
     let note = match channel {
         Channel::Url => {
-            sql!("UPDATE alerts SET url_told = COALESCE(?2, url_told), url_error = ?3 WHERE id = ?1")
+            sql!(
+                "UPDATE alerts SET url_told = COALESCE(?2, url_told), url_error = ?3 WHERE id = ?1"
+            )
         }
         Channel::Email => sql!(
             "UPDATE alerts SET email_told = COALESCE(?2, email_told), email_error = ?3 WHERE id = ?1"

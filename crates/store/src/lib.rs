@@ -20,6 +20,7 @@ pub mod queue;
 pub mod runs;
 mod store;
 pub mod stubs;
+pub mod symptoms;
 mod tx;
 pub mod usage;
 mod value;

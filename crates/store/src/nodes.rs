@@ -84,6 +84,12 @@ pub fn renew(tx: &mut Tx<'_>, node: NodeId, lease: Duration) -> Result<()> {
     tx.execute(expired, &params![now]).map(drop)
 }
 
+/// The node that joined first, of those that hold a lease.
+pub fn eldest(tx: &mut Tx<'_>) -> Result<Option<NodeId>> {
+    let first = sql!("SELECT id FROM nodes ORDER BY id LIMIT 1");
+    tx.first(first, &[], |row| row.get())
+}
+
 pub fn leave(tx: &mut Tx<'_>, node: NodeId) -> Result<()> {
     tx.execute(sql!("DELETE FROM nodes WHERE id = ?1"), &params![node])
         .map(drop)

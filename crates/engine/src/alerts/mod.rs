@@ -1,11 +1,21 @@
 //! Alerts: what needs a person, told once when it opens and once when it clears.
 
+mod disk;
+mod hooks;
+mod message;
+mod post;
+mod rhythm;
+mod sign;
+mod sources;
+mod watch;
+
 use lettre::message::Mailboxes;
 use rehook_model::api::{Alert, AlertKind, AlertState, Page, Paging};
 use rehook_model::config::{ConfigError, Project, http_url};
 use rehook_model::{AlertId, WorkspaceId};
 use rehook_store::{Tx, alerts};
 
+pub(crate) use self::watch::watch;
 use crate::engine::Core;
 use crate::{Caller, Engine, Result};
 
@@ -24,7 +34,8 @@ pub(crate) fn check(project: &Project) -> Result<(), ConfigError> {
         return Err(ConfigError::at("email", remedy));
     }
     if project.email.is_none() {
-        let remedy = "there is no mail server to send it through; add [email] with smtp_url and from";
+        let remedy =
+            "there is no mail server to send it through; add [email] with smtp_url and from";
         return Err(ConfigError::at("email", remedy));
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! The JSON API, and its OpenAPI description. A handler's doc comment is its text there.
 
+mod alerts;
 mod batches;
 mod catalog;
 mod events;
@@ -38,6 +39,7 @@ fn routes() -> OpenApiRouter<Engine> {
         .merge(events::routes())
         .merge(batches::routes())
         .merge(catalog::routes())
+        .merge(alerts::routes())
         .merge(workspace::routes())
 }
 

@@ -1,0 +1,142 @@
+//! What alerts are judged by. Each statement reads a bounded stretch of one index, however long the log is.
+
+use rehook_model::batch::Course;
+use rehook_model::{BatchId, EventId, HookId, Origin, RunId, RunStatus, SourceId, Time};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// A run that has made an attempt.
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    pub hook: HookId,
+    pub run: RunId,
+    pub attempts: u32,
+    pub at: Time,
+    /// Set while it is the latest run of an unresolved chain.
+    pub error_code: Option<String>,
+}
+
+/// Each hook's newest `limit` runs that succeeded, and as many that failed and that await a retry.
+pub fn outcomes(tx: &mut Tx<'_>, hooks: &[HookId], limit: usize) -> Result<Vec<Outcome>> {
+    use RunStatus::{Failed, ScheduledRetry, Succeeded};
+    // With `status = ?2`, PostgreSQL may walk the primary key in search of a rare status.
+    let newest = sql!(
+        "SELECT hook_id, id, attempt, updated_at, CASE WHEN error_group IS NOT NULL THEN error_code END FROM runs
+          WHERE hook_id = ?1 AND status BETWEEN ?2 AND ?2 ORDER BY status DESC, id DESC LIMIT ?3"
+    );
+    let of_hook = |hook: &HookId| {
+        [Succeeded, Failed, ScheduledRetry].map(|status| params![*hook, status, limit])
+    };
+    tx.all_each(newest, hooks.iter().flat_map(of_hook), |row| {
+        Ok(Outcome {
+            hook: row.get()?,
+            run: row.get()?,
+            attempts: row.get()?,
+            at: row.get()?,
+            error_code: row.get()?,
+        })
+    })
+}
+
+/// Each hook, once for each of up to `limit` unresolved runs that have failed since `since`.
+pub fn given_up(
+    tx: &mut Tx<'_>,
+    hooks: &[HookId],
+    since: Time,
+    limit: usize,
+) -> Result<Vec<HookId>> {
+    tx.all_each(
+        sql!(
+            "SELECT hook_id FROM runs
+              WHERE hook_id = ?1 AND updated_at >= ?2 AND error_group IS NOT NULL AND status = 5
+              ORDER BY updated_at LIMIT ?3"
+        ),
+        hooks.iter().map(|hook| params![*hook, since, limit]),
+        |row| row.get(),
+    )
+}
+
+/// Each hook, once for each of up to `limit` finished, unresolved runs whose event came between its two times.
+pub fn unresolved_between(
+    tx: &mut Tx<'_>,
+    hooks: &[(HookId, Time, Time)],
+    limit: usize,
+) -> Result<Vec<HookId>> {
+    tx.all_each(
+        sql!(
+            "SELECT hook_id FROM runs
+              WHERE hook_id = ?1 AND event_id >= ?2 AND event_id < ?3 AND error_group IS NOT NULL AND status IN (5, 7)
+              ORDER BY event_id LIMIT ?4"
+        ),
+        hooks.iter().map(|(hook, from, to)| {
+            params![*hook, EventId::first_at(*from), EventId::first_at(*to), limit]
+        }),
+        |row| row.get(),
+    )
+}
+
+pub fn active_batches(tx: &mut Tx<'_>) -> Result<Vec<(HookId, BatchId, Course)>> {
+    let all = sql!("SELECT hook_id, id, course FROM batches WHERE active = 1");
+    tx.all(all, &[], |row| Ok((row.get()?, row.get()?, row.json()?)))
+}
+
+/// A delivery in the quarantine.
+#[derive(Debug, Clone)]
+pub struct Refusal {
+    pub source: SourceId,
+    pub is_unsigned: bool,
+    pub times: u64,
+    pub last_at: Time,
+}
+
+/// Each source's newest `limit`.
+pub fn refusals(tx: &mut Tx<'_>, sources: &[SourceId], limit: usize) -> Result<Vec<Refusal>> {
+    tx.all_each(
+        sql!(
+            "SELECT source_id, unsigned, times, last_at FROM quarantine
+              WHERE source_id BETWEEN ?1 AND ?1 ORDER BY source_id DESC, id DESC LIMIT ?2"
+        ),
+        sources.iter().map(|source| params![*source, limit]),
+        |row| {
+            Ok(Refusal {
+                source: row.get()?,
+                is_unsigned: row.get()?,
+                times: row.get()?,
+                last_at: row.get()?,
+            })
+        },
+    )
+}
+
+/// Up to `limit` events after `after`, oldest first, each with its source if it was delivered.
+pub fn arrivals(
+    tx: &mut Tx<'_>,
+    after: EventId,
+    limit: usize,
+) -> Result<Vec<(EventId, Option<SourceId>)>> {
+    tx.all(
+        sql!(
+            "SELECT id, CASE WHEN origin = ?2 THEN source_id END FROM events WHERE id > ?1 ORDER BY id LIMIT ?3"
+        ),
+        &params![after, Origin::Webhook, limit],
+        |row| Ok((row.get()?, row.get()?)),
+    )
+}
+
+pub fn rhythms<Rhythm: DeserializeOwned>(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, Rhythm)>> {
+    let all = sql!("SELECT source_id, rhythm FROM rhythms");
+    tx.all(all, &[], |row| Ok((row.get()?, row.json()?)))
+}
+
+pub fn save_rhythm(tx: &mut Tx<'_>, source: SourceId, rhythm: &impl Serialize) -> Result<()> {
+    let save = sql!(
+        "INSERT INTO rhythms (source_id, rhythm) VALUES (?1, ?2)
+         ON CONFLICT (source_id) DO UPDATE SET rhythm = excluded.rhythm"
+    );
+    let rhythm = serde_json::to_string(rhythm)?;
+    tx.execute(save, &params![source, &rhythm]).map(drop)
+}
