@@ -11,8 +11,8 @@ use crate::draft::type_or_fallback;
 use crate::signature::Scheme;
 use crate::{Delivery, Draft, Provider, Rejection, headers, random_uuid};
 
-const EVENT: &str = "x-github-event";
-const DELIVERY_ID: &str = "x-github-delivery";
+pub(crate) const EVENT: &str = "x-github-event";
+pub(crate) const DELIVERY_ID: &str = "x-github-delivery";
 const HOOK_ID: &str = "x-github-hook-id";
 const TARGET_TYPE: &str = "x-github-hook-installation-target-type";
 const APP_HOOK: &str = "app/hook";

@@ -1,8 +1,8 @@
 //! Stripe: snapshot events, and the thin ones of its second API.
 
-use rehook_model::Time;
-use rehook_model::config::SourceConfig;
+use rehook_model::config::{ConfigError, SourceConfig};
 use rehook_model::event::Facts;
+use rehook_model::{Period, Time};
 use serde_json::{Value, json};
 
 use crate::body::{members, members_of, pointer, scalar, time};
@@ -20,9 +20,29 @@ const SIGNATURE: Scheme = Scheme {
     ..Scheme::in_header("stripe-signature")
 };
 
+/// At three reads each, this keeps within the 10,000 a month that Stripe allows every account.
+const FASTEST_RECONCILIATION: Period = Period::seconds(900);
+
 pub(crate) struct Stripe;
 
+pub(crate) fn is_thin(event_type: &str) -> bool {
+    event_type.starts_with("v1.") || event_type.starts_with("v2.")
+}
+
 impl Provider for Stripe {
+    fn check(&self, source: &SourceConfig) -> Result<(), ConfigError> {
+        let mut settings = source.accounts.values().chain(&source.api);
+        let is_stripe_itself = settings.all(|it| it.base_url.is_none());
+        let mut periods = source.reconcile.iter().flat_map(|it| it.every.values());
+        if is_stripe_itself && periods.any(|every| *every < FASTEST_RECONCILIATION) {
+            let remedy = format!(
+                "this could use up Stripe's read allowance; write {FASTEST_RECONCILIATION} or longer"
+            );
+            return Err(ConfigError::at("every", remedy).within(&["reconcile"]));
+        }
+        Ok(())
+    }
+
     fn verify(
         &self,
         source: &SourceConfig,
@@ -69,7 +89,7 @@ impl Provider for Stripe {
 
     fn sample_body(&self, _: &SourceConfig, event_type: &str, now: Time) -> Value {
         let subject = event_type.rsplit_once('.').map_or(event_type, |it| it.0);
-        if event_type.starts_with("v1.") || event_type.starts_with("v2.") {
+        if is_thin(event_type) {
             return thin_sample(event_type, subject.trim_start_matches("v1."), now);
         }
         let created = unix_seconds(now);

@@ -11,6 +11,7 @@ use rehook_model::config::{ConfigError, SourceConfig, http_url};
 use rehook_model::script::Headers;
 use url::Url;
 
+pub(crate) use self::page::next_link;
 pub use self::page::{Item, Page};
 pub use self::walk::{Progress, Walk};
 

@@ -37,7 +37,7 @@ fn value_at(json: &RawValue, place: Option<&String>) -> Option<String> {
 }
 
 /// The target of the link whose `rel` is `next`.
-fn next_link(header: &str) -> Option<String> {
+pub(crate) fn next_link(header: &str) -> Option<String> {
     let is_next = |parameter: &str| {
         let (name, value) = parameter.split_once('=').unwrap_or_default();
         name.trim().eq_ignore_ascii_case("rel")

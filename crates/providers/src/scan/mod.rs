@@ -1,6 +1,12 @@
 //! Asking a provider what it should have delivered.
 
+mod github;
+mod rest;
+mod stripe;
+mod stripe_account;
+
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use rehook_egress::Client;
@@ -16,6 +22,9 @@ use crate::shopify::Shops;
 #[derive(Clone)]
 pub struct Access {
     pub source: Arc<SourceConfig>,
+    pub source_name: String,
+    /// Where providers reach the source, if `public_url` is set.
+    pub address: Option<Url>,
     pub account: String,
     pub shops: Arc<Shops>,
     pub client: Client,
@@ -76,6 +85,11 @@ pub trait Records: Sync {
     /// covers every type. Otherwise it lists resources, and a gap is known by type, resource and version.
     fn lists_events(&self) -> bool;
 
+    /// How far back its records go, if there is a limit.
+    fn reach(&self, _access: &Access) -> Option<Duration> {
+        None
+    }
+
     /// The error says why this type cannot be reconciled.
     fn check_type(&self, event_type: &str) -> Result<(), String>;
 
@@ -92,6 +106,8 @@ pub trait Records: Sync {
 
 pub fn records(kind: ProviderKind) -> Option<&'static dyn Records> {
     match kind {
+        ProviderKind::Stripe => Some(&crate::stripe::Stripe),
+        ProviderKind::Github => Some(&crate::github::Github),
         _ => None,
     }
 }
