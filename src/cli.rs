@@ -3,7 +3,7 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alerts, audit, batch, deploy, dev, errors, hooks, init, inspect, list, rehearse, replay, retry, send,
+    alerts, audit, batch, deploy, dev, errors, hooks, init, inspect, list, reconcile, recover, rehearse, replay, retry, send,
     serve, sources, tail, test, trigger,
 };
 use crate::context::{Context, GlobalArgs};
@@ -60,6 +60,12 @@ pub enum Command {
     /// Show and control bulk replays and retries
     #[command(subcommand)]
     Batch(batch::Command),
+    /// Ask a provider what it should have delivered, and recover what never arrived
+    Reconcile(reconcile::Args),
+    /// Get out of an outage: release the quarantine, reconcile, replay and retry
+    Recover(recover::Args),
+    /// List recoveries, or show one's receipt
+    Recoveries(recover::ListArgs),
     /// List hooks, or turn one on or off
     Hooks(hooks::Args),
     /// List sources, with what each has refused or last polled
@@ -109,6 +115,9 @@ impl Cli {
             Command::Test(args) => test::run(&context, args).await,
             Command::Rehearse(args) => rehearse::run(&context, args).await,
             Command::Batch(command) => batch::run(&context, command).await,
+            Command::Reconcile(args) => reconcile::run(&context, args).await,
+            Command::Recover(args) => recover::run(&context, args).await,
+            Command::Recoveries(args) => recover::list(&context, args).await,
             Command::Hooks(args) => hooks::run(&context, args).await,
             Command::Sources => sources::list(&context).await,
             Command::Quarantine(args) => sources::quarantine(&context, args).await,

@@ -13,6 +13,8 @@ pub mod init;
 pub mod inspect;
 pub mod list;
 mod payload;
+pub mod reconcile;
+pub mod recover;
 pub mod rehearse;
 pub mod replay;
 pub mod retry;

@@ -49,6 +49,7 @@ impl Server {
             secret_key: state.secret_key_or_create()?,
             admin_token: admin_token.clone(),
             egress_allow: settings.egress_allow.clone(),
+            public_url: settings.public_url.clone(),
             sandbox: Sandbox::of_this_binary(),
             clock: Clock::system(),
         })

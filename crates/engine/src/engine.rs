@@ -18,7 +18,7 @@ use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
 use crate::ingest::{self, Intake, Quarantine};
 use crate::vault::Vault;
-use crate::{Clock, Result, alerts, poller};
+use crate::{Clock, Result, alerts, poller, recovery};
 
 pub struct Options {
     pub database: Database,
@@ -27,6 +27,8 @@ pub struct Options {
     pub admin_token: Secret,
     /// The private ranges that scripts may call.
     pub egress_allow: Vec<IpNet>,
+    /// Where providers reach this server. Subscriptions are checked against it.
+    pub public_url: Option<url::Url>,
     pub sandbox: Sandbox,
     pub clock: Clock,
 }
@@ -58,6 +60,9 @@ pub(crate) struct Core {
     pub guarded: Client,
     pub pumps: Pumps,
     pub quarantine: Quarantine,
+    pub public_url: Option<url::Url>,
+    /// Has this node look for reconciliations to take up.
+    pub reconciliation_asked: tokio::sync::Notify,
     /// The runs whose attempts end on this node.
     pub ended: broadcast::Sender<(WorkspaceId, HookId, RunId)>,
     pub stopping: CancellationToken,
@@ -122,6 +127,8 @@ impl Engine {
             guarded: Client::new(Guard::allowing(&options.egress_allow)),
             pumps: Pumps::default(),
             quarantine: Quarantine::default(),
+            public_url: options.public_url,
+            reconciliation_asked: Default::default(),
             ended: broadcast::Sender::new(1_024),
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
@@ -141,8 +148,10 @@ impl Engine {
     pub fn start(&self) {
         dispatch::start(self);
         ingest::start(self);
+        self.in_background(crate::reconcile::supervise(self.clone()));
         self.in_background(alerts::watch(self.clone()));
         self.in_background(poller::schedule(self.clone()));
+        self.in_background(recovery::take_up_unattended(self.clone()));
     }
 
     /// Runs `task` until shutdown begins.

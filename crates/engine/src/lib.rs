@@ -5,10 +5,12 @@
 //! | `catalog` | What is deployed, and changing it |
 //! | `ingest` | Verifies and stores events with their first runs; quarantines the rest |
 //! | `poller` | Asks APIs for new items, and makes events of them |
+//! | `reconcile` | Compares providers' records with what arrived, and recovers the gaps |
 //! | `ledger` | Every later change to a hook's runs, under that hook's lock |
 //! | `dispatch` | One task for each hook: stores what has ended, and claims what is due |
 //! | `attempt` | One attempt of a forward or a script |
 //! | `chains`, `batch` | Replay, retry and cancel, of one run or of many |
+//! | `recovery` | A whole outage in one request, and its receipt |
 //! | `rehearsal` | The script runner with nothing sent |
 //! | `alerts` | Notices what needs a person, and tells them |
 //! | `log` | Reading runs and events |
@@ -27,6 +29,8 @@ mod ingest;
 mod ledger;
 mod log;
 mod poller;
+mod reconcile;
+mod recovery;
 mod rehearsal;
 mod start;
 mod vault;

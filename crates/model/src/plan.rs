@@ -1,5 +1,7 @@
 //! What a workspace may do.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -46,6 +48,15 @@ pub struct Plan {
 impl Plan {
     pub fn limit_is_monthly(&self) -> bool {
         self.preset != Preset::Trial
+    }
+
+    /// The least time between scheduled reconciliations of one type.
+    pub fn fastest_reconciliation(&self) -> Duration {
+        Duration::from_secs(match self.preset {
+            Preset::Default => 0,
+            Preset::Starter => 86_400,
+            Preset::Trial | Preset::Pro | Preset::Custom => 3_600,
+        })
     }
 }
 

@@ -115,25 +115,6 @@ pub fn save_source(tx: &mut Tx<'_>, source: &SourceRow) -> Result<()> {
     .map(drop)
 }
 
-/// Notes accounts as seen, unless they were seen before.
-pub fn see_accounts<'a>(
-    tx: &mut Tx<'_>,
-    accounts: impl IntoIterator<Item = (SourceId, &'a str)>,
-    now: Time,
-) -> Result<()> {
-    tx.execute_each(
-        sql!("INSERT INTO accounts (source_id, name, first_seen_at) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
-        accounts.into_iter().map(|(source, name)| params![source, name, now]),
-    )
-    .map(drop)
-}
-
-/// Each account's name, and when it was first seen.
-pub fn accounts(tx: &mut Tx<'_>, source: SourceId) -> Result<Vec<(String, Time)>> {
-    let all = sql!("SELECT name, first_seen_at FROM accounts WHERE source_id = ?1 ORDER BY name");
-    tx.all(all, &params![source], |row| Ok((row.get()?, row.get()?)))
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct HookRow {
     pub id: HookId,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rehook_model::api::{Event, EventFilter, Paging};
 use rehook_model::event::Facts;
-use rehook_model::{EventId, HookId, Origin, SourceId, WorkspaceId};
+use rehook_model::{EventId, HookId, Origin, ReconciliationId, SourceId, Time, WorkspaceId};
 
 use crate::packing::Payload;
 use crate::runs::Conditions;
@@ -100,20 +100,24 @@ pub struct NewEvent {
     pub facts: Facts,
     pub size: usize,
     pub parent: Option<EventId>,
+    pub reconciliation: Option<ReconciliationId>,
+    /// For one released from the quarantine, when its delivery came.
+    pub arrived_at: Option<Time>,
     pub payload: Payload,
 }
 
 pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
     tx.execute_each(
         sql!("INSERT INTO events (id, workspace_id, source_id, origin, type, provider_id, account, resource_id,
-                                  resource, carries, occurred_at, version_at, size, parent_event_id)
-              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)"),
+                                  resource, carries, occurred_at, version_at, size, parent_event_id,
+                                  reconciliation_id, arrived_at)
+              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)"),
         events.iter().map(|(id, event)| {
             let facts = &event.facts;
             params![
                 *id, event.workspace, event.source, event.origin, &facts.event_type, &facts.provider_id,
                 &facts.account, &facts.resource_id, facts.resource(), facts.carries, facts.occurred_at,
-                facts.version_at, event.size, event.parent,
+                facts.version_at, event.size, event.parent, event.reconciliation, event.arrived_at,
             ]
         }),
     )?;
@@ -155,7 +159,8 @@ pub struct Stored {
 macro_rules! select_events {
     () => {
         "SELECT e.id, s.name, e.type, e.origin, e.provider_id, e.resource_id, e.account, e.occurred_at, e.size,
-                NOT EXISTS (SELECT 1 FROM payloads WHERE event_id = e.id), e.source_id, e.resource, e.carries = 1
+                NOT EXISTS (SELECT 1 FROM payloads WHERE event_id = e.id), e.reconciliation_id, e.duplicate_of,
+                e.source_id, e.resource, e.carries = 1
          FROM events e LEFT JOIN sources s ON s.id = e.source_id "
     };
 }
@@ -174,6 +179,8 @@ fn read(row: &mut Row<'_>) -> Result<Stored> {
         received_at: id.created_at(),
         size: row.get()?,
         erased: row.get()?,
+        reconciliation_id: row.get()?,
+        duplicate_of: row.get()?,
         headers: None,
     };
     Ok(Stored {

@@ -3,6 +3,7 @@
 //! Store logic is plain functions over a [`Tx`]. Callers hand closures to a [`Store`], so no
 //! transaction spans an await.
 
+pub mod accounts;
 pub mod alerts;
 pub mod audit;
 pub mod batches;
@@ -10,6 +11,7 @@ pub mod catalog;
 mod db;
 mod error;
 pub mod events;
+pub mod facts;
 mod group;
 pub mod journal;
 pub mod nodes;
@@ -17,6 +19,8 @@ pub mod packing;
 pub mod pollers;
 pub mod quarantine;
 pub mod queue;
+pub mod reconciliations;
+pub mod recoveries;
 pub mod runs;
 mod store;
 pub mod stubs;

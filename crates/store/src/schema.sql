@@ -35,8 +35,46 @@ CREATE TABLE accounts (
     source_id     INTEGER NOT NULL,
     name          TEXT NOT NULL,
     first_seen_at INTEGER NOT NULL,
+    active        INTEGER NOT NULL,
+    switched_at   INTEGER NOT NULL,     -- when the app was last uninstalled, or installed again
+    config        BLOB,                 -- encrypted; null unless it was given through the API
     PRIMARY KEY (source_id, name)
 ) WITHOUT ROWID;
+
+-- The reconcilable types that a source has been sent, or names in its settings.
+CREATE TABLE source_types (
+    source_id     INTEGER NOT NULL,
+    type          TEXT NOT NULL,
+    first_seen_at INTEGER NOT NULL,
+    delivered     INTEGER NOT NULL,
+    looked_at     INTEGER,              -- when the schedule last came to it
+    PRIMARY KEY (source_id, type)
+) WITHOUT ROWID;
+
+CREATE TABLE watermarks (
+    source_id INTEGER NOT NULL,
+    account   TEXT NOT NULL,
+    type      TEXT NOT NULL,
+    through   INTEGER NOT NULL,         -- 0 until a window has been read whole
+    error     TEXT,
+    PRIMARY KEY (source_id, account, type)
+) WITHOUT ROWID;
+
+CREATE TABLE reconciliations (
+    id        INTEGER PRIMARY KEY,
+    source_id INTEGER NOT NULL,
+    scheduled INTEGER NOT NULL,
+    running   INTEGER NOT NULL,
+    node_id   INTEGER,                  -- who has claimed it
+    epoch     INTEGER NOT NULL,
+    checked   INTEGER NOT NULL,
+    gaps      INTEGER NOT NULL,
+    recovered INTEGER NOT NULL,
+    request   TEXT,                     -- null once it has ended
+    report    TEXT NOT NULL
+);
+CREATE INDEX reconciliations_by_source ON reconciliations (source_id, id);
+CREATE INDEX reconciliations_running ON reconciliations (id) WHERE running = 1;
 
 -- Whatever changes a hook's runs or batches locks its row first.
 CREATE TABLE hooks (
@@ -74,8 +112,12 @@ CREATE TABLE events (
     occurred_at     INTEGER,
     version_at      INTEGER,
     size            INTEGER NOT NULL,
-    parent_event_id INTEGER             -- for the event of a called run
+    parent_event_id INTEGER,            -- for the event of a called run
+    reconciliation_id INTEGER,          -- for a recovered event
+    duplicate_of    INTEGER,            -- the recovered event that kept this real one from running
+    arrived_at      INTEGER             -- for one released from the quarantine, when its delivery came
 );
+CREATE INDEX events_recovered ON events (resource) WHERE reconciliation_id IS NOT NULL;
 CREATE INDEX events_by_resource ON events (resource_id) WHERE resource_id IS NOT NULL;
 CREATE INDEX events_by_parent ON events (parent_event_id) WHERE parent_event_id IS NOT NULL;
 
@@ -236,6 +278,25 @@ CREATE TABLE batch_members (
     run_id   INTEGER NOT NULL,          -- the chain's latest run when it was listed
     PRIMARY KEY (batch_id, event_id)
 ) WITHOUT ROWID;
+
+CREATE TABLE recoveries (
+    id           INTEGER PRIMARY KEY,
+    workspace_id INTEGER NOT NULL,
+    from_at      INTEGER NOT NULL,
+    to_at        INTEGER NOT NULL,
+    first_id     INTEGER NOT NULL,      -- the same window, as ids
+    end_id       INTEGER NOT NULL,
+    source_id    INTEGER,
+    account      TEXT,
+    state        TEXT NOT NULL,
+    active       INTEGER NOT NULL,
+    node_id      INTEGER,               -- who is carrying it out
+    epoch        INTEGER NOT NULL
+);
+CREATE INDEX recoveries_by_workspace ON recoveries (workspace_id, id);
+CREATE INDEX recoveries_active ON recoveries (id) WHERE active = 1;
+-- The events that may belong to an earlier window than their ids tell.
+CREATE INDEX events_stored_late ON events (id) WHERE arrived_at IS NOT NULL OR reconciliation_id IS NOT NULL;
 
 CREATE TABLE usage (
     workspace_id INTEGER NOT NULL,

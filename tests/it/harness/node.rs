@@ -59,6 +59,7 @@ impl Node {
             secret_key: [7; 32],
             admin_token: token.clone().into(),
             egress_allow: vec!["127.0.0.0/8".parse().unwrap()],
+            public_url: "https://hooks.example.com".parse().ok(),
             sandbox: Sandbox::new(env!("CARGO_BIN_EXE_rehook").into()),
             clock: clock.clone(),
         };

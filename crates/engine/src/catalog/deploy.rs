@@ -7,13 +7,13 @@ use rehook_model::config::{ConfigError, HookConfig, Project, SourceConfig, check
 use rehook_model::{HookId, SourceId, Time, WorkspaceId};
 use rehook_store::catalog::{self, HookRow, SourceRow};
 use rehook_store::packing::pack;
-use rehook_store::{Tx, queue};
+use rehook_store::{Tx, accounts, queue};
 use serde::Serialize;
 
 use super::{Catalog, Settings};
 use crate::attempt::Mailer;
 use crate::engine::Core;
-use crate::{Caller, Engine, Result};
+use crate::{Caller, Engine, Result, reconcile};
 
 /// Checks all of a project but its scripts.
 pub fn check(project: &Project) -> Result<(), ConfigError> {
@@ -23,6 +23,7 @@ pub fn check(project: &Project) -> Result<(), ConfigError> {
         source
             .check()
             .and_then(|()| provider.check(source))
+            .and_then(|()| reconcile::check_settings(source))
             .map_err(|error| error.within(&["sources", name]))?;
     }
     for (name, hook) in &project.hooks {
@@ -198,7 +199,7 @@ impl Deploy<'_> {
             let before = old.source(workspace.sources.get(name).copied());
             let is_same = before
                 .filter(|it| !it.row.deleted)
-                .map(|it| it.row.from_files && same(&it.config, config));
+                .map(|it| it.row.from_files && same(&*it.config, config));
             if note(&mut self.made.sources, name, is_same) {
                 last_id += i64::from(before.is_none());
                 let (id, sealed) = (
@@ -215,11 +216,19 @@ impl Deploy<'_> {
                     deleted: false,
                 };
                 catalog::save_source(tx, &row)?;
-                catalog::see_accounts(
+                accounts::see(
                     tx,
                     config.accounts.keys().map(|account| (id, account.as_str())),
                     self.now,
                 )?;
+                // Credentials from the API hold until the file itself says something new about them.
+                for (account, settings) in &config.accounts {
+                    let old = before.and_then(|it| it.config.accounts.get(account));
+                    if before.is_some() && !old.is_some_and(|old| same(old, settings)) {
+                        accounts::set_config(tx, id, account, None)?;
+                    }
+                }
+                reconcile::see_settings(tx, id, config, self.now)?;
             }
         }
         let rows = old.sources_of(workspace).map(|source| &source.row);

@@ -97,7 +97,7 @@ fn load(tx: &mut Tx<'_>, vault: Option<&Vault>, old: &Catalog) -> Result<Catalog
         let source = match old.sources.get(&row.id).filter(|source| source.row == row) {
             Some(source) => source.clone(),
             None => Arc::new(Source {
-                config: open(vault, Some(&row.config))?.unwrap_or_default(),
+                config: Arc::new(open(vault, Some(&row.config))?.unwrap_or_default()),
                 polling: old
                     .sources
                     .get(&row.id)
@@ -108,6 +108,9 @@ fn load(tx: &mut Tx<'_>, vault: Option<&Vault>, old: &Catalog) -> Result<Catalog
             }),
         };
         new.sources.insert(source.row.id, source);
+    }
+    if let Some(vault) = vault {
+        new.added = super::accounts::load(tx, vault, &new, old)?;
     }
     for row in catalog::hooks(tx)? {
         if let Some(workspace) = new.workspaces.get_mut(&row.workspace) {

@@ -1,5 +1,6 @@
 //! What is deployed, decrypted and ready for use.
 
+mod accounts;
 mod deploy;
 mod load;
 mod scripts;
@@ -33,6 +34,7 @@ pub(crate) struct Catalog {
     sources: HashMap<SourceId, Arc<Source>>,
     hooks: HashMap<HookId, Arc<Hook>>,
     subscribers: HashMap<SourceId, Vec<Arc<Hook>>>,
+    added: accounts::AddedAccounts,
 }
 
 pub(crate) struct Workspace {
@@ -56,8 +58,8 @@ pub(crate) struct Settings {
 
 pub(crate) struct Source {
     pub row: SourceRow,
-    pub config: SourceConfig,
-    pub shops: Shops,
+    pub config: Arc<SourceConfig>,
+    shops: Arc<Shops>,
     /// Held while this node polls it. It passes from each version of the source to the next.
     pub polling: Arc<tokio::sync::Mutex<()>>,
 }
@@ -65,6 +67,14 @@ pub(crate) struct Source {
 impl Source {
     pub fn provider(&self) -> &'static dyn Provider {
         rehook_providers::provider(self.config.provider)
+    }
+
+    /// Where its deliveries go, such as `/in/shop`.
+    pub fn path(&self, workspace: &Workspace) -> String {
+        match workspace.id {
+            WorkspaceId::DEFAULT => format!("/in/{}", self.row.name),
+            _ => format!("/in/{}/{}", workspace.name, self.row.name),
+        }
     }
 }
 

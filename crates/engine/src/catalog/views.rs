@@ -5,12 +5,11 @@ use std::sync::Arc;
 use rehook_egress::public_form;
 use rehook_model::api::{self, Page};
 use rehook_model::config::ProviderKind;
-use rehook_model::{Problem, WorkspaceId};
 use rehook_store::catalog::{self, HookRow};
 use rehook_store::{Tx, quarantine};
 
-use super::{Catalog, Hook, Source, Workspace};
-use crate::{Caller, Engine, Result, poller};
+use super::{Catalog, Hook, Source};
+use crate::{Caller, Engine, Result, poller, reconcile};
 
 fn hook_view(hook: &Hook) -> api::Hook {
     let config = hook.config.clone();
@@ -38,22 +37,21 @@ fn hook_view(hook: &Hook) -> api::Hook {
     }
 }
 
-fn source_view(tx: &mut Tx<'_>, workspace: &Workspace, source: &Source) -> Result<api::Source> {
+fn source_view(tx: &mut Tx<'_>, catalog: &Catalog, source: &Source) -> Result<api::Source> {
+    let workspace = catalog.workspace(source.row.workspace)?;
     let (name, is_poller) = (
         source.row.name.clone(),
         source.config.provider == ProviderKind::Poller,
     );
     Ok(api::Source {
-        path: (!is_poller).then(|| match workspace.id {
-            WorkspaceId::DEFAULT => format!("/in/{name}"),
-            _ => format!("/in/{}/{name}", workspace.name),
-        }),
+        path: (!is_poller).then(|| source.path(workspace)),
         name,
         provider: source.config.provider,
         from_files: source.row.from_files,
         unsigned: source.config.unsigned,
         quarantined: quarantine::totals(tx, source.row.id)?.count,
         poller: is_poller.then(|| poller::status(tx, source)).transpose()?,
+        complete_through: reconcile::complete_through(tx, catalog, source)?,
     })
 }
 
@@ -129,7 +127,7 @@ impl Engine {
                 .filter(|source| !source.row.deleted);
             Ok(Page::whole(
                 sources
-                    .map(|source| source_view(tx, workspace, source))
+                    .map(|source| source_view(tx, &catalog, source))
                     .collect::<Result<_>>()?,
             ))
         })
@@ -140,50 +138,8 @@ impl Engine {
         let (workspace, name) = (caller.workspace, name.to_owned());
         self.read(move |core, tx| {
             let catalog = core.fresh_catalog(tx)?;
-            source_view(
-                tx,
-                catalog.workspace(workspace)?,
-                catalog.source_named(workspace, &name)?,
-            )
+            source_view(tx, &catalog, catalog.source_named(workspace, &name)?)
         })
         .await
-    }
-
-    pub async fn accounts(&self, caller: &Caller, name: &str) -> Result<Page<api::Account>> {
-        let source = self
-            .fresh_catalog()
-            .await?
-            .source_named(caller.workspace, name)?
-            .clone();
-        let id = source.row.id;
-        let seen = self
-            .core
-            .store
-            .read(move |tx| catalog::accounts(tx, id))
-            .await?;
-        let view = |(name, first_seen_at): (String, _)| {
-            let mut settings = source
-                .config
-                .accounts
-                .get(&name)
-                .into_iter()
-                .chain(&source.config.api);
-            api::Account {
-                has_credentials: settings.any(|it| it.has_credentials()),
-                name,
-                first_seen_at,
-            }
-        };
-        Ok(Page::whole(seen.into_iter().map(view).collect()))
-    }
-
-    pub async fn account(&self, caller: &Caller, source: &str, name: &str) -> Result<api::Account> {
-        let found = self
-            .accounts(caller, source)
-            .await?
-            .items
-            .into_iter()
-            .find(|it| it.name.eq_ignore_ascii_case(name));
-        Ok(found.ok_or_else(|| Problem::not_found(format!("account named {name:?}")))?)
     }
 }

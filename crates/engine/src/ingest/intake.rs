@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use rehook_model::api::Received;
 use rehook_model::eligibility::Refusal;
-use rehook_model::{EventId, HookId};
+use rehook_model::event::Carries;
+use rehook_model::{EventId, HookId, Origin};
+use rehook_providers::scan;
 use rehook_store::events::{self, NewEvent, Receipt, ReceiptScope};
-use rehook_store::{Result, Tx, Work, catalog};
+use rehook_store::facts::{self, Arrival};
+use rehook_store::{Result, Tx, Work};
 
-use super::subject;
+use super::{sightings, subject};
+use crate::catalog::Catalog;
 use crate::engine::Core;
 use crate::start::FirstRuns;
 
@@ -47,6 +51,25 @@ pub(super) fn receipt(id: EventId, event: &NewEvent) -> Option<Receipt<'_>> {
     })
 }
 
+/// `None` unless a recovered event could have run in this one's place without taking its delivery id.
+fn arrival<'a>(catalog: &Catalog, id: EventId, event: &'a NewEvent) -> Option<Arrival<'a>> {
+    let (source, facts) = (catalog.source(event.source)?, &event.facts);
+    if event.origin != Origin::Webhook || scan::records(source.config.provider)?.lists_events() {
+        return None;
+    }
+    Some(Arrival {
+        event: id,
+        source: source.row.id,
+        event_type: &facts.event_type,
+        resource: facts.resource()?,
+        version_at: match facts.carries {
+            // An update that does not say when it happened is not known to be older.
+            Carries::WholeState => Some(facts.version_at?),
+            _ => None,
+        },
+    })
+}
+
 pub(crate) fn store_events(
     core: &Core,
     tx: &mut Tx<'_>,
@@ -69,6 +92,7 @@ pub(super) fn store_with_ids(
     mut arrivals: Vec<(EventId, &NewEvent)>,
 ) -> Result<Vec<Stored>> {
     let (catalog, now) = (core.fresh_catalog(tx)?, core.clock.now());
+    let known = sightings::look_up(tx, arrivals.iter().map(|(_, event)| *event))?;
     let firsts = events::claim_receipts(
         tx,
         arrivals
@@ -76,11 +100,15 @@ pub(super) fn store_with_ids(
             .filter_map(|(id, event)| receipt(*id, event))
             .collect(),
     )?;
+    let new = arrivals.iter().filter(|(id, _)| !firsts.contains_key(id));
+    let new = new.filter_map(|(id, event)| arrival(&catalog, *id, event));
+    let late = facts::recovered_before(tx, new)?;
     let mut runs = FirstRuns::new(core, now);
     let mut outputs = Vec::with_capacity(arrivals.len());
     for (id, event) in &arrivals {
         let (first, mut woken) = (firsts.get(id).copied(), Vec::new());
-        let source = event.source.filter(|_| first.is_none());
+        let is_late = late.iter().any(|(late, _)| late == id);
+        let source = event.source.filter(|_| first.is_none() && !is_late);
         for hook in source
             .iter()
             .flat_map(|id| catalog.subscribers(*id, &event.facts.event_type))
@@ -104,10 +132,9 @@ pub(super) fn store_with_ids(
     }
     arrivals.retain(|(id, _)| !firsts.contains_key(id));
     events::insert(tx, &arrivals)?;
+    facts::link(tx, &late)?;
     runs.store(tx)?;
-    let accounts = arrivals
-        .iter()
-        .filter_map(|(_, event)| event.source.zip(event.facts.account.as_deref()));
-    catalog::see_accounts(tx, accounts.collect::<BTreeSet<_>>(), now)?;
+    let stored = arrivals.iter().map(|(_, event)| *event);
+    sightings::learn(tx, &catalog, &known, stored, now)?;
     Ok(outputs)
 }

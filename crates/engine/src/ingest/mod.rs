@@ -3,6 +3,7 @@
 mod intake;
 mod quarantine;
 mod release;
+mod sightings;
 mod stubs;
 
 use std::sync::Arc;
@@ -64,6 +65,8 @@ pub(crate) fn new_event(
         facts: facts.bounded(),
         size,
         parent: None,
+        reconciliation: None,
+        arrived_at: None,
         payload,
     })
 }

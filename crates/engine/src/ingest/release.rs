@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rehook_model::event::Delivery;
 use rehook_model::{QuarantineId, SourceId, Time};
+use rehook_store::events::NewEvent;
 use rehook_store::packing::unpack_delivery;
 use rehook_store::quarantine::{self, Kept};
 
@@ -40,22 +41,37 @@ async fn look(engine: &Engine) -> Result<()> {
         let Some(source) = catalog.source(Some(source)) else {
             continue;
         };
-        // With no check left to pass, forgeries would pass too.
-        let can_verify = !source.row.deleted && !source.config.unsigned;
-        let mut released = 0;
-        while can_verify && let Some(count) = judge_chunk(engine, source).await? {
-            released += count;
-        }
-        if released > 0 {
-            tracing::info!(
-                source = source.row.name,
-                released,
-                "quarantined deliveries now verify, and have become events"
-            );
-        }
+        release(engine, source).await?;
         let oldest =
             engine.core.clock.now() - catalog.workspace(source.row.workspace)?.plan.retention.0;
         while expire_chunk(engine, source.row.id, oldest).await? {}
+    }
+    Ok(())
+}
+
+impl Engine {
+    /// Returns once all of it has been judged by the source's current settings.
+    pub(crate) async fn release_quarantine(&self, source: SourceId) -> Result<()> {
+        match self.fresh_catalog().await?.source(Some(source)) {
+            Some(source) => release(self, source).await,
+            None => Ok(()),
+        }
+    }
+}
+
+async fn release(engine: &Engine, source: &Arc<Source>) -> Result<()> {
+    // With no check left to pass, forgeries would pass too.
+    let can_verify = !source.row.deleted && !source.config.unsigned;
+    let mut released = 0;
+    while can_verify && let Some(count) = judge_chunk(engine, source).await? {
+        released += count;
+    }
+    if released > 0 {
+        tracing::info!(
+            source = source.row.name,
+            released,
+            "quarantined deliveries now verify, and have become events"
+        );
     }
     Ok(())
 }
@@ -108,7 +124,10 @@ async fn judge_chunk(engine: &Engine, source: &Arc<Source>) -> Result<Option<u64
         for (id, verdict) in verdicts {
             match verdict {
                 Judged::Refused(why, _) => refused.push((id, why.code(), why.to_string())),
-                Judged::Event(event) if ours.contains(&id) => events.push(event),
+                Judged::Event(event) if ours.contains(&id) => events.push(NewEvent {
+                    arrived_at: Some(id.created_at()),
+                    ..event
+                }),
                 Judged::Stub(event, stub) if ours.contains(&id) => {
                     released +=
                         u64::from(stubs::store(core, tx, &event, stub, core.clock.now())?.is_ok());

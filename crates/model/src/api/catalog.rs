@@ -58,6 +58,9 @@ pub struct Source {
     pub quarantined: u64,
     /// Null unless it is a poller.
     pub poller: Option<Poller>,
+    /// For each type, the time up to which every active account with credentials is reconciled; null until all have been.
+    #[schema(value_type = BTreeMap<String, Option<String>>)]
+    pub complete_through: BTreeMap<String, Option<Time>>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -93,6 +96,13 @@ pub struct Account {
     /// When it was configured, or first delivered.
     pub first_seen_at: Time,
     pub has_credentials: bool,
+    /// False from `app/uninstalled` until a later delivery.
+    pub active: bool,
+    /// For each type, the time up to which it is reconciled.
+    #[schema(value_type = BTreeMap<String, Option<String>>)]
+    pub complete_through: BTreeMap<String, Option<Time>>,
+    /// For each type whose last reconciliation failed, the cause.
+    pub errors: BTreeMap<String, String>,
 }
 
 /// What a deploy changed.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{EventId, Origin, Time};
+use crate::{EventId, Origin, ReconciliationId, Time};
 
 /// The answer to a sender.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
@@ -32,6 +32,10 @@ pub struct Event {
     /// Of the body, in bytes.
     pub size: u64,
     pub erased: bool,
+    /// The reconciliation that recovered it.
+    pub reconciliation_id: Option<ReconciliationId>,
+    /// It came after this recovered event had run in its place, so it did not run.
+    pub duplicate_of: Option<EventId>,
     /// Left out of lists. The values of a repeated header are joined with commas.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub headers: Option<BTreeMap<String, String>>,

@@ -1,6 +1,6 @@
 //! Comparing a provider's records with the events received.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::named::named_enum;
@@ -22,7 +22,26 @@ pub struct ReconcileRequest {
     /// Allows a window that begins before an account was first seen.
     pub backfill: bool,
     /// The ids of the resources, or the provider's ids of the events, that the app already has.
+    #[serde(deserialize_with = "numbers_or_strings")]
     pub known_ids: Vec<String>,
+}
+
+fn numbers_or_strings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "an id is a string or a whole number")]
+    enum Id {
+        Number(u64),
+        Text(String),
+    }
+    let ids = Vec::deserialize(input)?.into_iter().map(|id| match id {
+        Id::Number(number) => number.to_string(),
+        // Shopify's webhooks name `gid://shopify/Order/1` by its number.
+        Id::Text(text) => match text.rsplit_once('/') {
+            Some((_, number)) if text.starts_with("gid://") => number.to_owned(),
+            _ => text,
+        },
+    });
+    Ok(ids.collect())
 }
 
 named_enum! {
@@ -51,7 +70,18 @@ pub struct Reconciliation {
     pub duration_ms: u64,
     /// What could not be read whole, or recovered, and why.
     pub errors: Vec<AccountError>,
+    /// What was wrong with how the accounts send their webhooks.
+    pub subscriptions: Vec<SubscriptionFinding>,
     pub created_at: Time,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SubscriptionFinding {
+    pub account: String,
+    /// A topic, or an endpoint.
+    pub subject: String,
+    pub message: String,
+    pub repaired: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -4,6 +4,8 @@ mod alerts;
 mod batches;
 mod catalog;
 mod events;
+mod reconciliations;
+mod recoveries;
 mod runs;
 mod workspace;
 
@@ -38,7 +40,9 @@ fn routes() -> OpenApiRouter<Engine> {
         .merge(runs::routes())
         .merge(events::routes())
         .merge(batches::routes())
+        .merge(recoveries::routes())
         .merge(catalog::routes())
+        .merge(reconciliations::routes())
         .merge(alerts::routes())
         .merge(workspace::routes())
 }

@@ -256,7 +256,9 @@ impl World {
                 "ctx.shopify needs an event from a Shopify source",
             )
         })?;
-        source.shops.get(&source.config, self.account.as_deref())
+        let account = self.account.as_deref();
+        let credentials = self.catalog.credentials(source, account);
+        credentials.shops.get(&credentials.config, account)
     }
 
     async fn shopify(

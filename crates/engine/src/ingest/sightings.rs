@@ -1,0 +1,80 @@
+//! What deliveries teach about a source: its accounts, the types it is sent, and who has uninstalled the app.
+
+use std::collections::BTreeSet;
+
+use rehook_model::config::ProviderKind;
+use rehook_model::{Origin, Time};
+use rehook_providers::scan;
+use rehook_store::accounts::{self, Known, Sighting};
+use rehook_store::events::NewEvent;
+use rehook_store::{Result, Tx};
+
+use crate::catalog::Catalog;
+
+const UNINSTALLED: &str = "app/uninstalled";
+/// Shopify still sends these to an app that has been uninstalled.
+const AFTER_UNINSTALL: [&str; 4] = [
+    "shop/redact",
+    "customers/redact",
+    "customers/data_request",
+    "app_subscriptions/update",
+];
+
+/// A recovered event teaches nothing, since nobody sent it.
+fn sighting(event: &NewEvent) -> Option<Sighting<'_>> {
+    let source = event.source.filter(|_| event.origin != Origin::Reconciled);
+    let account = event.facts.account.as_deref().unwrap_or_default();
+    Some((source?, account, &event.facts.event_type))
+}
+
+/// Comes before any other step of storing `events`, as it takes their sources' shared locks.
+pub(super) fn look_up<'a>(
+    tx: &mut Tx<'_>,
+    events: impl Iterator<Item = &'a NewEvent>,
+) -> Result<Vec<Known>> {
+    accounts::admit(tx, &events.filter_map(sighting).collect())
+}
+
+/// Writes nothing for an event of a known type from an active account.
+pub(super) fn learn<'a>(
+    tx: &mut Tx<'_>,
+    catalog: &Catalog,
+    known: &[Known],
+    events: impl Iterator<Item = &'a NewEvent> + Clone,
+    now: Time,
+) -> Result<()> {
+    let provider = |source| catalog.source(Some(source)).map(|it| it.config.provider);
+    let arrivals = events.clone().filter_map(|event| event.arrived_at);
+    let seen_at = arrivals.min().unwrap_or(now);
+    let (mut new_accounts, mut new_types, mut inactive) =
+        (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for it in known {
+        match it.is_active {
+            None if !it.account.is_empty() => new_accounts.insert((it.source, &*it.account)),
+            Some(false) => inactive.insert((it.source, &*it.account)),
+            _ => false,
+        };
+        let records = provider(it.source).and_then(scan::records);
+        let records = records.filter(|records| !records.lists_events());
+        if !it.is_delivered && records.is_some_and(|all| all.check_type(&it.event_type).is_ok()) {
+            new_types.insert((it.source, &it.event_type));
+        }
+    }
+    accounts::see(tx, new_accounts, seen_at)?;
+    for (source, event_type) in new_types {
+        accounts::see_type(tx, source, event_type, true, seen_at)?;
+    }
+    for event in events {
+        let Some((source, account, event_type)) = sighting(event) else {
+            continue;
+        };
+        let at = event.facts.occurred_at.map_or(now, |at| at.min(now));
+        if event_type == UNINSTALLED && provider(source) == Some(ProviderKind::Shopify) {
+            accounts::switch(tx, source, account, false, at)?;
+            inactive.insert((source, account));
+        } else if inactive.contains(&(source, account)) && !AFTER_UNINSTALL.contains(&event_type) {
+            accounts::switch(tx, source, account, true, at)?;
+        }
+    }
+    Ok(())
+}

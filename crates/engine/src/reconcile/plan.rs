@@ -1,0 +1,250 @@
+//! Which windows a reconciliation reads, for which accounts and types.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use rehook_model::api::{AccountError, ReconcileRequest};
+use rehook_model::{Period, Problem, Time};
+use rehook_providers::scan::Window;
+use rehook_store::Tx;
+use rehook_store::accounts::{self, AccountRow};
+use rehook_store::reconciliations::Order;
+
+use super::{records_of, schedule};
+use crate::Result;
+use crate::catalog::{Catalog, Source};
+use crate::engine::Core;
+
+/// What was received before this is no longer known.
+const RECEIPTS_KEPT: Period = Period::days(90);
+/// A record can enter a provider's search well after its own time.
+const OVERLAP: Duration = Duration::from_secs(30 * 60);
+/// Shopify refuses most apps the orders of more than 60 days ago, and an older watermark would never move again.
+const LONGEST_UNASKED: Period = Period::days(60);
+/// Keeps a window within the provider's reach while it waits for its turn.
+const REACH_MARGIN: Duration = Duration::from_secs(3_600);
+
+const BEFORE_FIRST_SEEN: &str = "before_first_seen";
+const BEFORE_RECEIPTS: &str = "before_receipts";
+
+/// One scan.
+pub(super) struct Leg {
+    pub window: Window,
+    /// Where the watermark may go once the scan is whole. `None` if that would pass unread records.
+    pub through: Option<Time>,
+}
+
+pub(super) struct Plan {
+    pub accounts: Vec<(String, Vec<Leg>)>,
+    /// What is left out, and why.
+    pub omissions: Vec<AccountError>,
+}
+
+/// Checks a request, and fixes its end.
+pub(super) fn order(source: &Source, request: ReconcileRequest, now: Time) -> Result<Order> {
+    let records = records_of(source)?;
+    for name in &request.types {
+        let checked = records.check_type(name);
+        checked.map_err(|why| Problem::invalid(format!("types: {name:?}: {why}")))?;
+    }
+    let mistake = match request.from {
+        None if request.backfill => Some("backfill needs from; give the time to go back to"),
+        Some(from) if from >= request.to.unwrap_or(now).min(now) => {
+            Some("from must be in the past, and before to")
+        }
+        _ => None,
+    };
+    if let Some(mistake) = mistake {
+        return Err(Problem::invalid(mistake).into());
+    }
+    Ok(Order {
+        to: (request.to.unwrap_or(now - schedule::settle(source))).min(now),
+        scheduled: false,
+        request,
+    })
+}
+
+/// Since when an account's deliveries have been expected without a break.
+pub(super) fn start_of(account: &AccountRow) -> Time {
+    account.first_seen_at.max(account.switched_at)
+}
+
+/// Each type, and since when it has been expected.
+fn types(
+    tx: &mut Tx<'_>,
+    catalog: &Catalog,
+    source: &Source,
+    order: &Order,
+) -> Result<BTreeMap<String, Time>> {
+    let (records, scheduled) = (records_of(source)?, schedule::types(tx, source)?);
+    let mut names = order.request.types.clone();
+    if names.is_empty() && !order.scheduled {
+        if !scheduled.is_empty() {
+            return Ok(scheduled);
+        }
+        // Nothing has arrived to go by, so what the settings wait for must do.
+        let hooks = catalog.hooks_of(catalog.workspace(source.row.workspace)?);
+        let hooks = hooks.filter(|hook| {
+            !hook.row.deleted && hook.config.source.as_ref() == Some(&source.row.name)
+        });
+        names.extend(hooks.flat_map(|hook| hook.config.topics.clone()));
+        names.extend(source.config.subscriptions.iter().cloned());
+        names.retain(|name| records.check_type(name).is_ok());
+        if names.is_empty() {
+            let name = &source.row.name;
+            let detail = format!(
+                "{name} has received no type that can be reconciled; name some with types, or under [sources.{name}.reconcile] every"
+            );
+            return Err(Problem::refused("nothing_to_reconcile", detail).into());
+        }
+    }
+    let since = |name: String| {
+        let since = scheduled.get(&name).copied().unwrap_or_default();
+        (name, since)
+    };
+    Ok(names.into_iter().map(since).collect())
+}
+
+struct Planner<'a> {
+    order: &'a Order,
+    /// No watermark passes this, since the provider may not list younger records yet.
+    settled: Time,
+    now: Time,
+    omissions: Vec<AccountError>,
+}
+
+impl Planner<'_> {
+    fn omit(&mut self, account: &str, code: &str, message: String) {
+        let of_account = self.omissions.iter().rev();
+        let mut of_account = of_account.take_while(|it| it.account == account);
+        if of_account.all(|it| it.code != code) {
+            self.omissions.push(AccountError {
+                account: account.to_owned(),
+                event_type: None,
+                code: code.to_owned(),
+                message,
+            });
+        }
+    }
+
+    fn leg(
+        &mut self,
+        account: &AccountRow,
+        (event_type, since): (&String, &Time),
+        watermark: Option<Time>,
+        reach: Option<Duration>,
+    ) -> Option<Leg> {
+        let (request, name) = (&self.order.request, &account.name);
+        let start = start_of(account).max(*since);
+        let unread = watermark.map_or(start, |through| through.max(start));
+        let asked = request.from.unwrap_or((unread - OVERLAP).max(start));
+        let (seen, kept) = (account.first_seen_at, self.now - RECEIPTS_KEPT.0);
+        let unasked = request.from.is_none().then_some(LONGEST_UNASKED.0);
+        let reach = reach.or(unasked).map(|it| self.now - it + REACH_MARGIN);
+        let mut from = asked;
+        if request.from.is_some() && !request.backfill {
+            if from < seen {
+                from = seen;
+                let why = format!(
+                    "{name} was first seen at {seen}, so all before that would look missing"
+                );
+                self.omit(name, BEFORE_FIRST_SEEN, why);
+            }
+            if from < kept {
+                from = kept;
+                let why = format!(
+                    "receipts are kept for {RECEIPTS_KEPT}, so all before {kept} would look missing"
+                );
+                self.omit(name, BEFORE_RECEIPTS, why);
+            }
+        }
+        if let Some(reach) = reach.filter(|reach| from < *reach) {
+            from = reach;
+            let why = format!("what happened before {reach} is beyond the provider's records");
+            self.omit(name, "beyond_records", why);
+        }
+        let through = self.order.to.min(self.settled);
+        let to = self.order.to;
+        (from < to).then(|| Leg {
+            window: Window {
+                event_type: event_type.clone(),
+                from,
+                to,
+            },
+            through: (!request.dry_run && asked <= unread && through > start).then_some(through),
+        })
+    }
+}
+
+impl Plan {
+    /// The problems say why nothing can be reconciled.
+    pub fn of(
+        core: &Core,
+        tx: &mut Tx<'_>,
+        catalog: &Catalog,
+        source: &Source,
+        order: &Order,
+        now: Time,
+    ) -> Result<Self> {
+        let (id, named) = (source.row.id, order.request.account.as_deref());
+        let mut rows = accounts::list(tx, id, named)?;
+        if let (Some(name), []) = (named, &rows[..]) {
+            return Err(Problem::not_found(format!("account named {name:?}")).into());
+        }
+        rows.retain(|row| row.active || named.is_some());
+        let (usable, unusable): (Vec<_>, Vec<_>) = rows
+            .into_iter()
+            .partition(|row| catalog.has_credentials(source, &row.name));
+        let name = &source.row.name;
+        let remedy = format!("add them under [sources.{name}.accounts] or [sources.{name}.api]");
+        if usable.is_empty() {
+            let whom = named.unwrap_or("any active account");
+            let detail = format!("{name} has no credentials for {whom}; {remedy}");
+            return Err(Problem::refused("no_credentials", detail).into());
+        }
+        let types = types(tx, catalog, source, order)?;
+        let marks = accounts::watermarks(tx, id, named)?;
+        let marks: HashMap<_, _> = marks
+            .iter()
+            .filter_map(|it| Some(((&it.account, &it.event_type), it.through?)))
+            .collect();
+        let mut planner = Planner {
+            order,
+            settled: now - schedule::settle(source),
+            now,
+            omissions: Vec::new(),
+        };
+        let mut accounts = Vec::new();
+        for row in &usable {
+            let access = super::access(core, catalog, source, &row.name);
+            let reach = records_of(source)?.reach(&access);
+            let watermark = |name| marks.get(&(&row.name, name)).copied();
+            let mut legs: Vec<_> = types
+                .iter()
+                .filter_map(|it| planner.leg(row, it, watermark(it.0), reach))
+                .collect();
+            // A hook should hear of a resource before it hears of a change to it.
+            legs.sort_by_key(|leg| !leg.window.event_type.ends_with("/create"));
+            accounts.push((row.name.clone(), legs));
+        }
+        for row in unusable.iter().filter(|_| !order.scheduled) {
+            let why = format!("there are no credentials for {}; {remedy}", row.name);
+            planner.omit(&row.name, "no_credentials", why);
+        }
+        Ok(Self {
+            accounts,
+            omissions: planner.omissions,
+        })
+    }
+
+    /// Refuses a window that was asked to begin where everything would look missing.
+    pub fn refuse_if_early(&self) -> Result<()> {
+        let is_early =
+            |it: &&AccountError| [BEFORE_FIRST_SEEN, BEFORE_RECEIPTS].contains(&&*it.code);
+        let early = self.omissions.iter().find(is_early);
+        early.map_or(Ok(()), |it| {
+            let remedy = "begin later, or set backfill, with the knownIds that the app already has";
+            Err(Problem::refused(&it.code, format!("{}; {remedy}", it.message)).into())
+        })
+    }
+}

@@ -1,0 +1,211 @@
+//! A source's accounts, the types that it has been sent, and how far each has been reconciled.
+
+use std::collections::BTreeSet;
+
+use rehook_model::{SourceId, Time};
+
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// A source, an account and a type. The last two may be empty.
+pub type Sighting<'a> = (SourceId, &'a str, &'a str);
+
+/// What is stored about a [`Sighting`].
+pub struct Known {
+    pub source: SourceId,
+    pub account: String,
+    pub event_type: String,
+    /// `None` for an account that has never been seen.
+    pub is_active: Option<bool>,
+    pub is_delivered: bool,
+}
+
+/// Also holds off [`facts::lock`](crate::facts::lock) for these sources until the transaction ends.
+/// One statement does both, to save each commit of deliveries a round trip.
+pub fn admit(tx: &mut Tx<'_>, sightings: &BTreeSet<Sighting<'_>>) -> Result<Vec<Known>> {
+    let one = sql!(
+        "SELECT CAST(?1 AS BIGINT), CAST(?2 AS TEXT), CAST(?3 AS TEXT),
+                (SELECT active FROM accounts WHERE source_id = ?1 AND name = ?2),
+                COALESCE((SELECT delivered FROM source_types WHERE source_id = ?1 AND type = ?3), 0)
+                /*pg , CAST(pg_advisory_xact_lock_shared(?1) AS TEXT) */"
+    );
+    let rows = sightings.iter().map(|it| params![it.0, it.1, it.2]);
+    tx.all_each(one, rows, |row| {
+        Ok(Known {
+            source: row.get()?,
+            account: row.get()?,
+            event_type: row.get()?,
+            is_active: row.get()?,
+            is_delivered: row.get()?,
+        })
+    })
+}
+
+/// Notes accounts as seen, unless they were seen before.
+pub fn see<'a>(
+    tx: &mut Tx<'_>,
+    accounts: impl IntoIterator<Item = (SourceId, &'a str)>,
+    now: Time,
+) -> Result<()> {
+    let add = sql!(
+        "INSERT INTO accounts (source_id, name, first_seen_at, active, switched_at) VALUES (?1, ?2, ?3, 1, 0)
+         ON CONFLICT DO NOTHING"
+    );
+    let rows = accounts.into_iter().map(|it| params![it.0, it.1, now]);
+    tx.execute_each(add, rows).map(drop)
+}
+
+/// Does nothing if the account was last switched after `at`: deliveries come in any order.
+pub fn switch(tx: &mut Tx<'_>, source: SourceId, name: &str, active: bool, at: Time) -> Result<()> {
+    let switch = sql!(
+        "UPDATE accounts SET active = ?3, switched_at = ?4
+         WHERE source_id = ?1 AND name = ?2 AND active <> ?3 AND switched_at <= ?4"
+    );
+    tx.execute(switch, &params![source, name, active, at])
+        .map(drop)
+}
+
+#[derive(Debug, Clone)]
+pub struct AccountRow {
+    pub name: String,
+    pub first_seen_at: Time,
+    pub active: bool,
+    /// When the app was last uninstalled, or installed again.
+    pub switched_at: Time,
+}
+
+/// All of them by name, or only the one that is `named`.
+pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Vec<AccountRow>> {
+    let all = sql!(
+        "SELECT name, first_seen_at, active, switched_at FROM accounts
+         WHERE source_id = ?1 AND name = COALESCE(?2, name) ORDER BY name"
+    );
+    tx.all(all, &params![source, named], |row| {
+        Ok(AccountRow {
+            name: row.get()?,
+            first_seen_at: row.get()?,
+            active: row.get()?,
+            switched_at: row.get()?,
+        })
+    })
+}
+
+/// The encrypted settings of every account that was added through the API.
+pub fn configs(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, String, Vec<u8>)>> {
+    let all = sql!("SELECT source_id, name, config FROM accounts WHERE config IS NOT NULL");
+    tx.all(all, &[], |row| Ok((row.get()?, row.get()?, row.get()?)))
+}
+
+pub fn set_config(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    name: &str,
+    sealed: Option<&[u8]>,
+) -> Result<()> {
+    let set = sql!("UPDATE accounts SET config = ?3 WHERE source_id = ?1 AND name = ?2");
+    tx.execute(set, &params![source, name, sealed]).map(drop)
+}
+
+pub fn remove(tx: &mut Tx<'_>, source: SourceId, name: &str) -> Result<()> {
+    for remove in [
+        sql!("DELETE FROM accounts WHERE source_id = ?1 AND name = ?2"),
+        sql!("DELETE FROM watermarks WHERE source_id = ?1 AND account = ?2"),
+    ] {
+        tx.execute(remove, &params![source, name])?;
+    }
+    Ok(())
+}
+
+#[derive(Debug, Clone)]
+pub struct TypeRow {
+    pub event_type: String,
+    /// When it was first delivered, or named in the settings.
+    pub first_seen_at: Time,
+    pub delivered: bool,
+    /// When the schedule last came to it.
+    pub looked_at: Option<Time>,
+}
+
+pub fn see_type(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    event_type: &str,
+    delivered: bool,
+    now: Time,
+) -> Result<()> {
+    let see = sql!(
+        "INSERT INTO source_types (source_id, type, first_seen_at, delivered) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (source_id, type) DO UPDATE SET delivered = 1 WHERE excluded.delivered = 1"
+    );
+    tx.execute(see, &params![source, event_type, now, delivered])
+        .map(drop)
+}
+
+pub fn types(tx: &mut Tx<'_>, source: SourceId) -> Result<Vec<TypeRow>> {
+    let all = sql!(
+        "SELECT type, first_seen_at, delivered, looked_at FROM source_types WHERE source_id = ?1 ORDER BY type"
+    );
+    tx.all(all, &params![source], |row| {
+        Ok(TypeRow {
+            event_type: row.get()?,
+            first_seen_at: row.get()?,
+            delivered: row.get()?,
+            looked_at: row.get()?,
+        })
+    })
+}
+
+pub fn look_at_types(tx: &mut Tx<'_>, source: SourceId, types: &[String], now: Time) -> Result<()> {
+    let look = sql!("UPDATE source_types SET looked_at = ?3 WHERE source_id = ?1 AND type = ?2");
+    tx.execute_each(look, types.iter().map(|it| params![source, it, now]))
+        .map(drop)
+}
+
+#[derive(Debug, Clone)]
+pub struct Watermark {
+    pub account: String,
+    pub event_type: String,
+    /// Every record before this time has been compared.
+    pub through: Option<Time>,
+    /// Why the last try did not move it.
+    pub error: Option<String>,
+}
+
+/// Those of all accounts, or only of the one that is `named`.
+pub fn watermarks(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    named: Option<&str>,
+) -> Result<Vec<Watermark>> {
+    let all = sql!(
+        "SELECT account, type, NULLIF(through, 0), error FROM watermarks
+         WHERE source_id = ?1 AND account = COALESCE(?2, account)"
+    );
+    tx.all(all, &params![source, named], |row| {
+        Ok(Watermark {
+            account: row.get()?,
+            event_type: row.get()?,
+            through: row.get()?,
+            error: row.get()?,
+        })
+    })
+}
+
+/// A watermark never goes back.
+pub fn advance(tx: &mut Tx<'_>, source: SourceId, mark: &Watermark) -> Result<()> {
+    let save = sql!(
+        "INSERT INTO watermarks (source_id, account, type, through, error) VALUES (?1, ?2, ?3, ?4, ?5)
+         ON CONFLICT (source_id, account, type) DO UPDATE
+         SET error = excluded.error,
+             through = CASE WHEN excluded.through > watermarks.through THEN excluded.through
+                            ELSE watermarks.through END"
+    );
+    let (account, event_type) = (&mark.account, &mark.event_type);
+    let through = mark.through.unwrap_or_default();
+    tx.execute(
+        save,
+        &params![source, account, event_type, through, &mark.error],
+    )
+    .map(drop)
+}

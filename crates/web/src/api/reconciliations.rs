@@ -1,0 +1,74 @@
+//! Reconciliations, and the accounts that they cover.
+
+use axum::Json;
+use rehook_engine::Engine;
+use rehook_model::api::{Account, Page, ReconcileRequest, Reconciliation};
+use rehook_model::config::AccountConfig;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::extract::{Call, Input, PageParams, Path, Query};
+use crate::problem::Answer;
+
+pub(super) fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(reconcile, list_reconciliations))
+        .routes(routes!(get_reconciliation))
+        .routes(routes!(put_account, delete_account))
+}
+
+/// Compare the provider's records with what was received, and make an event of each gap. It answers at once.
+///
+/// Refused with `before_first_seen`, `before_receipts`, `no_credentials`, `nothing_to_reconcile` or `not_reconcilable`.
+#[utoipa::path(post, path = "/api/sources/{source}/reconciliations", tag = "sources", params(("source" = String, Path)), request_body = ReconcileRequest, responses((status = 200, body = Reconciliation)))]
+async fn reconcile(
+    Call(engine, caller): Call,
+    Path(source): Path<String>,
+    Input(request): Input<ReconcileRequest>,
+) -> Answer<Reconciliation> {
+    Ok(Json(engine.reconcile(&caller, &source, request).await?))
+}
+
+/// List a source's reconciliations, newest first.
+#[utoipa::path(get, path = "/api/sources/{source}/reconciliations", tag = "sources", params(("source" = String, Path), PageParams), responses((status = 200, body = Page<Reconciliation>)))]
+async fn list_reconciliations(
+    Call(engine, caller): Call,
+    Path(source): Path<String>,
+    mut query: Query,
+) -> Answer<Page<Reconciliation>> {
+    let page = query.take_paging()?;
+    query.finish()?;
+    Ok(Json(engine.reconciliations(&caller, &source, page).await?))
+}
+
+/// Show a reconciliation, with its counts so far.
+#[utoipa::path(get, path = "/api/reconciliations/{id}", tag = "sources", params(("id" = String, Path)), responses((status = 200, body = Reconciliation)))]
+async fn get_reconciliation(
+    Call(engine, caller): Call,
+    Path(id): Path<String>,
+) -> Answer<Reconciliation> {
+    Ok(Json(engine.reconciliation(&caller, &id).await?))
+}
+
+/// Add an account, or replace its credentials. A source that comes from files takes them too.
+#[utoipa::path(put, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), request_body = AccountConfig, responses((status = 200, body = Account)))]
+async fn put_account(
+    Call(engine, caller): Call,
+    Path((source, account)): Path<(String, String)>,
+    Input(config): Input<AccountConfig>,
+) -> Answer<Account> {
+    let account = engine.put_account(&caller, &source, &account, config);
+    Ok(Json(account.await?))
+}
+
+/// Forget an account, with its credentials and watermarks. Its events stay.
+///
+/// Refused with `from_files` for one that only `rehook.toml` gives.
+#[utoipa::path(delete, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), responses((status = 200, body = Account)))]
+async fn delete_account(
+    Call(engine, caller): Call,
+    Path((source, account)): Path<(String, String)>,
+) -> Answer<Account> {
+    let account = engine.delete_account(&caller, &source, &account);
+    Ok(Json(account.await?))
+}
