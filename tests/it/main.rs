@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod alerts;
 mod api_runs;
 mod batches;
 mod deploying;
@@ -10,6 +11,7 @@ mod filters;
 mod forwards;
 mod harness;
 mod lifecycle;
+mod listed_events;
 mod listing;
 mod odd_bytes;
 mod outages;
@@ -18,7 +20,9 @@ mod payload_urls;
 mod pollers;
 mod quarantine;
 mod receiving;
+mod reconcile;
 mod recorded_samples;
+mod recovery;
 mod replays;
 mod scripts;
 mod story;

@@ -9,7 +9,7 @@ mod failures;
 mod hostile;
 mod http;
 mod limits;
-mod mailbox;
+pub mod mailbox;
 mod odd_data;
 mod rehearsals;
 mod retries;

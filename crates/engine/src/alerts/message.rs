@@ -112,3 +112,35 @@ impl Message {
         digest(&[&numbers.flat_map(i64::to_be_bytes).collect::<Vec<_>>()])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rehook_model::{AlertId, Time};
+
+    use super::*;
+
+    #[test]
+    fn quoted_text_cannot_mention_a_slack_channel() {
+        let (kind, state) = (AlertKind::ReconcileFailed, AlertState::Open);
+        let alert = Alert {
+            id: AlertId(1),
+            kind,
+            subject: "shop".into(),
+            state,
+            text: "<!channel> & co".into(),
+            opened_at: Time::default(),
+            cleared_at: None,
+            send_error: None,
+        };
+        let message = Message {
+            workspace: "default".into(),
+            is_default_workspace: true,
+            kind,
+            state,
+            alerts: vec![alert],
+        };
+        let (json, title) = (message.json(), "Rehook alert: reconcile_failed (shop)");
+        assert_eq!(json["text"], format!("{title}\n&lt;!channel&gt; &amp; co"));
+        assert_eq!(json["alerts"][0]["text"], "<!channel> & co");
+    }
+}

@@ -12,7 +12,7 @@ use rehook_model::{Period, Time};
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::rest::{Rest, malformed, refused};
+use super::rest::{Rest, malformed};
 use super::stripe_account::{
     DIALECT, List, account_id, is_connected, list_if_allowed, sending_here,
 };
@@ -104,11 +104,7 @@ impl Events {
         if here.iter().any(|it| it.status == "enabled") {
             here.retain(|it| it.status == "enabled");
         }
-        if here.is_empty() && !all.is_empty() && self.window.event_type == "*" {
-            let message = "none of Stripe's endpoints sends to this source, so the types that it should have had \
-                           are unknown; add the endpoint, or name the types";
-            return Err(refused("no_endpoint", message.to_owned()));
-        }
+        // With no endpoint, as after its deletion, the types that were asked for decide.
         let enabled = || here.iter().flat_map(|it| &it.enabled_events);
         if !here.is_empty() && !enabled().any(|it| it == "*") {
             let wanted = enabled().filter(|it| self.window.has_type(it));
