@@ -2,9 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
+use rehook_model::Rate;
 use rehook_model::api::{Batch, BatchRequest, Preview};
 use rehook_model::eligibility::Refusal;
-use rehook_model::{Mode, Rate};
 
 use super::batch;
 use super::filter::{as_flags, includable};
@@ -62,7 +62,9 @@ pub async fn run(context: &Context, hook: &str, request: BatchRequest, args: Bul
         return Ok(());
     }
     if !args.yes {
-        confirm(request.mode, preview.count)?;
+        let (mode, runs) = (request.mode, count(preview.count, "run"));
+        let question = format!("{} {runs}?", views::batch::title(mode));
+        confirm(&question, &format!("{mode} {runs}"))?;
     }
 
     let request = BatchRequest {
@@ -95,14 +97,14 @@ fn offer_alternatives(context: &Context, hook: &str, request: &BatchRequest) {
     table.print();
 }
 
-fn confirm(mode: Mode, runs: u64) -> Result {
-    let runs = count(runs, "run");
+/// `deed` reads like "retry 3 runs".
+pub fn confirm(question: &str, deed: &str) -> Result {
     if !io::stdin().is_terminal() {
         return Err(Failure::usage(format!(
-            "nothing was started, as there is no terminal to ask on; add --yes to {mode} {runs}"
+            "nothing was started, as there is no terminal to ask on; add --yes to {deed}"
         )));
     }
-    output::prompt(&format!("\n{} {runs}? [y/N] ", views::batch::title(mode)));
+    output::prompt(&format!("\n{question} [y/N] "));
     let reply = io::stdin().lines().next().and_then(|line| line.ok());
     match reply.unwrap_or_default().trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),

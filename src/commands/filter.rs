@@ -51,6 +51,15 @@ pub struct FilterArgs {
     /// Started by this batch
     #[arg(long, value_name = "ID")]
     batch: Option<String>,
+    /// Of the events in this recovery's window
+    #[arg(long, value_name = "ID")]
+    recovery: Option<String>,
+    /// This run and later ones
+    #[arg(long, value_name = "ID")]
+    first_run: Option<String>,
+    /// This run and earlier ones
+    #[arg(long, value_name = "ID")]
+    last_run: Option<String>,
 }
 
 impl FilterArgs {
@@ -68,6 +77,9 @@ impl FilterArgs {
             ("hasFailedActions", self.has_failed_actions),
             ("eventId", self.event_id),
             ("batch", self.batch),
+            ("recovery", self.recovery),
+            ("firstRun", self.first_run),
+            ("lastRun", self.last_run),
         ];
         let single = single
             .into_iter()

@@ -4,6 +4,8 @@ pub mod batch;
 pub mod deploy;
 mod diff;
 pub mod event;
+pub mod receipt;
+pub mod recovery;
 mod journal;
 pub mod rehearsal;
 pub mod run;

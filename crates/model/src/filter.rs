@@ -12,10 +12,10 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::time::Edge;
-use crate::{BatchId, Origin, RunStatus, Time};
+use crate::{BatchId, Origin, RecoveryId, RunId, RunStatus, Time};
 
 const NAMES: &str = "status, origin, resourceId, account, type, from, to, unresolved, replayable, \
-                     errorGroup, hasFailedActions, eventId, batch";
+                     errorGroup, hasFailedActions, eventId, batch, recovery, firstRun, lastRun";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, ToSchema, IntoParams)]
 #[serde(rename_all = "camelCase")]
@@ -67,6 +67,15 @@ pub struct Filter {
     pub event_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<BatchId>,
+    /// The runs of the events in this recovery's window, whenever they were created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<RecoveryId>,
+    /// This run and later ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_run: Option<RunId>,
+    /// This run and earlier ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<RunId>,
 }
 
 fn joined<T: ToString, S: serde::Serializer>(items: &[T], to: S) -> Result<S::Ok, S::Error> {
@@ -129,6 +138,9 @@ impl Filter {
             "hasFailedActions" => once(&mut self.has_failed_actions, flag()?),
             "eventId" => once(&mut self.event_id, text()?),
             "batch" => once(&mut self.batch, value.parse()?),
+            "recovery" => once(&mut self.recovery, value.parse()?),
+            "firstRun" => once(&mut self.first_run, value.parse()?),
+            "lastRun" => once(&mut self.last_run, value.parse()?),
             _ => Err(format!("there is no such filter; use {NAMES}")),
         }
     }
@@ -185,6 +197,9 @@ impl Filter {
                 .as_ref()
                 .map(|id| format!("in error group {id}")),
             self.batch.map(|id| format!("in batch {id}")),
+            self.recovery.map(|id| format!("in the window of {id}")),
+            self.first_run.map(|id| format!("from {id}")),
+            self.last_run.map(|id| format!("up to {id}")),
             self.from.map(|time| format!("from {}", local(time))),
             self.to.map(|time| format!("up to {}", local(time))),
         ];

@@ -195,6 +195,14 @@ impl Picked {
     }
 }
 
+/// Whether each of a batch's next members must wait for another run of its resource.
+pub(crate) fn is_held_in_line(ledger: &mut Ledger<'_, '_>, id: BatchId) -> Result<bool> {
+    let mode = ledger.batch(id)?.request.mode;
+    let members = batches::next_members(ledger.tx, id, EventId(0), LOOK_AHEAD)?;
+    let chains = runs::latest(ledger.tx, members.iter().map(|(_, run)| *run))?;
+    Ok(!chains.is_empty() && behind_in_line(ledger, &chains, mode)?.len() == chains.len())
+}
+
 /// The members that an ordered hook would make wait for another run. They stay on the list, where they
 /// take no room from other members and a cancel can still drop them.
 fn behind_in_line(

@@ -8,14 +8,15 @@ mod survey;
 
 use rehook_model::api::{Batch, BatchRequest, BatchState, Page, Paging};
 use rehook_model::batch::Course;
-use rehook_model::{BatchId, Problem, WorkspaceId};
+use rehook_model::{BatchId, HookId, Problem, WorkspaceId};
 use rehook_store::Tx;
 use rehook_store::batches::{self, BatchRow};
 
-pub(crate) use self::feed::{feed, supervise};
+pub(crate) use self::feed::{feed, is_held_in_line, supervise};
 pub(crate) use self::listing::list_members;
 pub(crate) use self::survey::{check_include, survey};
 use crate::catalog::Catalog;
+use crate::engine::Core;
 use crate::ledger::Ledger;
 use crate::{Caller, Engine, Result};
 
@@ -72,6 +73,65 @@ fn find(tx: &mut Tx<'_>, catalog: &Catalog, workspace: WorkspaceId, id: &str) ->
         .ok_or_else(|| Problem::not_found(format!("batch {id:?}")))?)
 }
 
+pub(crate) fn start(
+    core: &Core,
+    tx: &mut Tx<'_>,
+    wake: &mut Vec<HookId>,
+    caller: &Caller,
+    hook: &str,
+    request: BatchRequest,
+) -> Result<Batch> {
+    check_include(&request.include)?;
+    let Some((as_of, count)) = request.as_of.zip(request.count) else {
+        return Err(Problem::invalid(
+            "a batch needs the asOf and count of its preview; ask for a preview first",
+        )
+        .into());
+    };
+    let hook = core
+        .fresh_catalog(tx)?
+        .any_hook_named(caller.workspace, hook)?
+        .id();
+    let mut ledger = Ledger::open(core, tx, hook)?;
+    let (gate, catalog, now) = (ledger.gate()?, ledger.catalog.clone(), ledger.now);
+    gate.check(request.mode)
+        .map_err(|refusal| refusal.problem())?;
+    if let Some(active) = ledger.active_batch()? {
+        let mut problem = Problem::refused(
+            "batch_active",
+            format!("batch {active} is still under way on this hook; wait for it, or cancel it"),
+        );
+        problem.about.batch_id = Some(active);
+        return Err(problem.into());
+    }
+    if count > gate.plan.max_batch {
+        let detail = format!(
+            "{count} runs are more than the {} that one batch may hold; narrow the filter, say with from and to",
+            gate.plan.max_batch
+        );
+        return Err(Problem::refused("batch_too_large", detail).into());
+    }
+    // Were it in the future, a chain that changes while the batch runs would pass for unchanged.
+    let request = BatchRequest {
+        as_of: Some(as_of.min(now)),
+        ..request
+    };
+    let mut batch = BatchRow {
+        id: core.ids.next(now),
+        hook,
+        request,
+        course: Course::new(count),
+        dismissed: false,
+    };
+    batch.course.complete_if_done(now);
+    batches::save(tx, &batch)?;
+    let details =
+        serde_json::json!({ "hook": catalog.hook(hook)?.row.name, "request": batch.request });
+    core.audit(tx, caller, "batch.start", batch.id, details)?;
+    wake.push(hook);
+    view(&catalog, batch)
+}
+
 impl Engine {
     pub async fn start_batch(
         &self,
@@ -79,39 +139,9 @@ impl Engine {
         hook: &str,
         request: BatchRequest,
     ) -> Result<Batch> {
-        check_include(&request.include)?;
-        let Some((as_of, count)) = request.as_of.zip(request.count) else {
-            return Err(Problem::invalid(
-                "a batch needs the asOf and count of its preview; ask for a preview first",
-            )
-            .into());
-        };
         let (caller, hook) = (caller.clone(), hook.to_owned());
-        self.write(move |core, tx, wake| {
-            let hook = core.fresh_catalog(tx)?.any_hook_named(caller.workspace, &hook)?.id();
-            let mut ledger = Ledger::open(core, tx, hook)?;
-            let (gate, catalog, now) = (ledger.gate()?, ledger.catalog.clone(), ledger.now);
-            gate.check(request.mode).map_err(|refusal| refusal.problem())?;
-            if let Some(active) = ledger.active_batch()? {
-                let mut problem = Problem::refused("batch_active", format!("batch {active} is still under way on this hook; wait for it, or cancel it"));
-                problem.about.batch_id = Some(active);
-                return Err(problem.into());
-            }
-            if count > gate.plan.max_batch {
-                let detail = format!("{count} runs are more than the {} that one batch may hold; narrow the filter, say with from and to", gate.plan.max_batch);
-                return Err(Problem::refused("batch_too_large", detail).into());
-            }
-            // Were it in the future, a chain that changes while the batch runs would pass for unchanged.
-            let request = BatchRequest { as_of: Some(as_of.min(now)), ..request };
-            let mut batch = BatchRow { id: core.ids.next(now), hook, request, course: Course::new(count), dismissed: false };
-            batch.course.complete_if_done(now);
-            batches::save(tx, &batch)?;
-            let details = serde_json::json!({ "hook": catalog.hook(hook)?.row.name, "request": batch.request });
-            core.audit(tx, &caller, "batch.start", batch.id, details)?;
-            wake.push(hook);
-            view(&catalog, batch)
-        })
-        .await
+        self.write(move |core, tx, wake| start(core, tx, wake, &caller, &hook, request))
+            .await
     }
 
     pub async fn batch(&self, caller: &Caller, id: &str) -> Result<Batch> {

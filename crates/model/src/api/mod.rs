@@ -6,6 +6,7 @@ mod catalog;
 mod event;
 mod quarantine;
 mod reconciliation;
+mod recovery;
 mod rehearsal;
 mod run;
 
@@ -19,6 +20,7 @@ pub use self::catalog::*;
 pub use self::event::*;
 pub use self::quarantine::*;
 pub use self::reconciliation::*;
+pub use self::recovery::*;
 pub use self::rehearsal::*;
 pub use self::run::*;
 use crate::{AuditId, Time};

@@ -4,7 +4,7 @@ use rehook_model::{EventId, Filter, HookId, Origin, RunId, RunStatus, Time, Work
 
 use super::just_after;
 use crate::value::Param;
-use crate::{Result, Tx, events};
+use crate::{Result, Tx, events, recoveries};
 
 /// The parts of a `WHERE`, with their parameters.
 #[derive(Default)]
@@ -108,6 +108,12 @@ impl Selection {
         all.compare("r.batch_id =", filter.batch);
         all.compare("r.id >=", filter.from.map(RunId::first_at));
         all.compare("r.id <", self.end());
+        all.compare("r.id >=", filter.first_run);
+        all.compare("r.id <=", filter.last_run);
+        if let Some(id) = filter.recovery {
+            let id = all.bind(id);
+            all.add(recoveries::covers_run(&id));
+        }
         if let Some(wanted) = filter.has_failed_actions {
             all.add(format!("r.has_failed_actions = {}", i64::from(wanted)));
         }

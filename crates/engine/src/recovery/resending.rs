@@ -1,0 +1,128 @@
+//! How far a recovery has got with one hook's runs, and what has stood in its way.
+
+use rehook_model::api::{Batch, BatchState, HookRecovery, Obstacle, Skipped};
+use rehook_model::{BatchId, Mode, RunId, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Hook;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Resending {
+    pub done: HookRecovery,
+    /// Those that are not through yet, in order.
+    pub modes: Vec<Mode>,
+    /// The last run of the last slice.
+    pub after: RunId,
+    /// Later runs are left alone, the recovery's own replays among them.
+    pub ceiling: RunId,
+    /// The batch that is sending the last slice.
+    pub sending: Option<BatchId>,
+    /// What that batch has sent so far.
+    sent: u64,
+    /// Which of the obstacles ended the sending. Slices after it are only counted.
+    pub halted_by: Option<usize>,
+    /// Since when all that its batch has left has been in line behind other runs.
+    pub held_since: Option<Time>,
+}
+
+impl Resending {
+    pub fn new(hook: &Hook, ceiling: RunId) -> Self {
+        Self {
+            done: HookRecovery {
+                hook: hook.row.name.clone(),
+                ..HookRecovery::default()
+            },
+            modes: match hook.config.ordered {
+                // A replay joins the back of the line, where it would wait for the retries.
+                true => vec![Mode::Retry, Mode::Replay],
+                false => vec![Mode::Replay, Mode::Retry],
+            },
+            after: RunId(0),
+            ceiling,
+            sending: None,
+            sent: 0,
+            halted_by: None,
+            held_since: None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.done.hook
+    }
+
+    /// `None` for a hook that had nothing to send or to skip.
+    pub fn view(self) -> Option<HookRecovery> {
+        let mut done = self.done;
+        done.obstacles.retain(|obstacle| obstacle.runs > 0);
+        let is_idle = done.replayed + done.retried + done.queued == 0
+            && done.skipped.is_empty()
+            && done.obstacles.is_empty()
+            && done.waiting_for.is_none();
+        (!is_idle).then_some(done)
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        let obstacle = self.done.obstacles.get(self.halted_by?)?;
+        Some(format!("hook {}: {}", self.name(), obstacle.message))
+    }
+
+    pub fn count_sent(&mut self, mode: Mode, runs: u64) {
+        match mode {
+            Mode::Replay => self.done.replayed += runs,
+            Mode::Retry => self.done.retried += runs,
+        }
+    }
+
+    pub fn count_skipped(&mut self, skipped: Skipped) {
+        for (reason, runs) in skipped {
+            *self.done.skipped.entry(reason).or_default() += runs;
+        }
+    }
+
+    /// Gives the obstacle's place in the list.
+    pub fn hold_back(&mut self, code: &str, message: String, runs: u64) -> usize {
+        let obstacles = &mut self.done.obstacles;
+        let known = obstacles.iter().position(|it| it.code == code);
+        let place = known.unwrap_or_else(|| {
+            obstacles.push(Obstacle {
+                code: code.to_owned(),
+                message,
+                runs: 0,
+            });
+            obstacles.len() - 1
+        });
+        obstacles[place].runs += runs;
+        place
+    }
+
+    pub fn halt(&mut self, code: &str, message: String, runs: u64) {
+        self.halted_by = Some(self.hold_back(code, message, runs));
+    }
+
+    /// Takes in how its batch stands, and gives whether that has ended.
+    pub fn follow(&mut self, batch: Batch) -> bool {
+        let tally = batch.tally;
+        let sent = tally.succeeded + tally.failed + tally.retrying + tally.running;
+        self.count_sent(batch.mode, sent.saturating_sub(self.sent));
+        (self.sent, self.done.queued) = (self.sent.max(sent), tally.queued);
+        if batch.state.is_active() || batch.finishing {
+            return false;
+        }
+        self.count_skipped(batch.skipped);
+        match (batch.state, self.halted_by, batch.reason.zip(batch.message)) {
+            (BatchState::Completed, ..) => self.halted_by = None,
+            (_, Some(place), _) => self.done.obstacles[place].runs += tally.dropped,
+            (_, None, Some((reason, message))) => self.halt(&reason, message, tally.dropped),
+            (_, None, None) if self.held_since.is_some() => {
+                let message = "the hook is ordered, and they are behind earlier runs that have yet to succeed";
+                self.hold_back("held_in_line", message.to_owned(), tally.dropped);
+            }
+            (_, None, None) => {
+                let message = format!("batch {} was cancelled; recover again to go on", batch.id);
+                self.halt("batch_cancelled", message, tally.dropped);
+            }
+        }
+        (self.sending, self.sent, self.held_since) = (None, 0, None);
+        true
+    }
+}

@@ -1,0 +1,216 @@
+//! The deliveries that never became events: those in a quarantine, and those that never came.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use rehook_model::api::{
+    AccountError, JobState, ReconcileRequest, Reconciliation, SourceRecovery, Unknown, UnknownCause,
+};
+use rehook_model::config::HookConfig;
+use rehook_model::{Period, SourceId};
+use rehook_providers::scan;
+use rehook_store::{quarantine, recoveries};
+
+use super::job::Job;
+use super::window;
+use crate::catalog::Source;
+use crate::{Error, Result, reconcile};
+
+/// For each source and cause. The reconciliation's own record has them all.
+const MOST_NOTES: usize = 100;
+
+fn note(code: UnknownCause, source: &str, message: String) -> Unknown {
+    Unknown {
+        code,
+        source: source.to_owned(),
+        account: None,
+        event_type: None,
+        message,
+    }
+}
+
+fn cause_of(error: &AccountError) -> UnknownCause {
+    match error.code.as_str() {
+        "before_first_seen" => UnknownCause::BeforeFirstSeen,
+        "before_receipts" | "out_of_reach" | "beyond_records" | "gone" => UnknownCause::OutOfReach,
+        _ => UnknownCause::AccountError,
+    }
+}
+
+/// What a reconciliation that has ended did not read, or may have read too soon.
+fn unread(ended: Reconciliation, settle: Period) -> Vec<Unknown> {
+    let (id, source, mut notes) = (ended.id, &ended.source, Vec::new());
+    if ended.state == JobState::Failed && ended.errors.is_empty() {
+        let message = format!("reconciliation {id} failed; recover again");
+        notes.push(note(UnknownCause::AccountError, source, message));
+    }
+    if ended.to > ended.created_at - settle.0 + Duration::from_millis(1) {
+        let message = format!(
+            "the provider may not list the last {settle} yet; recover again after that time to be sure"
+        );
+        notes.push(note(UnknownCause::TooRecent, source, message));
+    }
+    for cause in UnknownCause::ALL.iter().copied() {
+        let mut errors = ended.errors.iter().filter(|it| cause_of(it) == cause);
+        notes.extend(errors.by_ref().take(MOST_NOTES).map(|error| Unknown {
+            account: Some(error.account.clone()).filter(|name| !name.is_empty()),
+            event_type: error.event_type.clone(),
+            ..note(cause, source, error.message.clone())
+        }));
+        if errors.next().is_some() {
+            let message = format!("reconciliation {id} lists more like these");
+            notes.push(note(cause, source, message));
+        }
+    }
+    notes
+}
+
+/// Why a reconciliation of `source`, whose schedule has `types`, does not look for this one.
+fn why_left_out(source: &Source, types: &HookConfig, event_type: &str) -> Option<String> {
+    let records = scan::records(source.config.provider)?;
+    if let Err(why) = records.check_type(event_type) {
+        return Some(why);
+    }
+    let is_covered = types.topics.is_empty() || types.topic_matcher()(event_type);
+    let name = &source.row.name;
+    (!is_covered).then(|| {
+        format!("it is not reconciled; name it in `every` under [sources.{name}.reconcile], and recover again")
+    })
+}
+
+impl Job {
+    pub(super) async fn release(&mut self) -> Result<()> {
+        if self.state.recovery.dry_run {
+            return Ok(());
+        }
+        let catalog = self.engine.fresh_catalog().await?;
+        for each in &self.state.recovery.sources {
+            // One that has been removed since is noted when its reconciliation is refused.
+            if let Ok(source) = catalog.source_named(self.caller.workspace, &each.source) {
+                self.engine.release_quarantine(source.row.id).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts or looks at each source's reconciliation, and gives whether all have ended.
+    pub(super) async fn reconcile(&mut self) -> Result<bool> {
+        let (engine, caller, state) = (&self.engine, &self.caller, &mut self.state);
+        let recovery = &mut state.recovery;
+        let request = ReconcileRequest {
+            from: Some(recovery.from),
+            // A recovery's window includes its end, and a reconciliation's does not.
+            to: Some(recovery.to + Duration::from_millis(1)),
+            account: recovery.account.clone(),
+            dry_run: recovery.dry_run,
+            ..ReconcileRequest::default()
+        };
+        for each in &mut recovery.sources {
+            let name = each.source.clone();
+            if state.reconciled.contains(&name) {
+                continue;
+            }
+            let looked = match each.reconciliation_id {
+                Some(id) => engine.reconciliation(caller, &id.to_string()).await,
+                None => {
+                    engine
+                        .reconcile_clamped(caller, &name, request.clone())
+                        .await
+                }
+            };
+            match looked {
+                Ok(found) => {
+                    each.reconciliation_id = Some(found.id);
+                    (each.checked, each.gaps) = (found.checked, found.gaps);
+                    each.recovered = found.recovered;
+                    if found.state == JobState::Running {
+                        continue;
+                    }
+                    let findings = found.subscriptions.iter().take(MOST_NOTES);
+                    each.subscriptions = findings.cloned().collect();
+                    let catalog = engine.core.catalog();
+                    let source = catalog.source_named(caller.workspace, &name).ok();
+                    let config = source.and_then(|it| it.config.reconcile.clone());
+                    let settle = config.unwrap_or_default().settle;
+                    state.unknown.extend(unread(found, settle));
+                }
+                Err(Error::Problem(problem)) => {
+                    let cause = UnknownCause::SourceNotReconciled;
+                    state.unknown.push(note(cause, &name, problem.detail));
+                }
+                Err(error) => return Err(error),
+            }
+            state.reconciled.push(name);
+        }
+        Ok(state.reconciled.len() == recovery.sources.len())
+    }
+
+    /// All that cannot be known, given the types that hooks ran on in the window.
+    pub(super) async fn unknowns(
+        &mut self,
+        types: BTreeSet<(SourceId, String)>,
+    ) -> Result<Vec<Unknown>> {
+        let (catalog, workspace) = (self.engine.fresh_catalog().await?, self.caller.workspace);
+        let mut notes = self.state.unknown.clone();
+        for index in 0..self.state.recovery.sources.len() {
+            let SourceRecovery {
+                source: name,
+                reconciliation_id,
+                ..
+            } = self.state.recovery.sources[index].clone();
+            let Ok(source) = catalog.source_named(workspace, &name) else {
+                continue;
+            };
+            let (id, recovery) = (source.row.id, self.state.recovery.clone());
+            let (known, read) = (catalog.clone(), source.clone());
+            let counted = self.engine.scan(move |_, tx| {
+                let held = recoveries::quarantined(tx, id, window(&recovery, workspace, None))?;
+                let scheduled = reconcile::complete_through(tx, &known, &read)?;
+                Ok((held, quarantine::totals(tx, id)?, scheduled))
+            });
+            let (held, totals, scheduled) = counted.await?;
+            self.state.recovery.sources[index].quarantined = held;
+            if held > 0 {
+                let message = format!(
+                    "the quarantine holds {held} of the window's deliveries, which none of the source's secrets \
+                     verifies; if they are genuine, add their secret to `secrets` and deploy"
+                );
+                notes.push(note(UnknownCause::StillQuarantined, &name, message));
+            }
+            let from = self.state.recovery.from;
+            if let Some(last) = totals.last_dropped_at.filter(|last| *last >= from) {
+                let message = format!(
+                    "the quarantine had no room for some refused deliveries ({} in all, the last at {last}); \
+                     only reconciliation can bring those back",
+                    totals.dropped
+                );
+                notes.push(note(UnknownCause::QuarantineDropped, &name, message));
+            }
+
+            let only = self.state.recovery.hook.as_ref();
+            let listened_for = catalog
+                .hooks_of(catalog.workspace(workspace)?)
+                .filter(|hook| !hook.row.deleted && hook.config.source.as_ref() == Some(&name))
+                .filter(|hook| only.is_none_or(|only| *only == hook.row.name))
+                .flat_map(|hook| &hook.config.topics)
+                .filter(|topic| !topic.contains('*'));
+            let seen = types.iter().filter(|it| it.0 == id).map(|it| &it.1);
+            let wanted: BTreeSet<&String> = seen.chain(listened_for).collect();
+            let scheduled = HookConfig {
+                topics: scheduled.into_keys().collect(),
+                ..HookConfig::default()
+            };
+            let left_out = wanted.into_iter().filter_map(|event_type| {
+                let why =
+                    reconciliation_id.and_then(|_| why_left_out(source, &scheduled, event_type))?;
+                Some(Unknown {
+                    event_type: Some(event_type.clone()),
+                    ..note(UnknownCause::TypeNotReconciled, &name, why)
+                })
+            });
+            notes.extend(left_out.take(MOST_NOTES));
+        }
+        notes.sort_by(|a, b| (a.code, &a.source).cmp(&(b.code, &b.source)));
+        Ok(notes)
+    }
+}

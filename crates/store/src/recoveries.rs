@@ -1,0 +1,288 @@
+//! Recoveries, the node that is carrying out each, and the events of their windows.
+
+use rehook_model::api::Paging;
+use rehook_model::{
+    EventId, HookId, Lane, NodeId, QuarantineId, RecoveryId, RunId, RunStatus, SourceId, Time,
+    WorkspaceId,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::runs::just_after;
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// Whether event `e` belongs to recovery `w`: it was stored in the window, or it was stored later because
+/// it arrived there and was quarantined, or occurred there and was recovered. Calls and tests have events
+/// of their own, which nobody sent.
+macro_rules! is_in_window {
+    () => {
+        "e.workspace_id = w.workspace_id AND e.origin NOT IN (5, 6) AND e.id >= w.first_id
+         AND (e.id < w.end_id OR e.arrived_at BETWEEN w.from_at AND w.to_at
+              OR (e.reconciliation_id IS NOT NULL AND e.occurred_at BETWEEN w.from_at AND w.to_at))
+         AND (w.source_id IS NULL OR e.source_id = w.source_id)
+         AND (w.account IS NULL OR e.account = w.account)"
+    };
+}
+
+/// The condition on `runs r` for those of a recovery's events. `recovery` is its placeholder.
+pub(crate) fn covers_run(recovery: &str) -> String {
+    format!(
+        "(SELECT TRUE FROM recoveries w CROSS JOIN events e WHERE w.id = {recovery} AND e.id = r.event_id AND {})",
+        is_in_window!()
+    )
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Window<'a> {
+    pub workspace: WorkspaceId,
+    pub from: Time,
+    /// Included.
+    pub to: Time,
+    pub source: Option<SourceId>,
+    pub account: Option<&'a str>,
+}
+
+/// Stores it for any node to take up.
+pub fn insert(
+    tx: &mut Tx<'_>,
+    id: RecoveryId,
+    window: Window<'_>,
+    state: &impl Serialize,
+) -> Result<()> {
+    let (state, end) = (serde_json::to_string(state)?, just_after(window.to));
+    tx.execute(
+        sql!(
+            "INSERT INTO recoveries (id, workspace_id, from_at, to_at, first_id, end_id, source_id, account, state,
+                                     active, epoch)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 1, 0)"
+        ),
+        &params![
+            id, window.workspace, window.from, window.to, EventId::first_at(window.from), EventId::first_at(end),
+            window.source, window.account, &state,
+        ],
+    )
+    .map(drop)
+}
+
+pub fn get<State: DeserializeOwned>(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    id: RecoveryId,
+) -> Result<Option<State>> {
+    let one = sql!("SELECT state FROM recoveries WHERE id = ?1 AND workspace_id = ?2");
+    tx.first(one, &params![id, workspace], |row| row.json())
+}
+
+/// Newest first, with one more than the limit if there is one.
+pub fn list<State: DeserializeOwned>(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    page: Paging<RecoveryId>,
+) -> Result<Vec<State>> {
+    let before = page.before.unwrap_or(RecoveryId(i64::MAX));
+    tx.all(
+        sql!("SELECT state FROM recoveries WHERE workspace_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"),
+        &params![workspace, before, page.limit + 1],
+        |row| row.json(),
+    )
+}
+
+/// Those that have not ended, and that no living node is carrying out.
+pub fn unattended(tx: &mut Tx<'_>) -> Result<Vec<RecoveryId>> {
+    let all = sql!(
+        "SELECT id FROM recoveries WHERE active = 1 AND COALESCE(node_id, 0) NOT IN (SELECT id FROM nodes)"
+    );
+    tx.all(all, &[], |row| row.get())
+}
+
+/// Gives an unattended one to `node`, with its workspace, its new epoch and its state.
+pub fn claim<State: DeserializeOwned>(
+    tx: &mut Tx<'_>,
+    id: RecoveryId,
+    node: NodeId,
+) -> Result<Option<(WorkspaceId, i64, State)>> {
+    tx.first(
+        sql!(
+            "UPDATE recoveries SET node_id = ?2, epoch = epoch + 1
+             WHERE id = ?1 AND active = 1 AND COALESCE(node_id, 0) NOT IN (SELECT id FROM nodes)
+             RETURNING workspace_id, epoch, state"
+        ),
+        &params![id, node],
+        |row| Ok((row.get()?, row.get()?, row.json()?)),
+    )
+}
+
+/// Its state, unless another node has claimed it since.
+pub fn get_if_epoch<State: DeserializeOwned>(
+    tx: &mut Tx<'_>,
+    id: RecoveryId,
+    epoch: i64,
+) -> Result<Option<State>> {
+    let one = sql!("SELECT state FROM recoveries WHERE id = ?1 AND epoch = ?2");
+    tx.first(one, &params![id, epoch], |row| row.json())
+}
+
+/// Stores `state` unless another node has claimed the recovery since, and gives whether it did.
+pub fn save_if_epoch(
+    tx: &mut Tx<'_>,
+    id: RecoveryId,
+    epoch: i64,
+    state: &impl Serialize,
+    is_active: bool,
+) -> Result<bool> {
+    let save = sql!("UPDATE recoveries SET state = ?3, active = ?4 WHERE id = ?1 AND epoch = ?2");
+    let state = serde_json::to_string(state)?;
+    Ok(tx.execute(save, &params![id, epoch, &state, is_active])? > 0)
+}
+
+pub fn has_account(tx: &mut Tx<'_>, source: SourceId, account: &str) -> Result<bool> {
+    let one = sql!("SELECT source_id FROM accounts WHERE source_id = ?1 AND name = ?2");
+    let found = tx.first(one, &params![source, account], |row| row.get::<i64>())?;
+    Ok(found.is_some())
+}
+
+/// How many of the deliveries in a source's quarantine first came in the window. With an account,
+/// those that claim to be from it.
+pub fn quarantined(tx: &mut Tx<'_>, source: SourceId, window: Window<'_>) -> Result<u64> {
+    let (first, end) = (
+        QuarantineId::first_at(window.from),
+        QuarantineId::first_at(just_after(window.to)),
+    );
+    let count = tx.first(
+        sql!(
+            "SELECT COUNT(*) FROM quarantine
+             WHERE source_id = ?1 AND id >= ?2 AND id < ?3 AND COALESCE(account = ?4, ?4 IS NULL)"
+        ),
+        &params![source, first, end, window.account],
+        |row| row.get(),
+    )?;
+    Ok(count.unwrap_or(0))
+}
+
+/// How many of a hook's runs in the window are executing, or due by `now`, in a lane up to `last_lane`.
+/// A retry that has had an attempt since the recovery began is not waited for again.
+pub fn awaited(
+    tx: &mut Tx<'_>,
+    id: RecoveryId,
+    hook: HookId,
+    last_lane: Lane,
+    now: Time,
+) -> Result<u64> {
+    let count = tx.first(
+        sql!(
+            "SELECT COUNT(*)
+             FROM (SELECT run_id FROM queue WHERE hook_id = ?2 AND node_id IS NOT NULL AND lane <= ?3
+                   UNION ALL
+                   SELECT run_id FROM queue
+                   WHERE hook_id = ?2 AND node_id IS NULL AND lane IN (0, 1, 2) AND lane <= ?3 AND due_at <= ?4
+                     AND rest <> 3) AS q
+             WHERE (SELECT TRUE FROM recoveries w CROSS JOIN runs r CROSS JOIN events e
+                    WHERE w.id = ?1 AND r.id = q.run_id AND e.id = r.event_id
+                      AND (r.status <> 3 OR r.updated_at < ?5) AND ",
+            is_in_window!(),
+            ")"
+        ),
+        &params![id, hook, last_lane, now, id.created_at()],
+        |row| row.get(),
+    )?;
+    Ok(count.unwrap_or(0))
+}
+
+#[derive(Debug)]
+pub struct WindowEvent {
+    pub id: EventId,
+    pub source: Option<SourceId>,
+    pub event_type: String,
+    pub was_quarantined: bool,
+    pub was_recovered: bool,
+    pub is_late_duplicate: bool,
+}
+
+macro_rules! select_events {
+    ($range:literal) => {
+        concat!(
+            "SELECT e.id, e.source_id, e.type, e.arrived_at IS NOT NULL, e.reconciliation_id IS NOT NULL,
+                    e.duplicate_of IS NOT NULL
+             FROM events e
+             WHERE e.id > ?2 AND ", $range, " AND (SELECT TRUE FROM recoveries w WHERE w.id = ?1 AND ",
+            is_in_window!(),
+            ") ORDER BY e.id LIMIT ?4"
+        )
+    };
+}
+
+/// The window's next events, in the order of their ids. None means that there are no more.
+pub fn events(
+    tx: &mut Tx<'_>,
+    id: RecoveryId,
+    window: Window<'_>,
+    after: Option<EventId>,
+    limit: usize,
+) -> Result<Vec<WindowEvent>> {
+    let before_first = EventId(EventId::first_at(window.from).0 - 1);
+    let last = EventId(EventId::first_at(just_after(window.to)).0 - 1);
+    let after = after.unwrap_or(before_first);
+    let stored_within = sql!(select_events!("e.id <= ?3"));
+    let stored_later = sql!(select_events!(
+        "e.id <= ?3 AND (e.arrived_at IS NOT NULL OR e.reconciliation_id IS NOT NULL)"
+    ));
+    for (statement, after, last) in [
+        (stored_within, after, last),
+        (stored_later, after.max(last), EventId(i64::MAX)),
+    ] {
+        let found = tx.all(statement, &params![id, after, last, limit], |row| {
+            Ok(WindowEvent {
+                id: row.get()?,
+                source: row.get()?,
+                event_type: row.get()?,
+                was_quarantined: row.get()?,
+                was_recovered: row.get()?,
+                is_late_duplicate: row.get()?,
+            })
+        })?;
+        if !found.is_empty() {
+            return Ok(found);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// The latest run of a chain.
+#[derive(Debug)]
+pub struct LatestRun {
+    pub event: EventId,
+    pub id: RunId,
+    pub hook: HookId,
+    pub status: RunStatus,
+    /// It is a replay, or has had more than one attempt.
+    pub is_repeat: bool,
+    pub whole_state: bool,
+    pub error_code: Option<String>,
+    pub error_group: Option<String>,
+}
+
+/// In no promised order, and without live tests.
+pub fn latest_runs(tx: &mut Tx<'_>, events: &[WindowEvent]) -> Result<Vec<LatestRun>> {
+    tx.all_each(
+        sql!(
+            "SELECT event_id, id, hook_id, status, chain_id IS NOT NULL OR attempt > 1, whole_state, error_code,
+                    error_group
+             FROM runs WHERE event_id = ?1 AND latest_run_id IS NULL AND origin + 0 <> 6"
+        ),
+        events.iter().map(|event| params![event.id]),
+        |row| {
+            Ok(LatestRun {
+                event: row.get()?,
+                id: row.get()?,
+                hook: row.get()?,
+                status: row.get()?,
+                is_repeat: row.get()?,
+                whole_state: row.get()?,
+                error_code: row.get()?,
+                error_group: row.get()?,
+            })
+        },
+    )
+}
