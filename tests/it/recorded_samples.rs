@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::harness::{App, Database, Delivery, SECRET, text};
 use crate::story;
 
-fn samples() -> PathBuf {
+pub fn samples() -> PathBuf {
     let folder = std::env::var_os("REHOOK_TEST_SAMPLES");
     folder.expect("REHOOK_TEST_SAMPLES names no folder").into()
 }

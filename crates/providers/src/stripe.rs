@@ -20,8 +20,15 @@ const SIGNATURE: Scheme = Scheme {
     ..Scheme::in_header("stripe-signature")
 };
 
-/// At three reads each, this keeps within the 10,000 a month that Stripe allows every account.
-const FASTEST_RECONCILIATION: Period = Period::seconds(900);
+/// What Stripe allows every account in 30 days, however few its transactions.
+const READ_ALLOWANCE: u64 = 10_000;
+
+/// The fewest reads that a schedule takes in 30 days: two for each type's scan, and one for each check of the endpoint.
+fn reads_for(source: &SourceConfig) -> u64 {
+    let periods = source.reconcile.iter().flat_map(|it| it.every.values());
+    let scans = periods.map(|every| Period::days(30).0.as_secs() / every.0.as_secs().max(1));
+    scans.clone().sum::<u64>() * 2 + scans.max().unwrap_or(0)
+}
 
 pub(crate) struct Stripe;
 
@@ -33,10 +40,11 @@ impl Provider for Stripe {
     fn check(&self, source: &SourceConfig) -> Result<(), ConfigError> {
         let mut settings = source.accounts.values().chain(&source.api);
         let is_stripe_itself = settings.all(|it| it.base_url.is_none());
-        let mut periods = source.reconcile.iter().flat_map(|it| it.every.values());
-        if is_stripe_itself && periods.any(|every| *every < FASTEST_RECONCILIATION) {
+        let reads = reads_for(source);
+        if is_stripe_itself && reads > READ_ALLOWANCE {
             let remedy = format!(
-                "this could use up Stripe's read allowance; write {FASTEST_RECONCILIATION} or longer"
+                "this takes {reads} reads a month, and Stripe's read allowance may be {READ_ALLOWANCE}; \
+                 one scan covers every type, so write {{ \"*\" = \"15m\" }} or longer"
             );
             return Err(ConfigError::at("every", remedy).within(&["reconcile"]));
         }

@@ -1,6 +1,7 @@
 //! Recovery from providers that list their events, against small simulations of their APIs.
 
 mod github;
+mod recorded_samples;
 mod stripe;
 
 use std::collections::VecDeque;

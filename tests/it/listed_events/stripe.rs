@@ -229,6 +229,7 @@ fn a_schedule_that_stripe_cannot_serve_is_refused() {
     let source = "[sources.pay]\nprovider = \"stripe\"\nsecrets = [\"x\"]";
     for (every, remedy) in [
         (r#""*" = "1m""#, "read allowance"),
+        (r#""invoice.*" = "15m", "charge.*" = "15m""#, "14400"),
         (r#""v1.account.updated" = "1h""#, "thin events"),
     ] {
         app.write(
