@@ -46,6 +46,7 @@ pub(crate) fn refund(order: &Record, it: &Part) -> Value {
         })
     };
     let fields = json!({
+        "totalRefundedSet": money(order.size * UNIT_PRICE),
         "processedAt": it.created, "refundLineItems": (1..=order.size).map(line).collect::<Value>(),
         "transactions": [transaction("REFUND", order, it.created)],
         "duties": [], "orderAdjustments": [], "refundShippingLines": [],
@@ -152,14 +153,14 @@ fn product(it: &Record) -> Value {
             "id": gid("ProductVariant", n), "title": size(n), "position": n, "sku": format!("MUG-{n}"),
             "price": format!("{UNIT_PRICE}.00"), "taxable": true, "inventoryPolicy": "DENY", "inventoryQuantity": 5,
             "createdAt": it.created, "updatedAt": it.updated, "inventoryItem": { "id": gid("InventoryItem", n) },
-            "selectedOptions": [{ "name": "Size", "value": size(n) }], "media": [],
+            "selectedOptions": [{ "name": "Size", "value": size(n) }],
         })
     };
     json!({
         "title": "Enamel mug", "handle": "enamel-mug", "descriptionHtml": "<p>Holds coffee.</p>", "vendor": "Acme",
         "productType": "Mugs", "status": "ACTIVE", "publishedAt": it.created, "hasVariantsThatRequiresComponents": false,
         "options": [{ "id": gid("ProductOption", 1), "name": "Size", "position": 1, "values": (1..=it.size).map(size).collect::<Value>() }],
-        "variants": (1..=it.size).map(variant).collect::<Value>(), "media": [],
+        "variants": (1..=it.size).map(variant).collect::<Value>(), "media": [], "images": [],
     })
 }
 

@@ -106,6 +106,7 @@ pub trait Records: Sync {
 
 pub fn records(kind: ProviderKind) -> Option<&'static dyn Records> {
     match kind {
+        ProviderKind::Shopify => Some(&crate::shopify::Shopify),
         ProviderKind::Stripe => Some(&crate::stripe::Stripe),
         ProviderKind::Github => Some(&crate::github::Github),
         _ => None,

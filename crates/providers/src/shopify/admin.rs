@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -14,7 +15,8 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::bucket::Bucket;
-use super::graphql::{Operation, Response};
+use super::graphql::{Cost, Operation, Response};
+use super::share::Share;
 use super::token::{self, Token};
 
 /// A longer wait is left to a scheduled retry, which holds no slot.
@@ -59,7 +61,9 @@ impl Shops {
         })?;
         let base = settings()
             .find_map(|it| it.base_url.clone())
-            .or_else(|| is_shop_domain(shop).then(|| format!("https://{shop}")));
+            .unwrap_or_else(|| "https://{shop}".to_owned());
+        let base = (is_shop_domain(shop) || !base.contains("{shop}"))
+            .then(|| base.replace("{shop}", shop));
         let base = base.ok_or_else(|| unusable(format!("{shop} is not a myshopify.com domain")))?;
         let now = Instant::now();
         let admin = Admin {
@@ -72,6 +76,8 @@ impl Shops {
             points: Mutex::new(Bucket::new(1_000.0, 100.0, now)),
             requests: Mutex::new(Bucket::new(40.0, 2.0, now)),
             costs: Mutex::default(),
+            share: tokio::sync::Mutex::default(),
+            refuses_rest: AtomicBool::new(false),
         };
         Ok(self
             .0
@@ -84,13 +90,15 @@ impl Shops {
 
 pub struct Admin {
     base: String,
-    version: String,
+    pub(super) version: String,
     credentials: AccountConfig,
     token: tokio::sync::Mutex<Option<Token>>,
-    points: Mutex<Bucket>,
-    requests: Mutex<Bucket>,
+    pub(super) points: Mutex<Bucket>,
+    pub(super) requests: Mutex<Bucket>,
     /// What each GraphQL document last cost, by its digest.
     costs: Mutex<HashMap<u128, f64>>,
+    pub(super) share: tokio::sync::Mutex<Share>,
+    pub(super) refuses_rest: AtomicBool,
 }
 
 /// What one call is made with.
@@ -177,13 +185,7 @@ impl Admin {
             ));
         };
         if let Some(cost) = response.extensions.cost {
-            let status = cost.throttle_status;
-            self.points.lock().observe(
-                status.maximum_available,
-                status.currently_available,
-                status.restore_rate,
-                Instant::now(),
-            );
+            self.observe_points(cost);
             let mut costs = self.costs.lock();
             if costs.len() >= MOST_COSTS {
                 costs.clear();
@@ -191,6 +193,16 @@ impl Admin {
             costs.insert(key, cost.requested_query_cost);
         }
         Ok(response.outcome(operation))
+    }
+
+    pub(super) fn observe_points(&self, cost: Cost) {
+        let status = cost.throttle_status;
+        self.points.lock().observe(
+            status.maximum_available,
+            status.currently_available,
+            status.restore_rate,
+            Instant::now(),
+        );
     }
 
     pub async fn rest(
@@ -254,7 +266,7 @@ impl Admin {
         result
     }
 
-    async fn authorized(
+    pub(super) async fn authorized(
         &self,
         call: Call<'_>,
         method: http::Method,
@@ -266,6 +278,8 @@ impl Admin {
                 ("x-shopify-access-token", Some(token.expose())),
                 ("content-type", Some("application/json")),
                 ("accept", Some("application/json")),
+                // Makes Shopify say how it read a search, and what it ignored.
+                ("shopify-search-query-debug", Some("1")),
                 ("idempotency-key", call.idempotency_key),
             ];
             call.client.send(Request {

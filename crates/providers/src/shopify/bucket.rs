@@ -26,6 +26,14 @@ impl Bucket {
         }
     }
 
+    pub fn size(&self) -> f64 {
+        self.size
+    }
+
+    pub fn per_second(&self) -> f64 {
+        self.per_second
+    }
+
     /// How long until the bucket holds `cost`.
     pub fn wait_for(&mut self, cost: f64, now: Instant) -> Duration {
         self.level = (self.level + now.duration_since(self.at).as_secs_f64() * self.per_second)

@@ -78,6 +78,7 @@ pub(super) struct Extensions {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Cost {
     pub requested_query_cost: f64,
+    pub actual_query_cost: Option<f64>,
     pub throttle_status: ThrottleStatus,
 }
 
@@ -98,7 +99,7 @@ fn user_errors(payload: &Value) -> impl Iterator<Item = &Value> {
         .flatten()
 }
 
-fn messages<'a>(errors: impl IntoIterator<Item = &'a Value>) -> String {
+pub(super) fn messages<'a>(errors: impl IntoIterator<Item = &'a Value>) -> String {
     let message = |error: &Value| {
         error["message"]
             .as_str()

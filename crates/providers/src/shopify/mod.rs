@@ -5,7 +5,9 @@ mod bucket;
 mod classic;
 mod events;
 mod graphql;
+mod recovery;
 mod samples;
+mod share;
 mod token;
 
 use rehook_model::Time;
