@@ -109,6 +109,16 @@ pub fn causes(context: &Context, recovery: &Recovery, receipt: &Receipt) {
     more(2, groups.len().saturating_sub(CAUSES_SHOWN), "cause");
 }
 
+/// What a message is about, less the names that it gives itself.
+pub fn subject<const N: usize>(source: &str, names: [Option<&str>; N], message: &str) -> String {
+    let names = names
+        .into_iter()
+        .flatten()
+        .filter(|name| !message.contains(name));
+    let all: Vec<&str> = [source].into_iter().chain(names).collect();
+    one_line(&format!("{}:", all.join(", ")))
+}
+
 pub fn unknown(receipt: &Receipt) {
     if receipt.unknown.is_empty() {
         return;
@@ -117,13 +127,8 @@ pub fn unknown(receipt: &Receipt) {
     let is_alike = |a: &Unknown, b: &Unknown| (a.code, &a.source) == (b.code, &b.source);
     for alike in receipt.unknown.chunk_by(is_alike) {
         for each in alike.iter().take(UNKNOWNS_SHOWN) {
-            let names = [
-                Some(&each.source),
-                each.account.as_ref(),
-                each.event_type.as_ref(),
-            ];
-            let names: Vec<&str> = names.into_iter().flatten().map(String::as_str).collect();
-            let subject = style(one_line(&format!("{}:", names.join(", ")))).yellow();
+            let names = [each.account.as_deref(), each.event_type.as_deref()];
+            let subject = style(subject(&each.source, names, &each.message)).yellow();
             say!("  {subject} {}", excerpt(&each.message, 400));
         }
         more(2, alike.len().saturating_sub(UNKNOWNS_SHOWN), "such note");

@@ -88,7 +88,7 @@ pub fn work(recovery: &Recovery) {
 fn subscriptions(source: &SourceRecovery) {
     let findings = &source.subscriptions;
     for finding in findings.iter().take(FINDINGS_SHOWN) {
-        let subject = one_line(&format!("{}, {}:", source.source, finding.account));
+        let subject = receipt::subject(&source.source, [Some(&finding.account)], &finding.message);
         let subject = match finding.repaired {
             true => style(subject).green(),
             false => style(subject).red(),

@@ -19,11 +19,11 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-pub use self::api::Api;
+pub use self::api::{Answer, Api};
 pub use self::app::App;
 pub use self::database::Database;
 pub use self::delivery::{Delivery, SECRET, signature};
-pub use self::folder::eventually;
+pub use self::folder::{Running, eventually};
 pub use self::receiver::Reply;
 
 pub const MINUTE: Duration = Duration::from_secs(60);

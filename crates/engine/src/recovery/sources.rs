@@ -32,7 +32,7 @@ fn note(code: UnknownCause, source: &str, message: String) -> Unknown {
 fn cause_of(error: &AccountError) -> UnknownCause {
     match error.code.as_str() {
         "before_first_seen" => UnknownCause::BeforeFirstSeen,
-        "before_receipts" | "out_of_reach" | "beyond_records" | "gone" => UnknownCause::OutOfReach,
+        "before_receipts" | "beyond_records" | "gone" => UnknownCause::OutOfReach,
         _ => UnknownCause::AccountError,
     }
 }
