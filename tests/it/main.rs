@@ -25,4 +25,5 @@ mod recorded_samples;
 mod recovery;
 mod replays;
 mod scripts;
+mod shop;
 mod story;

@@ -61,17 +61,24 @@ impl Job {
         }
     }
 
-    /// Oldest first.
-    pub async fn find_gaps(&self, account: &str, page: Vec<Record>) -> Result<Vec<Record>, Halt> {
+    /// Counts a page, and gives the gaps to recover, oldest first.
+    pub async fn compare(&self, account: &str, page: Vec<Record>) -> Result<Vec<Record>, Halt> {
         let (store, received) = (&self.engine.core.store, self.received(account));
+        let mut tally = Tally {
+            checked: page.len() as u64,
+            ..Tally::default()
+        };
         let gaps = store.read(move |tx| received.only_gaps(tx, page, |record| record));
         let (known, mut gaps): (Vec<_>, Vec<_>) = gaps.await?.into_iter().partition(|record| {
             let mut ids = record.resource_id.iter().chain([&record.provider_id]);
             ids.any(|id| self.known_ids.contains(id))
         });
-        if !known.is_empty() && !self.is_dry_run {
+        if self.is_dry_run {
+            tally.gaps = std::mem::take(&mut gaps).len() as u64;
+        } else if !known.is_empty() {
             self.remember(known).await?;
         }
+        self.note(tally, None).await?;
         gaps.sort_by_key(|record| record.occurred_at);
         Ok(gaps)
     }
@@ -111,12 +118,12 @@ impl Job {
     pub async fn recover(
         &self,
         account: &str,
-        gaps: &[Record],
+        gaps: Vec<Record>,
         found: Vec<Option<Delivery>>,
     ) -> Result<u64, Halt> {
         let bytes = found.iter().flatten().map(|it| it.body.len()).sum();
         let (source, claim, name) = (self.source.clone(), self.claim, account.to_owned());
-        let pairs: Vec<_> = gaps.iter().cloned().zip(found).collect();
+        let pairs: Vec<_> = gaps.into_iter().zip(found).collect();
         let prepared = sized(bytes, move || {
             let event = |record: &Record, delivery: Delivery| {
                 let told = describe(&source.config, &delivery);

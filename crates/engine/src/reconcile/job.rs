@@ -1,4 +1,4 @@
-//! One reconciliation under way. Its accounts take turns of a page each, so that none waits for a large one to end.
+//! One reconciliation under way. Its accounts take short turns, so that none waits for a large one to end.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -18,6 +18,8 @@ use crate::catalog::Source;
 use crate::{Engine, Error, Result};
 
 const TURNS_AT_ONCE: usize = 16;
+/// Each of these holds a page between its turns.
+const MOST_BEGUN: usize = 128;
 
 pub(super) struct Job {
     pub engine: Engine,
@@ -99,9 +101,8 @@ impl Job {
     async fn take_turns(&self, plan: Plan, outcome: &mut Outcome) -> Result<(), Halt> {
         outcome.omissions = plan.omissions;
         let accounts = plan.accounts.into_iter();
-        let mut waiting: VecDeque<_> = accounts
-            .map(|(name, legs)| Account::new(name, legs))
-            .collect();
+        let mut unbegun = accounts.map(|(name, legs)| Account::new(name, legs));
+        let mut waiting: VecDeque<_> = unbegun.by_ref().take(MOST_BEGUN).collect();
         let mut turns = FuturesUnordered::new();
         loop {
             while turns.len() < TURNS_AT_ONCE
@@ -111,7 +112,10 @@ impl Job {
             }
             match turns.next().await.transpose()? {
                 None => return Ok(()),
-                Some(account) if account.is_done() => outcome.absorb(account.into_outcome()),
+                Some(account) if account.is_done() => {
+                    outcome.absorb(account.into_outcome());
+                    waiting.extend(unbegun.next());
+                }
                 Some(account) => waiting.push_back(account),
             }
         }

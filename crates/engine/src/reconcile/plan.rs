@@ -171,7 +171,7 @@ impl Planner<'_> {
                 from,
                 to,
             },
-            through: (!request.dry_run && asked <= unread && through > start).then_some(through),
+            through: (!request.dry_run && asked <= unread && through > seen).then_some(through),
         })
     }
 }
@@ -197,6 +197,12 @@ impl Plan {
             .partition(|row| catalog.has_credentials(source, &row.name));
         let name = &source.row.name;
         let remedy = format!("add them under [sources.{name}.accounts] or [sources.{name}.api]");
+        if usable.is_empty() && unusable.is_empty() {
+            let detail = format!(
+                "{name} has no active account; add one, with its credentials, under [sources.{name}.accounts]"
+            );
+            return Err(Problem::refused("no_credentials", detail).into());
+        }
         if usable.is_empty() {
             let whom = named.unwrap_or("any active account");
             let detail = format!("{name} has no credentials for {whom}; {remedy}");

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rehook_model::api::{AccountError, SubscriptionFinding};
 use rehook_model::journal::Failure;
-use rehook_providers::scan::{Access, MOST_FETCHED, Scan};
+use rehook_providers::scan::{Access, MOST_FETCHED, Record, Scan};
 use rehook_store::accounts::Watermark;
 use rehook_store::reconciliations::Tally;
 
@@ -12,12 +12,17 @@ use super::job::{Halt, Job};
 use super::outcome::Outcome;
 use super::plan::Leg;
 
+/// A resource in full costs a second or so of a shop's budget, and a turn should be short.
+const RESOURCES_PER_TURN: usize = 10;
+
 pub(super) struct Account {
     name: String,
     has_begun: bool,
     legs: VecDeque<Leg>,
     /// Of the first leg.
     scan: Option<Box<dyn Scan>>,
+    /// Those of its last page that have yet to be fetched.
+    gaps: Vec<Record>,
     /// Gaps whose resources no longer exist.
     gone: u64,
     has_scans: bool,
@@ -33,6 +38,7 @@ impl Account {
             has_scans: !legs.is_empty(),
             legs: legs.into(),
             scan: None,
+            gaps: Vec::new(),
             gone: 0,
             check_error: None,
             outcome: Outcome::default(),
@@ -92,7 +98,7 @@ impl Account {
         let Some(leg) = self.legs.pop_front() else {
             return Ok(self);
         };
-        match self.read_page(job, &leg).await? {
+        match self.go_on(job, &leg).await? {
             Ok(true) => self.legs.push_front(leg),
             Ok(false) => self.end(job, leg, None).await?,
             Err(failure) => self.end(job, leg, Some(failure)).await?,
@@ -120,8 +126,8 @@ impl Account {
         }
     }
 
-    /// Gives whether the scan has more.
-    async fn read_page(&mut self, job: &Job, leg: &Leg) -> Result<Result<bool, Failure>, Halt> {
+    /// Reads a page if the last one is done with, and recovers some of its gaps. Gives whether the scan has more.
+    async fn go_on(&mut self, job: &Job, leg: &Leg) -> Result<Result<bool, Failure>, Halt> {
         let now = job.engine.core.clock.now();
         let scan = self.scan.take().map(Ok);
         let begin = || job.records.scan(self.access(job), leg.window.clone(), now);
@@ -129,20 +135,19 @@ impl Account {
             Ok(scan) => scan,
             Err(failure) => return Ok(Err(failure)),
         };
-        let page = match scan.next_page().await {
-            Ok(Some(page)) => page,
-            ended => return Ok(ended.map(|_| false)),
+        if self.gaps.is_empty() {
+            match scan.next_page().await {
+                Ok(Some(page)) => self.gaps = job.compare(&self.name, page).await?,
+                ended => return Ok(ended.map(|_| false)),
+            }
+        }
+        let most = match job.records.lists_events() {
+            true => MOST_FETCHED,
+            false => RESOURCES_PER_TURN,
         };
-        let checked = page.len() as u64;
-        let gaps = job.find_gaps(&self.name, page).await?;
-        let tally = Tally {
-            checked,
-            gaps: if job.is_dry_run { gaps.len() as u64 } else { 0 },
-            recovered: 0,
-        };
-        job.note(tally, None).await?;
-        for gaps in gaps.chunks(MOST_FETCHED).filter(|_| !job.is_dry_run) {
-            match scan.fetch(gaps).await {
+        let gaps: Vec<_> = self.gaps.drain(..most.min(self.gaps.len())).collect();
+        if !gaps.is_empty() {
+            match scan.fetch(&gaps).await {
                 Ok(found) => self.gone += job.recover(&self.name, gaps, found).await?,
                 Err(failure) => return Ok(Err(failure)),
             }
@@ -152,6 +157,7 @@ impl Account {
     }
 
     async fn end(&mut self, job: &Job, leg: Leg, failure: Option<Failure>) -> Result<(), Halt> {
+        self.gaps.clear();
         let mark = leg.through.map(|through| Watermark {
             account: self.name.clone(),
             event_type: leg.window.event_type.clone(),
