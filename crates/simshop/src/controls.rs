@@ -115,6 +115,11 @@ impl Shop {
         self.state.lock().budget = Budget::new(size, per_second);
     }
 
+    /// Makes every query this many times as costly.
+    pub fn set_cost_factor(&self, factor: u64) {
+        self.state.lock().cost_factor = factor;
+    }
+
     /// How long each later change takes to reach the search index.
     pub fn set_search_lag(&self, lag: Duration) {
         self.state.lock().search_lag = lag;

@@ -27,7 +27,8 @@ fn line_item(order: &Record, n: u64) -> Value {
         "weight": { "unit": "KILOGRAMS", "value": 0.3 },
         "product": { "id": gid("Product", 1) },
         "variant": { "id": gid("ProductVariant", n), "inventoryItem": { "tracked": true } },
-        "customAttributes": [], "taxLines": [], "duties": [], "discountAllocations": [],
+        "customAttributes": [], "taxLines": [], "duties": [],
+        "discountAllocations": [{ "allocatedAmountSet": money(0), "discountApplication": { "index": 0 } }],
     })
 }
 

@@ -12,6 +12,8 @@ use crate::state::State;
 
 const HIGHEST_COST: u64 = 1_000;
 const MUTATION_COST: u64 = 10;
+/// A fragment on one of these applies wherever it is spread.
+const INTERFACES: [&str; 4] = ["Node", "Event", "Media", "DiscountApplication"];
 
 type Field<'q> = ast::Field<'q, &'q str>;
 type Selections<'q> = ast::SelectionSet<'q, &'q str>;
@@ -51,7 +53,11 @@ impl<'q> Request<'q> {
     fn fields(&self, set: &'q Selections<'q>, type_name: Option<&str>) -> Vec<&'q Field<'q>> {
         let within =
             |condition: Option<&TypeCondition<'q, &'q str>>, set| match (condition, type_name) {
-                (Some(TypeCondition::On(wanted)), Some(name)) if *wanted != name => Vec::new(),
+                (Some(TypeCondition::On(wanted)), Some(name))
+                    if *wanted != name && !INTERFACES.contains(wanted) =>
+                {
+                    Vec::new()
+                }
                 _ => self.fields(set, type_name),
             };
         let expand = |selection: &'q Selection<'q, &'q str>| match selection {
@@ -202,7 +208,7 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
     let Some((set, fixed_cost)) = operation else {
         return refusal("No operation was given", &Value::Null);
     };
-    let requested = fixed_cost.unwrap_or_else(|| request.requested_cost(set));
+    let requested = fixed_cost.unwrap_or_else(|| request.requested_cost(set) * state.cost_factor);
     if requested > HIGHEST_COST {
         state.counters.too_costly += 1;
         let message = format!(
@@ -214,7 +220,10 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
         );
     }
     let left = state.budget.available() - requested as f64;
-    if left < 0.0 {
+    if state.is_drained {
+        state.budget.spend(f64::MAX);
+    }
+    if left < 0.0 || state.is_drained {
         state.counters.throttled += 1;
         let mut reply = refusal("Throttled", &json!({ "code": "THROTTLED" }));
         reply["extensions"]["cost"] = state.budget.report(requested, None);
@@ -239,7 +248,7 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
     };
     let mut reply = json!({});
     reply["data"] = walk.object(&Node::Root, set);
-    let actual = fixed_cost.unwrap_or(walk.cost.min(requested));
+    let actual = fixed_cost.unwrap_or(requested.min(walk.cost * state.cost_factor));
     let Resolver {
         searches,
         subscribed,

@@ -129,8 +129,7 @@ fn answer(
     match fault {
         Some(Fault::ServerError) => return error(500, "Internal Server Error"),
         Some(Fault::TooManyRequests) => return error(429, "Too Many Requests"),
-        Some(Fault::Throttled) => state.budget.spend(f64::MAX),
-        _ => {}
+        _ => state.is_drained = fault == Some(Fault::Throttled),
     }
     let (status, reply) = match path.rsplit('/').next().unwrap_or_default() {
         "graphql.json" => (

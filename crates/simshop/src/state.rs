@@ -22,6 +22,9 @@ pub(crate) struct State {
     pub subscriptions: Vec<Subscription>,
     pub access: Access,
     pub budget: Budget,
+    /// Whether the app empties the bucket just before the request in hand.
+    pub is_drained: bool,
+    pub cost_factor: u64,
     pub search_lag: Duration,
     pub allows_rest: bool,
     /// What happens to each of the next requests.
@@ -41,6 +44,8 @@ impl State {
             subscriptions: Vec::new(),
             access: Access::new(token),
             budget: Budget::new(2_000.0, 100_000.0),
+            is_drained: false,
+            cost_factor: 1,
             search_lag: Duration::ZERO,
             allows_rest: false,
             faults: VecDeque::new(),

@@ -128,6 +128,11 @@ impl Running {
         })
     }
 
+    #[allow(dead_code, reason = "a benchmark uses it")]
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

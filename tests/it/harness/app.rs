@@ -135,6 +135,11 @@ impl App {
         Some(Node::spawn(&self.folder, Some(url)))
     }
 
+    #[allow(dead_code, reason = "a benchmark uses it")]
+    pub fn process_id(&mut self) -> u32 {
+        self.node.process().id()
+    }
+
     pub fn signal(&mut self, signal: Signal) {
         self.node.process().signal(signal);
     }

@@ -17,6 +17,8 @@ use super::{API_VERSION, Admin, Call};
 const SHARE: f64 = 0.5;
 /// Shopify refuses a query that might cost more.
 const HIGHEST_COST: f64 = 1_000.0;
+/// Cost is not quite in proportion to the number of items.
+const HEADROOM: f64 = 0.95;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Held for the whole of each background request, so that a shop gets one at a time.
@@ -73,7 +75,7 @@ impl Admin {
         let item_cost = share.item_costs.get(&key).copied().unwrap_or(query.guess);
         let reserve = self.points.lock().size() * (1.0 - SHARE);
         let affordable = (self.points.lock().size() * SHARE).min(HIGHEST_COST) / item_cost;
-        let count = (affordable as usize).min(query.most).max(1);
+        let count = ((affordable * HEADROOM) as usize).min(query.most).max(1);
         if let Some(paid_at) = share.points_paid_at {
             sleep_until(paid_at).await;
         }
