@@ -40,7 +40,7 @@ impl Scene {
             start: Timestamp::from_second(seen.as_second() + 1).unwrap(),
             app,
             shop,
-            shops: shops,
+            shops,
         }
     }
 
