@@ -3,8 +3,8 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alerts, audit, batch, deploy, dev, errors, hooks, init, inspect, list, reconcile, recover, rehearse, replay, retry, send,
-    serve, sources, tail, test, trigger,
+    alerts, audit, batch, deploy, dev, errors, hooks, init, inspect, list, reconcile, recover,
+    rehearse, replay, retry, send, serve, sources, tail, test, trigger,
 };
 use crate::context::{Context, GlobalArgs};
 use crate::failure::Result;
