@@ -165,3 +165,51 @@ impl<'de> Visitor<'de> for Element {
         Ok(found)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(json: &str, path: &str) -> Option<String> {
+        let json = serde_json::from_str(json).unwrap();
+        pointer(json, path).map(|found| found.get().to_owned())
+    }
+
+    #[test]
+    fn a_pointer_follows_keys_indexes_and_escapes() {
+        let json = r#"{"a/b":{"~1":[7, {"":8}]},"0":9,"\u0069d":1}"#;
+        assert_eq!(at(json, "").unwrap(), json);
+        assert_eq!(at(json, "/a~1b/~01/0").unwrap(), "7");
+        assert_eq!(at(json, "/a~1b/~01/1/").unwrap(), "8");
+        assert_eq!(at(json, "/0").unwrap(), "9");
+        assert_eq!(at(json, "/id").unwrap(), "1");
+    }
+
+    #[test]
+    fn a_pointer_to_nothing_finds_nothing() {
+        for path in ["a", "/b", "/a/2", "/a/01", "/a/+1", "/a/-", "/a/0/x"] {
+            assert_eq!(at(r#"{"a":[1,2]}"#, path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn the_last_of_a_repeated_key_counts_and_odd_keys_hide_nothing() {
+        let [id] = members(br#"{"id":1,"\ud800":0,"id":2}"#, ["id"]);
+        assert_eq!(scalar(id).unwrap(), "2");
+    }
+
+    #[test]
+    fn a_time_is_rfc_3339_or_seconds_or_milliseconds() {
+        for text in [
+            "2027-01-01T01:00:00+01:00",
+            "1798761600",
+            "1798761600000",
+            "1798761600.0001",
+        ] {
+            assert_eq!(parse_time(text), Some(Time::from_ms(1_798_761_600_000)));
+        }
+        for text in ["", "0", "-5", "NaN", "inf", "1e300", "yesterday"] {
+            assert_eq!(parse_time(text), None, "{text}");
+        }
+    }
+}

@@ -25,6 +25,7 @@ pub use self::admission::{Arrival, Stub, admit, describe};
 pub use self::content::{data_of, is_compressed};
 use self::draft::random_uuid;
 pub use self::draft::{Draft, sample};
+pub use self::generic::token_header;
 pub use self::rejection::Rejection;
 
 pub trait Provider: Sync {

@@ -14,8 +14,8 @@ use crate::{Delivery, Draft, Provider, Rejection, headers, random_uuid};
 
 pub(crate) struct Generic;
 
-/// The header in which the sender puts the secret itself, if it does.
-pub(crate) fn token_header(source: &SourceConfig) -> Option<&str> {
+/// The header in which the sender puts the secret itself, if it does. What is signed for such a source reveals the secret.
+pub fn token_header(source: &SourceConfig) -> Option<&str> {
     match Auth::of(source) {
         Auth::Hmac(_) => None,
         Auth::Token(token) => Some(token.header),
