@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use rehook_model::api::Received;
-use rehook_model::config::SourceConfig;
+use rehook_model::config::{ProviderKind, SourceConfig};
+use rehook_providers::{Arrival, admit};
 
 use super::payload;
 use crate::client::discovery::Found;
 use crate::client::{Answer, http};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::output::say;
 use crate::output::text::one_line;
+use crate::output::{note, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,14 +36,38 @@ pub async fn run(context: &Context, args: Args) -> Result {
         let message = format!("rehook.toml has no source {}; {remedy}", args.source);
         return Err(Failure::usage(message));
     };
+    if source.provider == ProviderKind::Poller {
+        return Err(Failure::usage(format!(
+            "{} is a poller, which takes no deliveries; try its hooks with rehook test",
+            args.source
+        )));
+    }
     let data = args.data.as_deref().map(payload::read).transpose()?;
     let sample = rehook_providers::sample(&source, &args.event_type, data)?;
+    let arrival = admit(&source, &mut sample.clone(), jiff::Timestamp::now().into());
+    let event_type = match arrival {
+        Ok(Arrival::Event(facts) | Arrival::Stub(facts, _)) => facts.event_type,
+        Ok(Arrival::Handshake { .. }) => {
+            let message = "this is the provider's handshake, which makes no event; name an event's type, and give an event's body";
+            return Err(Failure::usage(message));
+        }
+        // The server refuses it too, and says why.
+        Err(_) => args.event_type.clone(),
+    };
+    if event_type != args.event_type {
+        note!(
+            "This is sent as {}, not {}: a {} source reads the type from the body, which is not altered. Change it there.",
+            one_line(&event_type),
+            one_line(&args.event_type),
+            source.provider
+        );
+    }
 
     let server = Found::require(context).await?;
     let url = http::under(&server.url, &["in", &args.source]);
     let response = http::send(http::delivery(&url, &sample.headers, sample.body)?).await?;
     Answer::<Received>::read(response).await?.show(|received| {
-        let (event_type, id) = (one_line(&args.event_type), received.id);
+        let (event_type, id) = (one_line(&event_type), received.id);
         let again = if received.duplicate {
             ", a duplicate"
         } else {
