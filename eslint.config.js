@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 
 export default [
-  { ignores: ["target/"] },
+  { ignores: ["**/target/"] },
   js.configs.recommended,
   {
     rules: {
@@ -15,5 +15,9 @@ export default [
     // Runs inside QuickJS, which has the language's own globals and little else.
     files: ["crates/sandbox/js/*.js"],
     languageOptions: { globals: { DOMException: "readonly" } },
+  },
+  {
+    files: ["tests/sdk/*.js"],
+    languageOptions: { globals: { Request: "readonly" } },
   },
 ];

@@ -1,4 +1,7 @@
-//! Deliveries that Shopify really made. They are not in the repository: `REHOOK_TEST_SAMPLES` names their folder.
+//! Deliveries that providers really made. They are not in the repository: `REHOOK_TEST_SAMPLES` names their folder.
+
+mod describing;
+mod vectors;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,6 +17,14 @@ use crate::story;
 fn samples() -> PathBuf {
     let folder = std::env::var_os("REHOOK_TEST_SAMPLES");
     folder.expect("REHOOK_TEST_SAMPLES names no folder").into()
+}
+
+/// What the set-up page gives for a sender, after its source's provider and secrets.
+fn generic_settings(sender: &str) -> String {
+    let page = include_str!("../../docs/providers/generic.md");
+    let (_, example) = page.split_once(&format!("[sources.{sender}]\n")).unwrap();
+    let lines = example.lines().skip(2).take_while(|line| *line != "```");
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 #[derive(Deserialize)]
@@ -89,30 +100,4 @@ fn a_signature_that_shopifys_sdk_accepts_is_accepted_and_made_alike() {
         vector["headers"]["X-Shopify-Hmac-Sha256"],
         forwarded.header("x-shopify-hmac-sha256")
     );
-}
-
-#[test]
-#[ignore = "needs recorded samples: set REHOOK_TEST_SAMPLES and run scripts/test"]
-fn every_classic_shopify_sample_is_accepted_with_its_type() {
-    let app = App::serve(Database::Sqlite, &App::forward("app", ""), &[]);
-    for version in ["webhooks-2024-10", "webhooks-2026-07"] {
-        for file in fs::read_dir(samples().join("shopify").join(version)).unwrap() {
-            let sample = Recording::read(&file.unwrap().path());
-            let delivery = sample.delivery(sample.body.get());
-            let run = app.run(&app.start(&delivery));
-            assert_eq!(run["eventType"], sample.topic);
-            assert_eq!(run["account"], sample.headers["x-shopify-shop-domain"]);
-            let body: Value = serde_json::from_slice(&delivery.body).unwrap();
-            if let Some(id) = body["id"].as_u64() {
-                assert_eq!(run["resourceId"], id.to_string());
-            }
-            assert_eq!(
-                app.get(&format!("/api/events/{}/body", text(&run["eventId"])))
-                    .body,
-                delivery.body
-            );
-        }
-    }
-    app.settle();
-    assert_eq!(app.count("status=succeeded"), 185);
 }
