@@ -5,15 +5,21 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ConfigError, http_url};
-use crate::Secret;
+use super::{AuthConfig, ConfigError, http_url};
 use crate::named::named_enum;
+use crate::{Period, Secret};
 
 named_enum! {
     #[derive(Default)]
     ProviderKind, "a provider" {
         #[default]
         Shopify = 0 "shopify",
+        Stripe = 1 "stripe",
+        Github = 2 "github",
+        Standard = 3 "standard",
+        Slack = 4 "slack",
+        Generic = 5 "generic",
+        Poller = 6 "poller",
     }
 }
 
@@ -31,6 +37,44 @@ pub struct SourceConfig {
     pub accounts: BTreeMap<String, AccountConfig>,
     /// Credentials for every account that has none of its own.
     pub api: Option<AccountConfig>,
+    /// How far a signed timestamp may be from the time of arrival; default 5m.
+    pub tolerance: Option<Period>,
+
+    /// `generic`: how the sender proves who it is.
+    pub auth: Option<AuthConfig>,
+    /// `generic`: where the account is.
+    pub account: Option<String>,
+    /// `generic`: where the time of the event is.
+    pub time: Option<String>,
+
+    /// `generic` and `poller`: where the id is.
+    pub id: Option<String>,
+    /// `generic` and `poller`: where the type is.
+    #[serde(rename = "type")]
+    pub event_type: Option<String>,
+    /// `generic` and `poller`: where the resource's id is.
+    pub resource: Option<String>,
+
+    /// `poller`: the address to ask, with `{cursor}` and perhaps `{next}` in it.
+    pub url: Option<Secret>,
+    /// `poller`: the time between polls; default 1m.
+    pub every: Option<Period>,
+    /// `poller`: sent with each request.
+    #[serde(default)]
+    pub headers: BTreeMap<String, Secret>,
+    /// `poller`: where the array of items is; by default the reply itself.
+    pub items: Option<String>,
+    /// `poller`: where an item has the value that `{cursor}` is set to.
+    pub cursor: Option<String>,
+    /// `poller`: where an item has what changes when it does; by default its cursor.
+    pub version: Option<String>,
+    /// `poller`: where the reply has its next page's URL or token, or `link` for the Link header.
+    pub next: Option<String>,
+    /// `poller`: `now` to emit nothing that the first poll finds, or the first cursor.
+    pub start: Option<String>,
+    /// `poller`: one event for each poll, holding the array of new items.
+    #[serde(default)]
+    pub bulk: bool,
 }
 
 /// How to call the provider's API for one account.
@@ -57,6 +101,7 @@ pub struct AccountConfig {
 impl SourceConfig {
     /// Checks what holds for every provider.
     pub fn check(&self) -> Result<(), ConfigError> {
+        self.check_keys()?;
         if self
             .secrets
             .iter()
@@ -68,7 +113,7 @@ impl SourceConfig {
             ));
         }
         match (self.secrets.is_empty(), self.unsigned) {
-            (true, false) => {
+            (true, false) if self.provider != ProviderKind::Poller => {
                 let remedy = "add secrets = [\"${NAME}\"] with the provider's signing secret, or unsigned = true to accept anyone's deliveries";
                 return Err(ConfigError::at("secrets", remedy));
             }
@@ -88,6 +133,49 @@ impl SourceConfig {
         self.api
             .iter()
             .try_for_each(|api| api.check().map_err(|error| error.within(&["api"])))
+    }
+
+    /// A key that would be ignored is a mistake: its author expects something of it.
+    fn check_keys(&self) -> Result<(), ConfigError> {
+        use ProviderKind::{Generic, Github, Poller, Shopify, Slack, Standard, Stripe};
+        let provider = self.provider;
+        let (is_generic, is_poller) = (provider == Generic, provider == Poller);
+        let has_api = matches!(provider, Shopify | Stripe | Github);
+        let has_timestamp = matches!(provider, Stripe | Standard | Slack | Generic);
+        let has_places = is_generic || is_poller;
+        let keys = [
+            ("secrets", !self.secrets.is_empty(), !is_poller),
+            ("unsigned", self.unsigned, !is_poller),
+            ("api", self.api.is_some(), has_api),
+            ("tolerance", self.tolerance.is_some(), has_timestamp),
+            ("auth", self.auth.is_some(), is_generic),
+            ("account", self.account.is_some(), is_generic),
+            ("time", self.time.is_some(), is_generic),
+            ("id", self.id.is_some(), has_places),
+            ("type", self.event_type.is_some(), has_places),
+            ("resource", self.resource.is_some(), has_places),
+            ("url", self.url.is_some(), is_poller),
+            ("every", self.every.is_some(), is_poller),
+            ("headers", !self.headers.is_empty(), is_poller),
+            ("items", self.items.is_some(), is_poller),
+            ("cursor", self.cursor.is_some(), is_poller),
+            ("version", self.version.is_some(), is_poller),
+            ("next", self.next.is_some(), is_poller),
+            ("start", self.start.is_some(), is_poller),
+            ("bulk", self.bulk, is_poller),
+        ];
+        if let Some((key, ..)) = keys.iter().find(|(_, is_set, is_used)| *is_set && !is_used) {
+            let remedy = format!("a {provider} source does not use this key; remove it");
+            return Err(ConfigError::at(key, remedy));
+        }
+        if let Some(auth) = &self.auth
+            && let Some(key) = auth.unused_key()
+        {
+            let scheme = auth.scheme;
+            let remedy = format!("the {scheme} scheme does not use this key; remove it");
+            return Err(ConfigError::at(key, remedy).within(&["auth"]));
+        }
+        Ok(())
     }
 
     /// The account of an event that names none.
