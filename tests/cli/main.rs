@@ -11,3 +11,4 @@ mod looking_up;
 mod rehearsing;
 mod replaying;
 mod serving;
+mod tour;

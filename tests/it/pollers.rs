@@ -168,6 +168,21 @@ fn a_replay_of_a_bulk_event_gets_all_its_items(database: Database) {
     );
 }
 
+fn a_forward_is_signed_under_the_events_id_with_a_secret_that_can_sign(database: Database) {
+    let (app, crm) = (App::serve(database, "", &[]), Crm::default());
+    crm.add(&[(1, 1)]);
+    app.receiver
+        .answer_with("/crm", move |request| crm.answer(&request.path));
+    app.write(
+        "rehook.toml",
+        &(config("") + "signing_secret = \"not base64!\""),
+    );
+    app.rehook("check").exits(1).says("signing_secret");
+    app.configure(&(config("") + "signing_secret = \"whsec_a2V5\""));
+    let sent = app.receiver.wait_for("/app", 1).remove(0);
+    assert_eq!(sent.header("webhook-id"), sent.header("rehook-event-id"));
+}
+
 fn starting_now_emits_only_what_comes_later(database: Database) {
     let (app, crm) = (App::serve(database, "", &[]), Crm::default());
     crm.add(&[(1, 1), (2, 2), (3, 3), (4, 3)]);
@@ -243,6 +258,7 @@ on_both_databases!(
     items_that_share_a_cursor_value_across_a_page_boundary_all_arrive,
     a_poller_killed_mid_page_loses_and_repeats_nothing,
     a_replay_of_a_bulk_event_gets_all_its_items,
+    a_forward_is_signed_under_the_events_id_with_a_secret_that_can_sign,
     starting_now_emits_only_what_comes_later,
     a_bad_page_is_shown_with_its_cause_and_the_cursor_stays_behind_it,
     an_api_that_ignores_the_cursor_is_neither_repeated_nor_hammered,

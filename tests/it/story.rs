@@ -58,7 +58,6 @@ pub fn tell(database: Database, order: &Delivery, order_id: u64) {
     let mut untouched = original.clone();
     untouched["latestRunId"] = replay["id"].clone();
     untouched["replayable"] = json!(false);
-    untouched["errorGroup"] = json!(null);
     assert_eq!(app.run(id(&original)), untouched);
 
     app.stop();

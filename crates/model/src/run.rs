@@ -22,6 +22,14 @@ named_enum! {
 }
 
 impl RunStatus {
+    /// Whether a chain whose latest run has this status is unresolved.
+    pub fn is_unresolved(self) -> bool {
+        matches!(
+            self,
+            Self::Failed | Self::Unprocessed | Self::ScheduledRetry
+        )
+    }
+
     pub fn is_finished(self) -> bool {
         self >= Self::Succeeded
     }

@@ -116,6 +116,17 @@ fn a_senders_token_is_not_kept_but_a_forward_presents_one(database: Database) {
         .ok();
     assert_eq!(event["headers"]["content-type"], "application/json");
     assert!(!event.to_string().contains(SECRET));
+    let sign = |request| {
+        app.post(
+            &format!("/api/events/{}/sign", text(&run["eventId"])),
+            request,
+        )
+    };
+    sign(serde_json::json!({})).refused("secret_required");
+    let signed = sign(serde_json::json!({ "secret": "staging" }))
+        .ok()
+        .to_string();
+    assert!(signed.contains("staging") && !signed.contains(SECRET));
     assert_eq!(
         app.receiver.requests("/app")[0].header("x-key"),
         "the app's"

@@ -53,6 +53,10 @@ pub(crate) fn ready_to_send(
     now: Time,
 ) {
     delivery.headers.retain(|(name, _)| !is_about_the_hop(name));
+    // A scheme that signs a delivery id takes this one where the event has no other.
+    delivery
+        .headers
+        .push(("rehook-event-id".to_owned(), event.to_string()));
     if let Some(source) = source
         && let Some(secret) = secret.or(source.config.secrets.first())
     {
@@ -60,9 +64,6 @@ pub(crate) fn ready_to_send(
             .provider()
             .sign(&source.config, delivery, secret.expose(), now);
     }
-    delivery
-        .headers
-        .push(("rehook-event-id".to_owned(), event.to_string()));
 }
 
 pub(super) async fn run(attempt: Attempt, mut delivery: Delivery) -> Result<Ending> {

@@ -60,7 +60,15 @@ fn check_hook(hook: &HookConfig, project: &Project) -> Result<(), ConfigError> {
             "signing_secret",
             "a forward is signed in its source's scheme; give the hook a source",
         )),
-        _ => Ok(()),
+        name => {
+            let source = name.as_ref().and_then(|name| project.sources.get(name));
+            let Some((source, secret)) = source.zip(hook.signing_secret.as_ref()) else {
+                return Ok(());
+            };
+            let usable =
+                rehook_providers::provider(source.provider).check_secret(source, secret.expose());
+            usable.map_err(|remedy| ConfigError::at("signing_secret", remedy))
+        }
     }
 }
 

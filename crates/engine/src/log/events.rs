@@ -5,6 +5,7 @@ use rehook_model::api::{Event, EventFilter, Page, Paging, SignRequest, Signed, h
 use rehook_model::eligibility::Refusal;
 use rehook_model::event::Delivery;
 use rehook_model::{EventId, Problem, WorkspaceId};
+use rehook_providers::token_header;
 use rehook_store::Tx;
 use rehook_store::events::{self, Stored};
 use rehook_store::packing::unpack_delivery;
@@ -122,9 +123,14 @@ impl Engine {
         self.read(move |core, tx| {
             let (catalog, (stored, mut delivery)) =
                 (core.fresh_catalog(tx)?, delivery(tx, workspace, &id)?);
+            let source = catalog.source(stored.source);
+            if request.secret.is_none() && source.is_some_and(|it| token_header(&it.config).is_some()) {
+                let detail = "this source's deliveries carry the secret itself, which is never given out; name the secret to send";
+                return Err(Problem::refused("secret_required", detail).into());
+            }
             ready_to_send(
                 &mut delivery,
-                catalog.source(stored.source),
+                source,
                 request.secret.as_ref(),
                 stored.event.id,
                 core.clock.now(),

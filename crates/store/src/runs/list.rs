@@ -68,8 +68,14 @@ fn read(row: &mut Row<'_>) -> Result<Listed> {
         replayable: false,
         has_failed_actions: row.get()?,
         usage: row.get()?,
+        // The column is cleared by a replay, which must not change how the run reads.
+        error_group: row.get::<Option<String>>()?.or_else(|| {
+            error
+                .as_ref()
+                .filter(|_| stored.is_unresolved())
+                .map(RunError::group)
+        }),
         error,
-        error_group: row.get()?,
         output: None,
         attempts: None,
         steps: None,

@@ -117,14 +117,10 @@ pub struct Update {
 /// The caller must hold the hook's lock.
 pub fn update(tx: &mut Tx<'_>, updates: &[Update], now: Time) -> Result<()> {
     let group = |update: &Update| {
-        let is_unresolved = matches!(
-            update.status,
-            RunStatus::Failed | RunStatus::Unprocessed | RunStatus::ScheduledRetry
-        );
         update
             .error
             .as_ref()
-            .filter(|_| is_unresolved)
+            .filter(|_| update.status.is_unresolved())
             .map(RunError::group)
     };
     let groups: Vec<_> = updates.iter().map(group).collect();
