@@ -43,6 +43,19 @@ pub async fn run(context: &Context, args: Args) -> Result {
         )));
     }
     let data = args.data.as_deref().map(payload::read).transpose()?;
+    let like_json = data.as_ref().filter(|data| {
+        matches!(
+            data.trim_ascii_start().first(),
+            Some(b'{' | b'[' | b'`' | b'/')
+        )
+    });
+    if let Some(Err(error)) =
+        like_json.map(|data| serde_json::from_slice::<serde::de::IgnoredAny>(data))
+    {
+        note!(
+            "This is not valid JSON ({error}). It is sent as it is, and a script gets no event.data."
+        );
+    }
     let sample = rehook_providers::sample(&source, &args.event_type, data)?;
     let arrival = admit(&source, &mut sample.clone(), jiff::Timestamp::now().into());
     let event_type = match arrival {

@@ -73,6 +73,7 @@ fn passes(run: &Value, name: &str, value: &str) -> bool {
         "from" => text(&run["createdAt"]) >= value,
         "to" => text(&run["createdAt"]) <= value,
         "unresolved" => is_unresolved(run) == flag,
+        "errorGroup" => is_unresolved(run) && run[name] == value,
         "replayable" | "hasFailedActions" => run[name] == flag,
         _ => run[name] == value,
     }

@@ -183,6 +183,22 @@ fn a_forward_is_signed_under_the_events_id_with_a_secret_that_can_sign(database:
     assert_eq!(sent.header("webhook-id"), sent.header("rehook-event-id"));
 }
 
+fn every_link_header_is_read_and_a_key_in_the_path_is_never_shown(database: Database) {
+    let app = App::serve(database, "", &[]);
+    let first = Reply::json(json!({ "data": [{ "id": 1, "updated": 1 }] }));
+    let first = first
+        .header("link", "</start>; rel=first")
+        .header("link", "</botK3Y/more>; rel=next");
+    app.receiver.answer("/botK3Y", first);
+    app.receiver.answer("/botK3Y/more", Reply::status(500));
+    app.configure(&config("next = \"link\"").replace("/crm?", "/botK3Y?"));
+    let error = first_poll(&app)["error"].clone();
+    assert!(
+        text(&error).contains("answered 500") && !text(&error).contains("K3Y"),
+        "{error}"
+    );
+}
+
 fn starting_now_emits_only_what_comes_later(database: Database) {
     let (app, crm) = (App::serve(database, "", &[]), Crm::default());
     crm.add(&[(1, 1), (2, 2), (3, 3), (4, 3)]);
@@ -259,6 +275,7 @@ on_both_databases!(
     a_poller_killed_mid_page_loses_and_repeats_nothing,
     a_replay_of_a_bulk_event_gets_all_its_items,
     a_forward_is_signed_under_the_events_id_with_a_secret_that_can_sign,
+    every_link_header_is_read_and_a_key_in_the_path_is_never_shown,
     starting_now_emits_only_what_comes_later,
     a_bad_page_is_shown_with_its_cause_and_the_cursor_stays_behind_it,
     an_api_that_ignores_the_cursor_is_neither_repeated_nor_hammered,

@@ -107,6 +107,22 @@ fn a_timestamp_is_judged_as_of_its_arrival(database: Database) {
     assert_eq!(app.receiver.wait_for("/app", 1)[0].body, fresh.body);
 }
 
+fn retries_with_no_delivery_id_are_released_as_one_event(database: Database) {
+    let app = App::serve(database, &config(OLD), &[]);
+    for (id, trace) in [(1, "a"), (1, "b"), (2, "c")] {
+        refuse(
+            &app,
+            &order(id, "new")
+                .without("x-shopify-webhook-id")
+                .header("traceparent", trace),
+        );
+    }
+    app.configure(&config(ROTATED));
+    until("the release", || quarantine(&app)["count"] == 0);
+    app.settle();
+    assert_eq!(sorted(app.receiver.orders("/app")), [1, 2]);
+}
+
 fn dropping_the_check_releases_no_forgery(database: Database) {
     let app = App::with_clock(database, &config(OLD), &[]);
     refuse(&app, &order(1, "guess"));
@@ -168,6 +184,7 @@ on_both_databases!(
     after_a_rotated_secret_is_fixed_each_genuine_delivery_runs_once,
     a_secret_fixed_while_the_server_was_down_releases_at_start,
     a_timestamp_is_judged_as_of_its_arrival,
+    retries_with_no_delivery_id_are_released_as_one_event,
     dropping_the_check_releases_no_forgery,
     junk_is_bounded_and_counted_and_leaves_room_for_genuine_deliveries,
     a_refused_senders_credentials_are_not_stored_in_the_clear,

@@ -10,7 +10,7 @@ pub enum Rejection {
     )]
     Unsigned(String),
     #[error(
-        "the signature matches none of the source's secrets; check them, and that nothing alters the body on its way"
+        "the signature matches none of the source's secrets; check them, that nothing alters the body after signing (of compressions, only gzip is undone), and a generic source's auth prefix and encoding"
     )]
     Mismatch,
     #[error(

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehook_model::event::Delivery;
-use rehook_model::{QuarantineId, SourceId, Time};
+use rehook_model::{QuarantineId, SourceId, Time, digest};
+use rehook_store::events::NewEvent;
 use rehook_store::packing::unpack_delivery;
 use rehook_store::quarantine::{self, Kept};
 
@@ -67,7 +68,17 @@ fn judge_all(core: &Core, source: &Source, kept: Vec<Kept>) -> Result<Vec<(Quara
             headers: core.vault.open(&kept.sealed_headers)?,
             body: unpack_delivery(kept.packed_body)?.body,
         };
-        Ok((kept.id, judge(source, delivery, kept.id.created_at())?))
+        let body = digest(&[&delivery.body]).to_be_bytes();
+        let mut verdict = judge(source, delivery, kept.id.created_at())?;
+        // With no id to go by, deliveries that differ only in their other headers are retries of one refusal.
+        if let Judged::Event(NewEvent { facts, .. }) = &mut verdict {
+            let account = facts.account.as_deref().unwrap_or_default();
+            let content = digest(&[facts.event_type.as_bytes(), account.as_bytes(), &body]);
+            facts
+                .provider_id
+                .get_or_insert_with(|| format!("content-{content:032x}"));
+        }
+        Ok((kept.id, verdict))
     };
     kept.into_iter().map(judge_one).collect()
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rehook_egress::{Request, judge};
+use rehook_egress::{Request, destination, judge};
 use rehook_model::Origin;
-use rehook_model::api::Poll;
+use rehook_model::api::{Poll, header_map};
 use rehook_model::event::Facts;
 use rehook_model::journal::{Failure, FailureKind};
 use rehook_providers::poller::{self, Item, Page, Walk};
@@ -68,7 +68,7 @@ pub(super) async fn run(
         at: engine.core.clock.now(),
         ..Poll::default()
     };
-    let mut walk = Walk::new(&source.config, claim.state.progress.clone());
+    let mut walk = Walk::new(&source.config, claim.state.progress.clone(), report.at);
     let mut polling = Polling {
         engine,
         source,
@@ -91,7 +91,10 @@ pub(super) async fn run(
 impl Polling<'_> {
     async fn read_all(&mut self, walk: &mut Walk<'_>) -> Result<(), Halt> {
         while let Some(url) = walk.next_url().map_err(unreadable)? {
-            let (emits, mut page) = (walk.emits(), self.fetch(url).await?);
+            let (emits, mut page) = (
+                walk.emits(),
+                self.fetch(url, walk.has_empty_cursor()).await?,
+            );
             let new_items = self.only_new(std::mem::take(&mut page.items)).await?;
             walk.advance(&page, !new_items.is_empty());
             for item in new_items {
@@ -113,7 +116,7 @@ impl Polling<'_> {
         Ok(())
     }
 
-    async fn fetch(&mut self, url: Url) -> Result<Page, Halt> {
+    async fn fetch(&mut self, url: Url, has_empty_cursor: bool) -> Result<Page, Halt> {
         let (core, source) = (&self.engine.core, self.source.clone());
         let mut request = Request::get(url.clone(), Instant::now() + TIMEOUT, LARGEST_BODY);
         // Any of its headers may be a credential, which a redirect could take to another host.
@@ -124,26 +127,34 @@ impl Polling<'_> {
             .client_for_settings(source.row.workspace)
             .send(request)
             .await;
-        match (judge("GET", &url, false, &result, core.clock.now()), result) {
-            (Some(failure), _) => Err(Halt::Failed(failure)),
-            (None, Err(error)) => Err(unreadable(error.to_string())),
-            (None, Ok(reply)) => {
-                let read = move || {
-                    Ok(Page::read(
-                        &source.config,
-                        &reply.body,
-                        reply.header("link"),
-                    ))
-                };
-                let about = |cause| {
-                    unreadable(format!(
-                        "the reply of {} {cause}",
-                        rehook_egress::public_form(&url)
-                    ))
-                };
-                sized(LARGEST_BODY, read).await?.map_err(about)
-            }
+        // Some APIs have their key in the path.
+        let shown = url.join("/").unwrap_or(url);
+        let status = result.as_ref().map_or(0, |reply| reply.status);
+        if let Some(mut failure) = judge("GET", &shown, false, &result, core.clock.now()) {
+            failure.message += match status {
+                300..400 => {
+                    "; a poller with headers follows no redirect, so put the final address in url"
+                }
+                400 | 422 if has_empty_cursor => {
+                    "; the cursor was empty, so set start to a first value that the API takes"
+                }
+                _ => "",
+            };
+            return Err(Halt::Failed(failure));
         }
+        let Some(reply) = result.ok().filter(|_| status != 204) else {
+            return Ok(Page::default());
+        };
+        let read = move || {
+            let headers = header_map(&reply.headers);
+            Ok(Page::read(
+                &source.config,
+                &reply.body,
+                headers.get("link").map(String::as_str),
+            ))
+        };
+        let about = |cause| unreadable(format!("the reply of {} {cause}", destination(&shown)));
+        sized(LARGEST_BODY, read).await?.map_err(about)
     }
 
     async fn only_new(&mut self, mut items: Vec<Item>) -> Result<Vec<Item>> {

@@ -54,7 +54,9 @@ impl<'a> Places<'a> {
             ("time", self.time),
         ];
         for (key, place) in places {
-            if place.is_some_and(|place| !is_pointer(place) && !headers::is_name(place)) {
+            if place.is_some_and(|place| {
+                !is_pointer(place) && (!headers::is_name(place) || place.contains('.'))
+            }) {
                 let remedy = "write a header's name, such as X-Event-Id, or a JSON pointer, such as /data/id";
                 return Err(ConfigError::at(key, remedy));
             }

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use rehook_model::{Edge, Period, Time};
 
 fn both<T: std::str::FromStr>(a: &str, b: &str) -> Option<(T, T)> {
     a.parse().ok().zip(b.parse().ok())
@@ -25,6 +27,26 @@ fn compare(listed_later: &str, other: &str) -> Ordering {
     } else {
         Ordering::Greater
     })
+}
+
+pub(super) fn descends(values: &[String]) -> bool {
+    let ends = values.first().zip(values.last());
+    ends.is_some_and(|(first, last)| compare(last, first).is_lt())
+}
+
+/// Whether a cursor at `value` would hide all that comes after it: it is a time more than a day from now,
+/// or a number a hundred times one of the `others` that looks like a Unix time.
+pub(super) fn is_far_ahead<'a>(
+    value: &str,
+    others: impl Iterator<Item = &'a String>,
+    now: Time,
+) -> bool {
+    if let Ok(number) = value.parse::<f64>() {
+        let mut others = others.filter_map(|other| other.parse::<f64>().ok());
+        return others.any(|other| (1e9..1e13).contains(&other) && number > other * 100.0);
+    }
+    let tomorrow = now + Period::days(1).0;
+    Time::parse_in(value, Edge::From, &TimeZone::UTC).is_ok_and(|time| time > tomorrow)
 }
 
 /// The latest cursor value that has been seen, and the one before it. Empty is before all.

@@ -80,6 +80,19 @@ pub(crate) fn check(source: &SourceConfig) -> Result<(), ConfigError> {
             "{cursor} and {next} belong in the path or the query, and not in the host",
         );
     }
+    let unknown = template(source).replace(CURSOR, "").replace(NEXT, "");
+    let mut braced = unknown
+        .split('{')
+        .skip(1)
+        .filter_map(|rest| rest.split_once('}'));
+    if braced
+        .any(|(name, _)| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    {
+        return refuse(
+            "url",
+            "only {cursor} and {next} are filled in; write another brace as %7B",
+        );
+    }
     let next = source
         .next
         .as_ref()

@@ -59,8 +59,7 @@ impl Page {
             .unwrap_or(body)
             .trim_ascii();
         let reply: &RawValue = match json.first() {
-            // As a 204 has it.
-            None => return Ok(Self::default()),
+            None => return Err("is empty".to_owned()),
             Some(b'<') => {
                 return Err(
                     "is HTML or XML, and not JSON; it may be an error or sign-in page".to_owned(),
@@ -76,10 +75,23 @@ impl Page {
         let listed = listed
             .ok_or_else(|| format!("has no array at {place:?}; set items to where the array is"))?
             .unwrap_or_default();
+        // Some APIs write null for an empty list, and GraphQL does for a failure.
+        let is_error = |place| {
+            pointer(reply, place).is_some_and(|it| {
+                !matches!(it.get(), "null" | "false" | "[]" | "{}" | "\"\"" | "0")
+            })
+        };
+        if listed.is_empty() && ["/errors", "/error"].into_iter().any(is_error) {
+            return Err("has errors in place of items".to_owned());
+        }
 
         let id = source.id.clone().unwrap_or_else(|| "/id".to_owned());
         // An odd item must not block the rest, but if all are odd it is the setting that is wrong.
-        for (key, place) in [("id", Some(&id)), ("cursor", source.cursor.as_ref())] {
+        for (key, place) in [
+            ("id", Some(&id)),
+            ("cursor", source.cursor.as_ref()),
+            ("version", source.version.as_ref()),
+        ] {
             if let Some(place) = place.filter(|_| {
                 !listed.is_empty() && listed.iter().all(|item| value_at(item, place).is_none())
             }) {
@@ -162,6 +174,11 @@ mod tests {
     fn a_reply_that_cannot_be_used_is_refused_with_its_cause() {
         for (body, cause) in [
             ("<!doctype html>", "HTML"),
+            ("", "is empty"),
+            (
+                "{\"data\": null, \"errors\": [{}]}",
+                "errors in place of items",
+            ),
             ("{\"data\": [", "not JSON"),
             ("{\"error\": \"no\"}", "set items"),
             ("{\"data\": [{\"at\": 1}]}", "set id"),

@@ -5,22 +5,29 @@
 //!
 //! An API may take "since" to mean "after". Items that share the latest value could then be missed, if a
 //! page ended among them or more were made later. So after finding anything new, the poller asks again from
-//! the value before the latest, until a later poll finds nothing new there.
+//! the value before the latest, until a later poll finds nothing new there. After several pages it asks
+//! for all of them again, since numbered pages shift when an item changes while they are being read.
 
 use std::collections::HashSet;
 
 use rehook_model::config::SourceConfig;
-use rehook_model::digest;
+use rehook_model::{Time, digest};
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::cursor::Marks;
+use super::cursor::{Marks, descends, is_far_ahead};
 use super::{CURSOR, NEXT, Page, address, template};
 
 /// A poll ends after this many, and the next goes on from there.
 const MOST_REQUESTS: usize = 1_000;
-/// A page this full of one cursor value, and as full as any, is likely to have been cut among them.
-const SUSPECT_TIES: usize = 10;
+/// A page of this size, and as full as any, may well have been cut.
+const SUSPECT_SIZE: usize = 10;
+
+const ALL_TIED: &str = "a whole page has one cursor value, so more items may share it and be out of reach; \
+                        set next, so that the API's own paging is followed, or raise the page size in url";
+const NEWEST_FIRST: &str = "the API lists newest first and no next page was found, so items past the first page are missed; \
+                            check next, or ask for oldest first in url";
+const FAR_AHEAD: &str = "an item's cursor value is far ahead of the rest, so the cursor does not move to it; check that item";
 
 /// What is kept between polls.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +36,10 @@ pub struct Progress {
     /// A digest of the settings that the rest has a meaning under.
     under: String,
     marks: Marks,
-    overlaps: bool,
+    /// Where the next poll begins, if that is before the latest value.
+    overlap: Option<String>,
+    /// The API has been seen to name a next page.
+    has_paged: bool,
     /// A poll has been read to its end.
     is_primed: bool,
     largest_page: usize,
@@ -55,13 +65,9 @@ impl Progress {
     }
 
     fn begin_pass(&mut self, overlaps: bool) {
-        let since = if overlaps {
-            &self.marks.before
-        } else {
-            &self.marks.latest
-        };
+        let overlap = self.overlap.as_ref().filter(|_| overlaps);
         self.pass = Some(Pass {
-            since: since.clone(),
+            since: overlap.unwrap_or(&self.marks.latest).clone(),
             next: None,
             marks: self.marks.clone(),
             found_new: false,
@@ -77,11 +83,12 @@ pub struct Walk<'a> {
     passes: usize,
     /// The pages of this pass.
     visited: HashSet<Url>,
-    is_suspect: bool,
+    now: Time,
+    warning: Option<&'static str>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(source: &'a SourceConfig, mut progress: Progress) -> Self {
+    pub fn new(source: &'a SourceConfig, mut progress: Progress, now: Time) -> Self {
         let first = source
             .start
             .as_deref()
@@ -104,11 +111,12 @@ impl<'a> Walk<'a> {
             progress = Progress {
                 under,
                 marks,
+                is_primed: progress.is_primed,
                 ..Progress::default()
             };
         }
         if progress.pass.is_none() {
-            progress.begin_pass(progress.overlaps);
+            progress.begin_pass(true);
         }
         Self {
             source,
@@ -116,7 +124,8 @@ impl<'a> Walk<'a> {
             requests: 0,
             passes: 0,
             visited: HashSet::new(),
-            is_suspect: false,
+            now,
+            warning: None,
         }
     }
 
@@ -138,9 +147,17 @@ impl<'a> Walk<'a> {
     }
 
     pub fn warning(&self) -> Option<String> {
-        let remedy =
-            "set next, so that the API's own paging is followed, or raise the page size in url";
-        self.is_suspect.then(|| format!("a whole page has one cursor value, so more items may share it and be out of reach; {remedy}"))
+        self.warning.map(str::to_owned)
+    }
+
+    /// Whether the API is being asked for items since nothing, which some refuse.
+    pub fn has_empty_cursor(&self) -> bool {
+        let is_empty = self
+            .progress
+            .pass
+            .as_ref()
+            .is_some_and(|pass| pass.since.is_empty());
+        is_empty && template(self.source).contains(CURSOR)
     }
 
     /// `None` when the poll is over.
@@ -182,7 +199,18 @@ impl<'a> Walk<'a> {
         let Some(mut pass) = progress.pass.take() else {
             return;
         };
-        page.cursors.iter().for_each(|value| pass.marks.see(value));
+        for value in &page.cursors {
+            if is_far_ahead(
+                value,
+                [&pass.marks.latest].into_iter().chain(page.cursors.last()),
+                self.now,
+            ) {
+                self.warning = Some(FAR_AHEAD);
+            } else {
+                pass.marks.see(value);
+            }
+        }
+        progress.has_paged |= page.next.is_some();
         pass.found_new |= has_new;
         progress.largest_page = progress.largest_page.max(page.size);
         // Some APIs name a next page for ever, and end with an empty one that names itself.
@@ -199,18 +227,30 @@ impl<'a> Walk<'a> {
         }
         let has_moved = pass.found_new || pass.marks.latest != progress.marks.latest;
         let was_overlap = pass.since != progress.marks.latest;
+        if has_moved {
+            let reread = if pass.next.is_some() {
+                &progress.marks
+            } else {
+                &pass.marks
+            };
+            progress.overlap = Some(reread.before.clone());
+        } else if self.passes == 0 {
+            progress.overlap = None;
+        }
         progress.marks = pass.marks;
-        progress.overlaps = has_moved || (progress.overlaps && self.passes > 0);
         self.passes += 1;
         self.visited.clear();
 
         // With no paging to follow, a full page may have been cut, and the cursor is the only way on.
         let is_full = page.size > 0 && page.size == progress.largest_page;
-        let may_have_more =
-            is_full && self.source.next.is_none() && template(self.source).contains(CURSOR);
-        self.is_suspect |= may_have_more
-            && page.size >= SUSPECT_TIES
-            && page.cursors.iter().all(|it| *it == page.cursors[0]);
+        let may_be_cut = is_full && !progress.has_paged && template(self.source).contains(CURSOR);
+        let may_have_more = may_be_cut && self.source.next.is_none();
+        let is_suspect = may_be_cut && page.size >= SUSPECT_SIZE;
+        if is_suspect && page.cursors.iter().all(|it| *it == page.cursors[0]) {
+            self.warning = Some(ALL_TIED);
+        } else if (may_have_more || is_suspect) && descends(&page.cursors) {
+            self.warning = Some(NEWEST_FIRST);
+        }
         if may_have_more && (has_moved || was_overlap) {
             progress.begin_pass(has_moved);
         } else {
@@ -224,143 +264,4 @@ fn is_now(start: &str) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use rand::rngs::StdRng;
-    use rand::{RngExt, SeedableRng};
-    use serde_json::json;
-
-    use super::*;
-
-    /// Items are `(id, cursor value)`, oldest first.
-    struct Api {
-        items: Vec<(usize, u32)>,
-        page_size: usize,
-        is_inclusive: bool,
-        is_paged: bool,
-        is_newest_first: bool,
-    }
-
-    impl Api {
-        fn answer(&self, url: &Url) -> String {
-            let number = |name| {
-                url.query_pairs()
-                    .find(|(key, _)| key == name)
-                    .and_then(|(_, value)| value.parse::<u32>().ok())
-            };
-            let is_since = |at: u32| {
-                number("since").is_none_or(|since| at > since || (self.is_inclusive && at == since))
-            };
-            let mut matching: Vec<_> = self.items.iter().filter(|(_, at)| is_since(*at)).collect();
-            if self.is_newest_first {
-                matching.reverse();
-            }
-            let is_left = |id: usize| {
-                number("page").is_none_or(|last| {
-                    if self.is_newest_first {
-                        id < last as usize
-                    } else {
-                        id > last as usize
-                    }
-                })
-            };
-            matching.retain(|(id, _)| is_left(*id));
-            let page = &matching[..matching.len().min(self.page_size)];
-            let next = page
-                .last()
-                .filter(|_| matching.len() > page.len())
-                .map(|(id, _)| id);
-            json!({ "data": page.iter().map(|(id, at)| json!({ "id": id, "at": at })).collect::<Vec<_>>(), "next": next }).to_string()
-        }
-
-        fn source(&self) -> SourceConfig {
-            SourceConfig {
-                url: Some(
-                    format!(
-                        "http://api/items?since={{cursor}}{}",
-                        if self.is_paged { "&page={next}" } else { "" }
-                    )
-                    .into(),
-                ),
-                items: Some("/data".into()),
-                cursor: Some("/at".into()),
-                next: self.is_paged.then(|| "/next".into()),
-                ..SourceConfig::default()
-            }
-        }
-
-        /// Gives how many requests the poll made. It dies after `dies_after`.
-        fn poll(
-            &self,
-            progress: &mut Progress,
-            seen: &mut HashSet<String>,
-            dies_after: usize,
-        ) -> usize {
-            let source = self.source();
-            let mut walk = Walk::new(&source, progress.clone());
-            while walk.requests < dies_after
-                && let Some(url) = walk.next_url().unwrap()
-            {
-                let page = Page::read(&source, &self.answer(&url).into(), None).unwrap();
-                let new = page
-                    .items
-                    .iter()
-                    .filter(|item| seen.insert(item.key().to_owned()))
-                    .count();
-                walk.advance(&page, new > 0);
-                *progress = walk.progress().clone();
-            }
-            walk.requests
-        }
-    }
-
-    #[test]
-    fn every_item_arrives_whatever_the_ties_the_paging_and_the_crashes() {
-        for seed in 0..400 {
-            let mut random = StdRng::seed_from_u64(seed);
-            let (is_paged, page_size) = (random.random(), random.random_range(2..6));
-            let mut api = Api {
-                items: Vec::new(),
-                page_size,
-                is_inclusive: random.random(),
-                is_paged,
-                is_newest_first: is_paged && random.random(),
-            };
-            // Without paging, nothing can reach past a whole page of ties.
-            let most_ties = if is_paged {
-                12
-            } else {
-                page_size - usize::from(api.is_inclusive)
-            };
-            let (mut progress, mut seen, mut at) = (Progress::default(), HashSet::new(), 1);
-            for _ in 0..6 {
-                let mut may_tie = true;
-                for _ in 0..random.random_range(1..15) {
-                    may_tie &= api.items.iter().filter(|(_, each)| *each == at).count() < most_ties;
-                    at += u32::from(!may_tie || random.random_bool(0.3));
-                    api.items.push((api.items.len(), at));
-                    may_tie = true;
-                }
-                api.poll(&mut progress, &mut seen, random.random_range(1..8));
-            }
-            api.poll(&mut progress, &mut seen, usize::MAX);
-            api.poll(&mut progress, &mut seen, usize::MAX);
-            assert_eq!(seen.len(), api.items.len(), "seed {seed}");
-
-            api.poll(&mut progress, &mut seen, usize::MAX);
-            let idle_pages = if is_paged {
-                most_ties.div_ceil(page_size)
-            } else {
-                1
-            };
-            assert!(
-                api.poll(&mut progress, &mut seen, usize::MAX) <= idle_pages,
-                "seed {seed}"
-            );
-            assert_eq!(
-                progress.cursor(),
-                Some(at.to_string().as_str()),
-                "seed {seed}"
-            );
-        }
-    }
-}
+mod tests;

@@ -29,7 +29,8 @@ impl Sqlite {
                 .map_err(|error| Error::Open(format!("cannot open {}: {error}", path.display())))?;
         connection.set_prepared_statement_cache_capacity(200);
         connection.busy_timeout(Duration::from_secs(5))?;
-        connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+        // On macOS a plain fsync leaves data in the drive's cache.
+        connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON")?;
         Ok(Self(connection))
     }
 
