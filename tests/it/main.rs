@@ -18,6 +18,7 @@ mod outages;
 mod pacing;
 mod payload_urls;
 mod pollers;
+mod providers;
 mod quarantine;
 mod receiving;
 mod reconcile;
