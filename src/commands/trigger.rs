@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rehook_model::api::Received;
 use rehook_model::config::{ProviderKind, SourceConfig};
-use rehook_providers::{Arrival, admit};
+use rehook_providers::{Arrival, SAMPLE_HEADER, admit};
 
 use super::payload;
 use crate::client::discovery::Found;
@@ -56,7 +56,10 @@ pub async fn run(context: &Context, args: Args) -> Result {
             "This is not valid JSON ({error}). It is sent as it is, and a script gets no event.data."
         );
     }
-    let sample = rehook_providers::sample(&source, &args.event_type, data)?;
+    let mut sample = rehook_providers::sample(&source, &args.event_type, data)?;
+    sample
+        .headers
+        .push((SAMPLE_HEADER.to_owned(), "true".to_owned()));
     let arrival = admit(&source, &mut sample.clone(), jiff::Timestamp::now().into());
     let event_type = match arrival {
         Ok(Arrival::Event(facts) | Arrival::Stub(facts, _)) => facts.event_type,

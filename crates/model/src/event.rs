@@ -54,6 +54,8 @@ pub struct Facts {
     pub carries: Carries,
     /// When the resource last changed, by the provider's clock. `occurred_at` breaks a tie.
     pub version_at: Option<Time>,
+    /// It was made up, to try the source, and so says nothing of what the provider sends.
+    pub is_sample: bool,
 }
 
 impl Facts {

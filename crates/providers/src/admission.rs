@@ -38,6 +38,9 @@ impl Arrival {
     }
 }
 
+/// Marks what `rehook trigger` sends.
+pub const SAMPLE_HEADER: &str = "rehook-sample";
+
 /// Verifies a delivery that arrived at `now`, and makes it fit to be kept.
 ///
 /// A delivery that is rejected is left as it was, so that it can be judged again under other secrets.
@@ -79,6 +82,7 @@ pub fn describe(source: &SourceConfig, delivery: &Delivery) -> Facts {
     Facts {
         // Filters and settings name accounts in any case.
         account: account.map(str::to_lowercase),
+        is_sample: headers::first(delivery, SAMPLE_HEADER).is_some(),
         ..facts
     }
 }

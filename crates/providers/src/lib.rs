@@ -22,7 +22,7 @@ use rehook_model::config::{ConfigError, ProviderKind, SourceConfig};
 pub use rehook_model::event::Delivery;
 use rehook_model::event::Facts;
 
-pub use self::admission::{Arrival, Stub, admit, describe};
+pub use self::admission::{Arrival, SAMPLE_HEADER, Stub, admit, describe};
 pub use self::content::{data_of, is_compressed};
 use self::draft::random_uuid;
 pub use self::draft::{Draft, sample};

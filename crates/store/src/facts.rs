@@ -58,6 +58,8 @@ pub struct Arrival<'a> {
     pub resource: i64,
     /// For an update, which only a newer recovered one stands in for.
     pub version_at: Option<Time>,
+    /// Only an event that was recovered since then stands in for it.
+    pub recovered_since: Time,
 }
 
 /// Pairs each arrival that has been recovered already with its recovered event.
@@ -68,12 +70,19 @@ pub fn recovered_before<'a>(
     let one = sql!(
         "SELECT CAST(?1 AS BIGINT), id FROM events
          WHERE resource = ?2 AND reconciliation_id IS NOT NULL AND source_id = ?3 AND type = ?4
-           AND COALESCE(version_at, 0) > ?5
+           AND COALESCE(version_at, 0) > ?5 AND id + 0 >= ?6
          LIMIT 1"
     );
     let rows = arrivals.into_iter().map(|it| {
         let version = it.version_at.map_or(-1, Time::ms);
-        params![it.event, it.resource, it.source, it.event_type, version]
+        params![
+            it.event,
+            it.resource,
+            it.source,
+            it.event_type,
+            version,
+            EventId::first_at(it.recovered_since)
+        ]
     });
     tx.all_each(one, rows, |row| Ok((row.get()?, row.get()?)))
 }

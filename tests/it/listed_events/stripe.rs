@@ -241,7 +241,33 @@ fn a_schedule_that_stripe_cannot_serve_is_refused() {
     }
 }
 
+fn without_an_endpoint_only_delivered_types_are_recovered_by_default(database: Database) {
+    let app = start(database, "stripe", &["main"]);
+    let mut events = invoices(&app, 3);
+    events[2].event_type = "charge.succeeded";
+    app.deliver(&events[0].delivery());
+    serve(&app, &events);
+    app.receiver
+        .answer("/api/v1/webhook_endpoints", Reply::status(403));
+    let ended = reconcile_with(&app, json!({}));
+    assert_eq!(ended["recovered"], 1, "{ended:#}");
+    assert_each_forwarded_once(&app, &events[..2]);
+}
+
+fn a_delivery_of_a_known_id_is_still_kept(database: Database) {
+    let app = start(database, "stripe", &["main"]);
+    let events = invoices(&app, 2);
+    serve(&app, &events);
+    reconcile_with(&app, json!({ "types": ["*"], "knownIds": [events[0].id] }));
+    assert_recovers(&app, 0);
+    assert_each_forwarded_once(&app, &events[1..]);
+    app.deliver(&events[0].delivery());
+    assert_eq!(app.list("/api/events", "").len(), 2);
+}
+
 on_both_databases!(
+    a_delivery_of_a_known_id_is_still_kept,
+    without_an_endpoint_only_delivered_types_are_recovered_by_default,
     missed_events_are_recovered_once_byte_for_byte,
     a_key_revoked_mid_scan_loses_nothing,
     a_connected_account_is_asked_for_by_its_exact_id,

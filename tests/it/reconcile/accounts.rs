@@ -117,6 +117,8 @@ fn an_uninstalled_shop_rests_until_a_later_delivery(database: Database) {
     assert!(send("products/create", 5_000));
     scene.orders(5_100, 1);
     assert_eq!(tally(&reconcile_orders(app)), [1; 3]);
+    let request = json!({ "from": scene.start, "types": ["orders/create"] });
+    app.post(START, request).refused("before_first_seen");
 }
 
 on_both_databases!(

@@ -70,7 +70,20 @@ fn two_real_updates_in_one_second_both_run(database: Database) {
     assert_eq!((tally(&report), forwarded(app).len()), ([1, 0, 0], 2));
 }
 
+fn a_second_payment_long_after_the_recovered_one_runs(database: Database) {
+    let scene = Scene::an_hour_on(database);
+    let (app, order) = (&scene.app, scene.shop.create_order(scene.start).id);
+    let first = delivery(&scene.shop.pay_order(order, scene.at(5)));
+    let request = json!({ "from": scene.start, "types": ["orders/paid"] });
+    assert_eq!(tally(&reconcile(app, request)), [1, 1, 1]);
+    app.advance(3 * HOUR);
+    app.deliver(&first);
+    assert_eq!(app.count(""), 1);
+    app.start(&delivery(&scene.shop.pay_order(order, scene.at(3 * 3_600))));
+}
+
 on_both_databases!(
+    a_second_payment_long_after_the_recovered_one_runs,
     a_late_delivery_is_stored_and_linked_but_not_run,
     a_delivery_that_races_the_recovery_runs_no_second_time,
     of_late_updates_only_the_older_are_kept_from_running,

@@ -114,7 +114,42 @@ fn nodes_share_one_schedule(database: Database) {
     assert_eq!(forwarded(app), ids(&orders));
 }
 
+fn a_subscription_that_never_delivered_is_read_on_request(database: Database) {
+    let subscriptions = "subscriptions = ['orders/create', 'products/create']";
+    let scene = Scene::with_clock(database, subscriptions);
+    let app = &scene.app;
+    app.advance(HOUR);
+    let sent = [
+        scene.shop.create_order(scene.at(60)),
+        scene.shop.create_product(scene.at(60)),
+    ];
+    app.deliver(&delivery(&sent[0]));
+    reconcile(app, json!({ "from": scene.start }));
+    assert_eq!(forwarded(app), ids(&sent));
+}
+
+fn a_sample_or_a_late_subscription_brings_back_no_history(database: Database) {
+    let scene = Scene::an_hour_on(database);
+    let (app, shop) = (&scene.app, &scene.shop);
+    let mut sent = vec![shop.create_order(scene.start)];
+    app.deliver(&delivery(&sent[0]));
+    let _never_subscribed = shop.create_customer(scene.at(4_000));
+    let _before_it_was_subscribed = shop.create_product(scene.at(4_000));
+    sent.push(shop.create_customer(scene.at(10)));
+    app.deliver(&delivery(&sent[1]).header("rehook-sample", "true"));
+    app.advance(2 * DAY);
+    sent.push(shop.create_product(scene.at(2 * 86_400 + 3_500)));
+    app.deliver(&delivery(&sent[2]));
+    app.advance(HOUR);
+    let report = reconcile(app, json!({ "from": scene.start, "dryRun": true }));
+    assert_eq!(report["gaps"], 0, "{report}");
+    assert_eq!(report["errors"][0]["code"], "before_type_seen");
+    assert_eq!(forwarded(app), ids(&sent));
+}
+
 on_both_databases!(
+    a_sample_or_a_late_subscription_brings_back_no_history,
+    a_subscription_that_never_delivered_is_read_on_request,
     by_default_delivered_types_are_reconciled_from_their_first_delivery,
     the_schedule_is_no_faster_than_the_plan,
     a_vanished_subscription_is_made_again_but_not_by_a_dry_run,

@@ -92,6 +92,7 @@ impl Scanner {
     fn begin(&self, topic: &str, from: i64, to: i64) -> Result<Box<dyn Scan>, Failure> {
         let window = Window {
             event_type: topic.to_owned(),
+            delivered: Vec::new(),
             from: self.at(from).into(),
             to: self.at(to).into(),
         };

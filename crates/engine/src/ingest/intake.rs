@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rehook_model::api::Received;
 use rehook_model::eligibility::Refusal;
 use rehook_model::event::Carries;
-use rehook_model::{EventId, HookId, Origin};
+use rehook_model::{EventId, HookId, Origin, Time};
 use rehook_providers::scan;
 use rehook_store::events::{self, NewEvent, Receipt, ReceiptScope};
 use rehook_store::facts::{self, Arrival};
@@ -16,6 +17,9 @@ use super::{sightings, subject};
 use crate::catalog::Catalog;
 use crate::engine::Core;
 use crate::start::FirstRuns;
+
+/// How long after a change its webhook may be triggered.
+const TRIGGER_LAG: Duration = Duration::from_secs(3_600);
 
 /// An event's answer, and the hooks that have something new to run.
 pub(crate) type Stored = (Received, Vec<HookId>);
@@ -66,6 +70,16 @@ fn arrival<'a>(catalog: &Catalog, id: EventId, event: &'a NewEvent) -> Option<Ar
             // An update that does not say when it happened is not known to be older.
             Carries::WholeState => Some(facts.version_at?),
             _ => None,
+        },
+        // An order can be paid again. What happened well after a recovery is not what that recovered.
+        recovered_since: match facts.occurred_at {
+            Some(at)
+                if facts.carries == Carries::Occurrence
+                    && !facts.event_type.ends_with("/create") =>
+            {
+                at - TRIGGER_LAG
+            }
+            _ => Time::default(),
         },
     })
 }

@@ -55,8 +55,14 @@ pub(super) fn learn<'a>(
             _ => false,
         };
         let records = provider(it.source).and_then(scan::records);
-        let records = records.filter(|records| !records.lists_events());
-        if !it.is_delivered && records.is_some_and(|all| all.check_type(&it.event_type).is_ok()) {
+        let is_real = |event: &NewEvent| {
+            !event.facts.is_sample
+                && sighting(event) == Some((it.source, &it.account, &it.event_type))
+        };
+        if !it.is_delivered
+            && records.is_some_and(|all| all.check_type(&it.event_type).is_ok())
+            && events.clone().any(is_real)
+        {
             new_types.insert((it.source, &it.event_type));
         }
     }

@@ -15,6 +15,11 @@ use rehook_store::{Result, Tx};
 use super::job::{Halt, Job};
 use crate::ingest::{sized, store_events};
 
+/// The receipt of a record that the app already has. It is not the delivery's own, which may yet come and must be kept.
+fn known_key(record: &Record) -> String {
+    format!("known {}", record.provider_id)
+}
+
 /// Where to look for what has arrived.
 struct Received {
     source: SourceId,
@@ -48,6 +53,9 @@ impl Received {
         let ids = items.iter().map(|item| record(item).provider_id.as_str());
         let mut seen: HashSet<String> = events::known_ids(tx, self.source, ids)?;
         items.retain(|item| seen.insert(record(item).provider_id.clone()));
+        let keys: Vec<String> = items.iter().map(|item| known_key(record(item))).collect();
+        let known = events::known_ids(tx, self.source, keys.iter().map(String::as_str))?;
+        items.retain(|item| !known.contains(&known_key(record(item))));
         Ok(items)
     }
 }
@@ -88,8 +96,9 @@ impl Job {
         let scope = ReceiptScope::Source(self.source.row.id);
         let stored = self.engine.write(move |core, tx, _| {
             let event = core.ids.next(core.clock.now());
-            let receipts = known.iter().map(|record| Receipt {
-                delivery_id: &record.provider_id,
+            let keys: Vec<String> = known.iter().map(known_key).collect();
+            let receipts = keys.iter().map(|key| Receipt {
+                delivery_id: key,
                 scope,
                 event,
             });

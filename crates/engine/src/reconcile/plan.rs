@@ -7,7 +7,7 @@ use rehook_model::api::{AccountError, ReconcileRequest};
 use rehook_model::{Period, Problem, Time};
 use rehook_providers::scan::Window;
 use rehook_store::Tx;
-use rehook_store::accounts::{self, AccountRow};
+use rehook_store::accounts::{self, AccountRow, TypeRow};
 use rehook_store::reconciliations::Order;
 
 use super::{records_of, schedule};
@@ -23,6 +23,9 @@ const OVERLAP: Duration = Duration::from_secs(30 * 60);
 const LONGEST_UNASKED: Period = Period::days(60);
 /// Keeps a window within the provider's reach while it waits for its turn.
 const REACH_MARGIN: Duration = Duration::from_secs(3_600);
+
+/// A type that first comes this soon after its account was subscribed from the start, and may have been missed until then.
+const TYPE_GRACE: Duration = Period::days(1).0;
 
 const BEFORE_FIRST_SEEN: &str = "before_first_seen";
 const BEFORE_RECEIPTS: &str = "before_receipts";
@@ -75,19 +78,20 @@ fn types(
     catalog: &Catalog,
     source: &Source,
     order: &Order,
+    seen: &[TypeRow],
 ) -> Result<BTreeMap<String, Time>> {
     let (records, scheduled) = (records_of(source)?, schedule::types(tx, source)?);
     let mut names = order.request.types.clone();
     if names.is_empty() && !order.scheduled {
-        if !scheduled.is_empty() {
-            return Ok(scheduled);
+        names.extend(scheduled.into_keys());
+        // If nothing has arrived to go by, what the hooks wait for must do.
+        if names.is_empty() {
+            let hooks = catalog.hooks_of(catalog.workspace(source.row.workspace)?);
+            let hooks = hooks.filter(|hook| {
+                !hook.row.deleted && hook.config.source.as_ref() == Some(&source.row.name)
+            });
+            names.extend(hooks.flat_map(|hook| hook.config.topics.clone()));
         }
-        // Nothing has arrived to go by, so what the settings wait for must do.
-        let hooks = catalog.hooks_of(catalog.workspace(source.row.workspace)?);
-        let hooks = hooks.filter(|hook| {
-            !hook.row.deleted && hook.config.source.as_ref() == Some(&source.row.name)
-        });
-        names.extend(hooks.flat_map(|hook| hook.config.topics.clone()));
         names.extend(source.config.subscriptions.iter().cloned());
         names.retain(|name| records.check_type(name).is_ok());
         if names.is_empty() {
@@ -99,8 +103,8 @@ fn types(
         }
     }
     let since = |name: String| {
-        let since = scheduled.get(&name).copied().unwrap_or_default();
-        (name, since)
+        let row = seen.iter().find(|row| row.event_type == name);
+        (name, row.map(|row| row.first_seen_at).unwrap_or_default())
     };
     Ok(names.into_iter().map(since).collect())
 }
@@ -110,6 +114,8 @@ struct Planner<'a> {
     /// No watermark passes this, since the provider may not list younger records yet.
     settled: Time,
     now: Time,
+    /// For [`Window::delivered`].
+    delivered: Vec<String>,
     omissions: Vec<AccountError>,
 }
 
@@ -150,6 +156,20 @@ impl Planner<'_> {
                 );
                 self.omit(name, BEFORE_FIRST_SEEN, why);
             }
+            if account.active && from < account.switched_at {
+                from = account.switched_at;
+                let why = format!(
+                    "{name} was installed again at {from}, so what it did while uninstalled would look missing"
+                );
+                self.omit(name, BEFORE_FIRST_SEEN, why);
+            }
+            if request.types.is_empty() && from < *since && *since > seen + TYPE_GRACE {
+                from = *since;
+                let why = format!(
+                    "{event_type} was first expected at {from}; to look further back, name it in types"
+                );
+                self.omit(name, "before_type_seen", why);
+            }
             if from < kept {
                 from = kept;
                 let why = format!(
@@ -168,6 +188,7 @@ impl Planner<'_> {
         (from < to).then(|| Leg {
             window: Window {
                 event_type: event_type.clone(),
+                delivered: self.delivered.clone(),
                 from,
                 to,
             },
@@ -208,7 +229,17 @@ impl Plan {
             let detail = format!("{name} has no credentials for {whom}; {remedy}");
             return Err(Problem::refused("no_credentials", detail).into());
         }
-        let types = types(tx, catalog, source, order)?;
+        let seen = accounts::types(tx, id)?;
+        let types = types(tx, catalog, source, order, &seen)?;
+        let named_in_every = source
+            .config
+            .reconcile
+            .as_ref()
+            .is_some_and(|it| !it.every.is_empty());
+        let is_default = order.request.types.is_empty() && !named_in_every;
+        let delivered = seen
+            .into_iter()
+            .filter(|row| is_default && row.delivered && row.event_type != "*");
         let marks = accounts::watermarks(tx, id, named)?;
         let marks: HashMap<_, _> = marks
             .iter()
@@ -218,6 +249,7 @@ impl Plan {
             order,
             settled: now - schedule::settle(source),
             now,
+            delivered: delivered.map(|row| row.event_type).collect(),
             omissions: Vec::new(),
         };
         let mut accounts = Vec::new();

@@ -53,10 +53,11 @@ pub(crate) fn see_settings(
 ) -> Result<()> {
     let named = config.reconcile.iter().flat_map(|it| it.every.keys());
     let subscriptions = config.subscriptions.first().map(|_| SUBSCRIPTIONS);
+    let named = named.chain(&config.subscriptions);
     for name in named.map(String::as_str).chain(subscriptions) {
         accounts::see_type(tx, source, name, false, now)?;
     }
-    // Such a provider knows which of its events were meant for this source, so its types need no learning.
+    // Such a provider knows which of its events were meant for this source, so one scan covers all types.
     if scan::records(config.provider).is_some_and(|it| it.lists_events()) {
         accounts::see_type(tx, source, "*", true, now)?;
     }
@@ -71,10 +72,11 @@ pub(super) fn settle(source: &Source) -> Duration {
 /// How often this type is looked at, if it is.
 fn interval(config: &SourceConfig, row: &TypeRow) -> Option<Duration> {
     let named = config.reconcile.as_ref().map(|it| &it.every);
+    let lists_events = scan::records(config.provider).is_some_and(|it| it.lists_events());
     match named.filter(|every| !every.is_empty()) {
         _ if row.event_type == SUBSCRIPTIONS => config.subscriptions.first().map(|_| HOUR),
         Some(every) => every.get(&row.event_type).map(|period| period.0),
-        None if !row.delivered => None,
+        None if !row.delivered || (lists_events && row.event_type != "*") => None,
         None if row.event_type.starts_with("orders/") => Some(HOUR),
         None => Some(DAY),
     }

@@ -31,7 +31,7 @@ fn note(code: UnknownCause, source: &str, message: String) -> Unknown {
 
 fn cause_of(error: &AccountError) -> UnknownCause {
     match error.code.as_str() {
-        "before_first_seen" => UnknownCause::BeforeFirstSeen,
+        "before_first_seen" | "before_type_seen" => UnknownCause::BeforeFirstSeen,
         "before_receipts" | "beyond_records" | "gone" => UnknownCause::OutOfReach,
         _ => UnknownCause::AccountError,
     }
@@ -68,10 +68,16 @@ fn unread(ended: Reconciliation, settle: Period) -> Vec<Unknown> {
 /// Why a reconciliation of `source`, whose schedule has `types`, does not look for this one.
 fn why_left_out(source: &Source, types: &HookConfig, event_type: &str) -> Option<String> {
     let records = scan::records(source.config.provider)?;
-    if let Err(why) = records.check_type(event_type) {
+    let pattern = HookConfig {
+        topics: vec![event_type.to_owned()],
+        ..HookConfig::default()
+    };
+    let covers_some =
+        event_type.contains('*') && types.topics.iter().any(|it| pattern.topic_matcher()(it));
+    if let (false, Err(why)) = (event_type.contains('*'), records.check_type(event_type)) {
         return Some(why);
     }
-    let is_covered = types.topics.is_empty() || types.topic_matcher()(event_type);
+    let is_covered = types.topics.is_empty() || covers_some || types.topic_matcher()(event_type);
     let name = &source.row.name;
     (!is_covered).then(|| {
         format!("it is not reconciled; name it in `every` under [sources.{name}.reconcile], and recover again")
@@ -192,12 +198,16 @@ impl Job {
                 .hooks_of(catalog.workspace(workspace)?)
                 .filter(|hook| !hook.row.deleted && hook.config.source.as_ref() == Some(&name))
                 .filter(|hook| only.is_none_or(|only| *only == hook.row.name))
-                .flat_map(|hook| &hook.config.topics)
-                .filter(|topic| !topic.contains('*'));
+                .flat_map(|hook| &hook.config.topics);
             let seen = types.iter().filter(|it| it.0 == id).map(|it| &it.1);
             let wanted: BTreeSet<&String> = seen.chain(listened_for).collect();
+            let subscribed = source
+                .config
+                .subscriptions
+                .iter()
+                .filter(|_| !scheduled.is_empty());
             let scheduled = HookConfig {
-                topics: scheduled.into_keys().collect(),
+                topics: scheduled.keys().chain(subscribed).cloned().collect(),
                 ..HookConfig::default()
             };
             let left_out = wanted.into_iter().filter_map(|event_type| {

@@ -35,6 +35,8 @@ pub struct Access {
 pub struct Window {
     /// For a provider that [lists its events](Records::lists_events), this may hold a `*`.
     pub event_type: String,
+    /// If nobody named the types: those delivered so far, to keep to if the provider cannot say what it sends here.
+    pub delivered: Vec<String>,
     pub from: Time,
     pub to: Time,
 }

@@ -104,7 +104,10 @@ impl Events {
         if here.iter().any(|it| it.status == "enabled") {
             here.retain(|it| it.status == "enabled");
         }
-        // With no endpoint, as after its deletion, the types that were asked for decide.
+        // The endpoint may have been deleted, or be hidden from this key.
+        if here.is_empty() && !self.window.delivered.is_empty() {
+            self.types = Some(self.window.delivered.iter().cloned().collect());
+        }
         let enabled = || here.iter().flat_map(|it| &it.enabled_events);
         if !here.is_empty() && !enabled().any(|it| it == "*") {
             let wanted = enabled().filter(|it| self.window.has_type(it));
