@@ -25,8 +25,8 @@ use crate::redirect;
 const IDLE: Duration = Duration::from_millis(1_500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REDIRECTS: usize = 10;
-/// The client frames the request itself.
-const FRAMING: [&str; 8] = [
+/// The headers that are dropped from a request, as the client frames it itself.
+pub const FRAMING: [&str; 8] = [
     "host",
     "content-length",
     "transfer-encoding",

@@ -5,6 +5,6 @@ mod guard;
 mod redirect;
 mod verdict;
 
-pub use client::{Client, Error, Reply, Request};
+pub use client::{Client, Error, FRAMING, Reply, Request};
 pub use guard::Guard;
 pub use verdict::{destination, judge, public_form};

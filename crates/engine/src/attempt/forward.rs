@@ -23,14 +23,6 @@ const KEPT_REPLY: usize = 2 << 10;
 /// Whether a header is about the way that the delivery came here, and so is not passed on.
 pub(crate) fn is_about_the_hop(name: &str) -> bool {
     let names = [
-        "host",
-        "content-length",
-        "transfer-encoding",
-        "connection",
-        "keep-alive",
-        "upgrade",
-        "expect",
-        "te",
         "trailer",
         "accept-encoding",
         "forwarded",
@@ -38,7 +30,8 @@ pub(crate) fn is_about_the_hop(name: &str) -> bool {
         "x-real-ip",
         "cdn-loop",
     ];
-    names.contains(&name)
+    rehook_egress::FRAMING.contains(&name)
+        || names.contains(&name)
         || ["x-forwarded-", "cf-", "proxy-", "rehook-"]
             .iter()
             .any(|prefix| name.starts_with(prefix))

@@ -50,12 +50,14 @@ impl Received {
         let mut items: Vec<T> = items
             .filter_map(|(at, item)| (!recorded.contains(&at)).then_some(item))
             .collect();
-        let ids = items.iter().map(|item| record(item).provider_id.as_str());
-        let mut seen: HashSet<String> = events::known_ids(tx, self.source, ids)?;
-        items.retain(|item| seen.insert(record(item).provider_id.clone()));
-        let keys: Vec<String> = items.iter().map(|item| known_key(record(item))).collect();
-        let known = events::known_ids(tx, self.source, keys.iter().map(String::as_str))?;
-        items.retain(|item| !known.contains(&known_key(record(item))));
+        let known_keys: Vec<String> = items.iter().map(|item| known_key(record(item))).collect();
+        let ids = items.iter().map(|item| &record(item).provider_id);
+        let keys = ids.chain(&known_keys).map(String::as_str);
+        let mut seen: HashSet<String> = events::known_ids(tx, self.source, keys)?;
+        items.retain(|item| {
+            let record = record(item);
+            !seen.contains(&known_key(record)) && seen.insert(record.provider_id.clone())
+        });
         Ok(items)
     }
 }
