@@ -3,8 +3,8 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alerts, audit, batch, deploy, dev, errors, hooks, init, inspect, list, reconcile, recover,
-    rehearse, replay, retry, send, serve, sources, tail, test, trigger,
+    alerts, audit, batch, deploy, dev, erase, errors, hooks, init, inspect, list, reconcile,
+    recover, rehearse, replay, retry, send, serve, sources, tail, test, trigger,
 };
 use crate::context::{Context, GlobalArgs};
 use crate::failure::Result;
@@ -74,6 +74,8 @@ pub enum Command {
     Quarantine(sources::QuarantineArgs),
     /// Have a poller look for new items now
     Poll { source: String },
+    /// Remove an event, or all that concerns a resource or an account, from the disk
+    Erase(erase::Args),
     /// List the alerts that are open
     Alerts(alerts::Args),
     /// Show who replayed, retried and deployed what
@@ -122,6 +124,7 @@ impl Cli {
             Command::Sources => sources::list(&context).await,
             Command::Quarantine(args) => sources::quarantine(&context, args).await,
             Command::Poll { source } => sources::poll(&context, &source).await,
+            Command::Erase(args) => erase::run(&context, args).await,
             Command::Alerts(args) => alerts::run(&context, args).await,
             Command::Audit(page) => audit::log(&context, page).await,
             Command::Usage => audit::usage(&context).await,

@@ -6,6 +6,7 @@ pub mod batch;
 mod bulk;
 pub mod deploy;
 pub mod dev;
+pub mod erase;
 pub mod errors;
 mod filter;
 pub mod hooks;

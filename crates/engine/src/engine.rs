@@ -18,7 +18,7 @@ use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
 use crate::ingest::{self, Intake, Quarantine};
 use crate::vault::Vault;
-use crate::{Clock, Result, alerts, poller, recovery};
+use crate::{Clock, Result, alerts, erasure, poller, recovery, retention};
 
 pub struct Options {
     pub database: Database,
@@ -148,6 +148,8 @@ impl Engine {
     pub fn start(&self) {
         dispatch::start(self);
         ingest::start(self);
+        erasure::start(self);
+        retention::start(self);
         self.in_background(crate::reconcile::supervise(self.clone()));
         self.in_background(alerts::watch(self.clone()));
         self.in_background(poller::schedule(self.clone()));

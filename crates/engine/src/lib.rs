@@ -13,6 +13,8 @@
 //! | `recovery` | A whole outage in one request, and its receipt |
 //! | `rehearsal` | The script runner with nothing sent |
 //! | `alerts` | Notices what needs a person, and tells them |
+//! | `retention`, `erasure` | Removing data: when it is old, and on request |
+//! | `access` | Workspaces, tokens, roles and plans |
 //! | `log` | Reading runs and events |
 
 mod access;
@@ -24,6 +26,7 @@ mod chains;
 mod clock;
 mod dispatch;
 mod engine;
+mod erasure;
 mod error;
 mod ingest;
 mod ledger;
@@ -32,6 +35,7 @@ mod poller;
 mod reconcile;
 mod recovery;
 mod rehearsal;
+mod retention;
 mod start;
 mod vault;
 

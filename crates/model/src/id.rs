@@ -136,6 +136,8 @@ public_id!(ReconciliationId, "rec_", "a reconciliation");
 public_id!(RecoveryId, "rcv_", "a recovery");
 public_id!(AlertId, "alt_", "an alert");
 public_id!(AuditId, "aud_", "an audit");
+public_id!(TokenId, "tok_", "a token");
+public_id!(ErasureId, "era_", "an erasure");
 
 macro_rules! internal_id {
     ($($name:ident),+) => {$(

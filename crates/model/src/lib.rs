@@ -24,8 +24,8 @@ mod units;
 pub use digest::digest;
 pub use filter::Filter;
 pub use id::{
-    AlertId, AuditId, BatchId, EventId, HookId, IdSource, NODE_NUMBERS, NodeId, QuarantineId,
-    ReconciliationId, RecoveryId, RunId, SourceId, WorkspaceId,
+    AlertId, AuditId, BatchId, ErasureId, EventId, HookId, IdSource, NODE_NUMBERS, NodeId,
+    QuarantineId, ReconciliationId, RecoveryId, RunId, SourceId, TokenId, WorkspaceId,
 };
 pub use problem::Problem;
 pub use run::{Lane, Mode, Origin, RunError, RunStatus};

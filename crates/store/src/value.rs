@@ -6,8 +6,8 @@ use rehook_model::api::{AlertKind, AlertState};
 use rehook_model::event::Carries;
 use rehook_model::journal::Consent;
 use rehook_model::{
-    AlertId, AuditId, BatchId, EventId, HookId, Lane, NodeId, Origin, QuarantineId,
-    ReconciliationId, RecoveryId, RunId, RunStatus, SourceId, Time, WorkspaceId,
+    AlertId, AuditId, BatchId, ErasureId, EventId, HookId, Lane, NodeId, Origin, QuarantineId,
+    ReconciliationId, RecoveryId, RunId, RunStatus, SourceId, Time, TokenId, WorkspaceId,
 };
 
 use crate::{Error, Result};
@@ -52,7 +52,7 @@ integers!(u32, u64, usize: |value| value as i64, |number| number.try_into().ok()
 integers!(bool: |value| value.into(), |number| Some(number != 0));
 integers!(Time: |value| value.ms(), |number| Some(Time::from_ms(number)));
 integers!(Consent: |value| value.bits(), |number| Some(Consent::from_bits(number)));
-integers!(AuditId, BatchId, EventId, HookId, NodeId, QuarantineId, AlertId, ReconciliationId, RecoveryId, RunId, SourceId, WorkspaceId: |value| value.0, |number| Some(Self(number)));
+integers!(AuditId, ErasureId, TokenId, BatchId, EventId, HookId, NodeId, QuarantineId, AlertId, ReconciliationId, RecoveryId, RunId, SourceId, WorkspaceId: |value| value.0, |number| Some(Self(number)));
 integers!(AlertKind, AlertState, Carries, Lane, Origin, RunStatus: |value| value.code(), |number| Self::from_code(number));
 
 impl<T: Integer> From<T> for Param<'_> {

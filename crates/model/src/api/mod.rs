@@ -1,8 +1,10 @@
 //! The bodies of the HTTP API, shared by the server and the command line.
 
+mod access;
 mod alert;
 mod batch;
 mod catalog;
+mod erasure;
 mod event;
 mod quarantine;
 mod reconciliation;
@@ -14,9 +16,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+pub use self::access::*;
 pub use self::alert::*;
 pub use self::batch::*;
 pub use self::catalog::*;
+pub use self::erasure::*;
 pub use self::event::*;
 pub use self::quarantine::*;
 pub use self::reconciliation::*;

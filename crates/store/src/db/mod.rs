@@ -14,7 +14,17 @@ use crate::{Error, Result, Tx};
 
 /// The version of the schema that this build reads and writes.
 const FORMAT: i64 = 1;
-const SCHEMA: &str = include_str!("../schema.sql");
+/// Written for SQLite; `postgres_sql` adapts the types. Times are Unix milliseconds, and enums are the
+/// codes in the model. Ids of events, runs, batches and audit entries hold their creation time.
+const SCHEMA: &str = concat!(
+    include_str!("../schema/nodes.sql"),
+    include_str!("../schema/workspaces.sql"),
+    include_str!("../schema/catalog.sql"),
+    include_str!("../schema/events.sql"),
+    include_str!("../schema/runs.sql"),
+    include_str!("../schema/recovery.sql"),
+    include_str!("../schema/alerts.sql"),
+);
 
 /// Work for a database thread.
 pub(crate) trait Job: Send {

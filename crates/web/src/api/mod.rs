@@ -3,6 +3,7 @@
 mod alerts;
 mod batches;
 mod catalog;
+mod erasures;
 mod events;
 mod reconciliations;
 mod recoveries;
@@ -39,6 +40,7 @@ fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(health::readyz))
         .merge(runs::routes())
         .merge(events::routes())
+        .merge(erasures::routes())
         .merge(batches::routes())
         .merge(recoveries::routes())
         .merge(catalog::routes())

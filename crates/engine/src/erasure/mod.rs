@@ -1,0 +1,5 @@
+//! Removes personal data on request.
+
+use crate::Engine;
+
+pub(crate) fn start(_: &Engine) {}
