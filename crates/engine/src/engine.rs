@@ -16,6 +16,7 @@ use crate::access::token_hash;
 use crate::attempt::Recorder;
 use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
+use crate::fairness::{Share, Shares};
 use crate::ingest::{self, Intake, Quarantine};
 use crate::vault::Vault;
 use crate::{Clock, Result, alerts, erasure, poller, recovery, retention};
@@ -38,6 +39,9 @@ pub struct Engine {
     pub(crate) core: Arc<Core>,
     pub(crate) intake: Group<Intake>,
     pub(crate) recorder: Group<Recorder>,
+    /// The core's store, and this node's share, of the workspace on whose behalf this handle works.
+    pub(crate) store: Store,
+    pub(crate) share: Arc<Share>,
 }
 
 /// All that a transaction may need.
@@ -59,6 +63,7 @@ pub(crate) struct Core {
     pub trusted: Client,
     pub guarded: Client,
     pub pumps: Pumps,
+    pub shares: Shares,
     pub quarantine: Quarantine,
     pub public_url: Option<url::Url>,
     /// Has this node look for reconciliations to take up.
@@ -126,6 +131,7 @@ impl Engine {
             trusted: Client::new(Guard::none()),
             guarded: Client::new(Guard::allowing(&options.egress_allow)),
             pumps: Pumps::default(),
+            shares: Shares::default(),
             quarantine: Quarantine::default(),
             public_url: options.public_url,
             reconciliation_asked: Default::default(),
@@ -137,7 +143,9 @@ impl Engine {
         let intake = Group::new(store.clone(), Intake(core.clone()));
         let engine = Self {
             intake,
-            recorder: Group::new(store, Recorder(core.clone())),
+            recorder: Group::new(store.clone(), Recorder(core.clone())),
+            store,
+            share: Arc::default(),
             core,
         };
         engine.read(|core, tx| Ok(core.fresh_catalog(tx)?)).await?;
@@ -201,6 +209,7 @@ impl Engine {
         work: impl FnOnce(&Core, &mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let core = self.core.clone();
+        let _share = self.share.scanning.acquire().await;
         self.core.store.scan(move |tx| work(&core, tx)).await
     }
 
@@ -209,11 +218,10 @@ impl Engine {
         &self,
         work: impl FnOnce(&Core, &mut Tx<'_>, &mut Vec<HookId>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let core = self.core.clone();
+        let (core, store) = (self.core.clone(), self.store.clone());
         let task = tokio::spawn(async move {
             let (inner, mut hooks) = (core.clone(), Vec::new());
-            let (value, hooks) = core
-                .store
+            let (value, hooks) = store
                 .write(move |tx| work(&inner, tx, &mut hooks).map(|value| (value, hooks)))
                 .await?;
             core.pumps.wake(hooks);

@@ -28,6 +28,7 @@ mod dispatch;
 mod engine;
 mod erasure;
 mod error;
+mod fairness;
 mod ingest;
 mod ledger;
 mod log;

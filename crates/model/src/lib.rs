@@ -15,6 +15,7 @@ mod named;
 pub mod pace;
 pub mod plan;
 mod problem;
+mod rota;
 mod run;
 pub mod script;
 mod secret;
@@ -28,6 +29,7 @@ pub use id::{
     QuarantineId, ReconciliationId, RecoveryId, RunId, SourceId, TokenId, WorkspaceId,
 };
 pub use problem::Problem;
+pub use rota::Rota;
 pub use run::{Lane, Mode, Origin, RunError, RunStatus};
 pub use secret::Secret;
 pub use time::{Edge, Time};

@@ -71,6 +71,8 @@ pub struct Start {
     /// Wall time from the start until the script is stopped.
     pub timeout_ms: u64,
     pub memory_bytes: u64,
+    /// Workspaces take turns in a worker.
+    pub workspace: i64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -81,9 +81,3 @@ pub fn read<T: DeserializeOwned>(pipe: &mut impl Read) -> io::Result<T> {
     pipe.read_exact(&mut frame)?;
     decode(&frame)
 }
-
-pub fn starts_with_whole_frame(bytes: &[u8]) -> bool {
-    bytes
-        .split_first_chunk()
-        .is_some_and(|(length, rest)| rest.len() >= u32::from_be_bytes(*length) as usize)
-}

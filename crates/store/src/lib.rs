@@ -28,6 +28,7 @@ mod store;
 pub mod stubs;
 pub mod symptoms;
 pub mod tokens;
+mod turns;
 mod tx;
 pub mod usage;
 mod value;

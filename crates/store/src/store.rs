@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use flume::Sender;
 use parking_lot::{Mutex, RwLock};
-use rehook_model::Secret;
+use rehook_model::{Secret, WorkspaceId};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::db::{self, Job, ReadJob, WriteJob};
+use crate::turns::Turns;
 use crate::{Error, Result, Tx};
 
 const READERS: usize = 4;
@@ -29,11 +30,12 @@ pub enum Database {
 }
 
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store(Arc<Shared>, Option<WorkspaceId>);
 
 struct Shared {
     queues: RwLock<Option<(Sender<WriteJob>, Sender<ReadJob>)>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
+    write_turns: Turns,
     scans: Semaphore,
     is_shared: bool,
 }
@@ -87,12 +89,19 @@ impl Store {
                 }
             }
         }
-        Ok(Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             queues: RwLock::new(Some((writes, reads))),
             threads: Mutex::new(threads),
+            write_turns: Turns::default(),
             scans: Semaphore::new(SCANS_AT_ONCE),
             is_shared: matches!(database, Database::Postgres(_)),
-        })))
+        });
+        Ok(Self(shared, None))
+    }
+
+    /// A handle whose writes wait their turn as this workspace's.
+    pub fn on_behalf_of(&self, workspace: WorkspaceId) -> Self {
+        Self(self.0.clone(), Some(workspace))
     }
 
     /// Whether other nodes may be using the database.
@@ -115,6 +124,7 @@ impl Store {
     }
 
     pub(crate) fn submit(&self, job: WriteJob) {
+        let job = self.0.write_turns.ticket(self.1, job);
         let writes = self
             .0
             .queues

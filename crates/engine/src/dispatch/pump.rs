@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use rehook_model::{HookId, Time};
+use rehook_model::{HookId, Time, WorkspaceId};
 use rehook_store::queue::Lease;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -49,8 +49,9 @@ struct Pump {
 
 pub(super) async fn run(engine: Engine, hook: HookId, inbox: Arc<Inbox>) {
     let core = engine.core.clone();
+    let workspace = core.catalog().hook(hook).map(|it| it.row.workspace);
     let mut pump = Pump {
-        engine,
+        engine: engine.on_behalf_of(workspace.unwrap_or(WorkspaceId::DEFAULT)),
         hook,
         inbox: inbox.clone(),
         running: HashMap::new(),
@@ -101,7 +102,7 @@ impl Pump {
         // A turn that reported failure may have committed all the same, and claimed runs that nobody then started.
         let executing = (self.failures > 0).then(|| self.running.keys().copied().collect());
         let (running_bytes, running) = (self.running_bytes, self.running.len());
-        let turn = self.engine.core.store.write(move |tx| {
+        let turn = self.engine.store.write(move |tx| {
             let mut endings = storing.lock();
             endings.append(&mut inbox.endings.lock());
             let held = running_bytes - endings.iter().map(|ending| ending.size).sum::<usize>();
@@ -114,7 +115,15 @@ impl Pump {
         });
         let turn = turn.await?;
         self.failures = 0;
-        Ok(self.follow_up(turn))
+        if turn.claims.is_empty() {
+            return Ok(self.follow_up(turn));
+        }
+        // The runtime gets to these attempts before another hook of the workspace adds its own.
+        let share = self.engine.share.clone();
+        let _alone = share.starting.acquire().await;
+        let wake_at = self.follow_up(turn);
+        tokio::task::yield_now().await;
+        Ok(wake_at)
     }
 
     fn follow_up(&mut self, turn: Turn) -> Time {

@@ -63,6 +63,7 @@ async fn carry_out(
     let catalog = engine.fresh_catalog().await?;
     let source = catalog.source(Some(source)).cloned();
     let source = source.ok_or_else(|| Problem::not_found("source for this reconciliation"))?;
+    let engine = &engine.on_behalf_of(source.row.workspace);
     let known_ids = std::mem::take(&mut order.request.known_ids);
     let (planned, asked) = (source.clone(), order.clone());
     let plan = engine.read(move |core, tx| {
@@ -108,7 +109,10 @@ impl Job {
             while turns.len() < TURNS_AT_ONCE
                 && let Some(account) = waiting.pop_front()
             {
-                turns.push(account.take_turn(self));
+                turns.push(async {
+                    let _share = self.engine.share.reconciling.acquire().await;
+                    account.take_turn(self).await
+                });
             }
             match turns.next().await.transpose()? {
                 None => return Ok(()),

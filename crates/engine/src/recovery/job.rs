@@ -96,7 +96,7 @@ pub(super) async fn carry_out(engine: Engine, id: RecoveryId) {
             workspace,
             ..Caller::admin(&state.actor)
         },
-        engine,
+        engine: engine.on_behalf_of(workspace),
         epoch,
         state,
     };

@@ -1,14 +1,16 @@
 //! Takes messages off the pipe and executes their turns.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rehook_model::script::{Answer, OpId, Start, Turn};
+use rehook_model::script::{Answer, OpId, Turn};
 
+use super::backlog::{Backlog, Owner, Unstarted, Work};
 use super::watchdog::{Lead, Roster};
 use super::{crash, roomy_thread};
 use crate::limits::MB;
@@ -17,32 +19,24 @@ use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 
 /// Turns wait for company up to this number, so that the server has work while the rest execute.
 const TURNS_PER_WRITE: usize = 16;
-/// Runs that have begun go first, since fewer runtimes at once need less memory and stay in the
-/// processor's cache. So that new runs are not starved, one begins after this many messages.
-const MESSAGES_PER_START: usize = 16;
+/// Or until the first of them has waited this long.
+const LONGEST_WAIT: Duration = Duration::from_millis(2);
 
 pub struct Worker {
     input: Mutex<BufReader<File>>,
-    /// The runs that have yet to begin, oldest first.
-    unstarted: Mutex<VecDeque<Unstarted>>,
+    backlog: Mutex<Backlog>,
     output: Mutex<Output>,
     scripts: Mutex<HashMap<ScriptKey, Arc<Loaded>>>,
     /// The runs that wait for an answer. During a turn, the run is in `roster` instead.
-    waiting: Mutex<HashMap<RunKey, Execution>>,
+    waiting: Mutex<HashMap<RunKey, (Owner, Execution)>>,
     pub roster: Roster,
-}
-
-struct Unstarted {
-    run: RunKey,
-    script: Arc<Loaded>,
-    start: Box<Start>,
-    budget: Arc<Budget>,
 }
 
 struct Output {
     pipe: File,
     frames: Vec<u8>,
     count: usize,
+    since: Option<Instant>,
 }
 
 impl Output {
@@ -52,7 +46,7 @@ impl Output {
         }
         self.frames.clear();
         self.frames.shrink_to(MB);
-        self.count = 0;
+        (self.count, self.since) = (0, None);
     }
 }
 
@@ -67,8 +61,9 @@ impl Worker {
                 pipe: stdout,
                 frames: Vec::new(),
                 count: 0,
+                since: None,
             }),
-            unstarted: Mutex::default(),
+            backlog: Mutex::default(),
             scripts: Mutex::default(),
             waiting: Mutex::default(),
             roster: Roster::default(),
@@ -77,8 +72,7 @@ impl Worker {
 
     pub fn appoint_leader(&'static self) -> io::Result<()> {
         roomy_thread().spawn(|| {
-            let mut messages = 0;
-            while self.work(&mut messages) == Lead::Kept {}
+            while self.work() == Lead::Kept {}
             self.flush();
         })?;
         Ok(())
@@ -88,7 +82,8 @@ impl Worker {
         let mut output = self.output.lock();
         wire::encode(message, &mut output.frames);
         output.count += 1;
-        if output.count >= TURNS_PER_WRITE || output.frames.len() >= wire::BUFFER_BYTES {
+        let is_late = output.since.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT;
+        if is_late || output.count >= TURNS_PER_WRITE || output.frames.len() >= wire::BUFFER_BYTES {
             output.flush();
         }
     }
@@ -97,16 +92,21 @@ impl Worker {
         self.output.lock().flush();
     }
 
-    /// Does one thing. `messages` counts those handled since a run last began.
-    fn work(&self, messages: &mut usize) -> Lead {
-        let has_unstarted = !self.unstarted.lock().is_empty();
-        if has_unstarted && (*messages >= MESSAGES_PER_START || !self.has_message()) {
-            *messages = 0;
-            let next = self.unstarted.lock().pop_front();
-            return next.map_or(Lead::Kept, |next| self.start(next));
+    /// Takes in all that has come, so that no run waits behind others' messages, and executes one turn.
+    fn work(&self) -> Lead {
+        while self.has_message() {
+            self.handle(self.receive());
         }
-        *messages += 1;
-        self.handle(self.receive())
+        let next = self.backlog.lock().next();
+        match next {
+            Some((run, owner, Work::Start(unstarted))) => self.start(run, owner, unstarted),
+            Some((run, _, Work::Answer(id, answer))) => self.answer(run, id, answer),
+            None => {
+                self.flush();
+                self.handle(self.receive());
+                Lead::Kept
+            }
+        }
     }
 
     #[allow(unsafe_code)]
@@ -122,26 +122,30 @@ impl Worker {
     }
 
     fn receive(&self) -> ToWorker {
-        let mut input = self.input.lock();
-        if !wire::starts_with_whole_frame(input.buffer()) {
-            self.flush();
-        }
-        wire::read(&mut *input).unwrap_or_else(|_| crash::exit())
+        wire::read(&mut *self.input.lock()).unwrap_or_else(|_| crash::exit())
     }
 
-    fn handle(&self, message: ToWorker) -> Lead {
+    fn handle(&self, message: ToWorker) {
         match message {
             ToWorker::Start(run, script, start) => {
-                let script = self.scripts.lock()[&script].clone();
-                let budget = Arc::new(Budget::new(&start));
-                self.unstarted.lock().push_back(Unstarted {
-                    run,
+                let owner = Owner {
+                    workspace: start.workspace,
                     script,
+                };
+                let unstarted = Unstarted {
+                    script: self.scripts.lock()[&script].clone(),
+                    budget: Arc::new(Budget::new(&start)),
                     start,
-                    budget,
-                });
+                };
+                self.backlog.lock().add(run, owner, Work::Start(unstarted));
             }
-            ToWorker::Answer(run, id, answer) => return self.answer(run, id, answer),
+            ToWorker::Answer(run, id, answer) => {
+                let owner = self.waiting.lock().get(&run).map(|(owner, _)| *owner);
+                let work = Work::Answer(id, answer);
+                self.backlog
+                    .lock()
+                    .add(run, owner.unwrap_or_default(), work);
+            }
             ToWorker::Load(key, program) => {
                 let script = Arc::new(Loaded::new(program));
                 self.scripts.lock().insert(key, script);
@@ -150,35 +154,31 @@ impl Worker {
             ToWorker::Drop(run) => {
                 // In this order, a turn that is just ending either sees that its run is
                 // cancelled, or has already put it where the next line finds it.
-                self.unstarted.lock().retain(|it| it.run != run);
+                self.backlog.lock().cancel_start(run);
                 self.roster.cancel(run);
                 let execution = self.waiting.lock().remove(&run);
                 drop(execution);
             }
         }
-        Lead::Kept
     }
 
-    fn start(
-        &self,
-        Unstarted {
-            run,
+    fn start(&self, run: RunKey, owner: Owner, unstarted: Unstarted) -> Lead {
+        let Unstarted {
             script,
             start,
             budget,
-        }: Unstarted,
-    ) -> Lead {
-        self.take_turn(run, &budget, || {
+        } = unstarted;
+        self.take_turn(run, owner, &budget, || {
             Execution::start(script, *start, budget.clone())
         })
     }
 
     fn answer(&self, run: RunKey, id: OpId, answer: Answer) -> Lead {
-        let Some(execution) = self.waiting.lock().remove(&run) else {
+        let Some((owner, execution)) = self.waiting.lock().remove(&run) else {
             self.send(&FromWorker::Turn(run, Turn::default()));
             return Lead::Kept;
         };
-        self.take_turn(run, &execution.budget(), || {
+        self.take_turn(run, owner, &execution.budget(), || {
             let turn = execution.answer(id, answer);
             (Some(execution), turn)
         })
@@ -187,6 +187,7 @@ impl Worker {
     fn take_turn(
         &self,
         run: RunKey,
+        owner: Owner,
         budget: &Arc<Budget>,
         work: impl FnOnce() -> (Option<Execution>, Turn),
     ) -> Lead {
@@ -196,7 +197,7 @@ impl Worker {
         let mut waiting = self.waiting.lock();
         let lead = self.roster.end(run);
         let goes_on = turn.end.is_none() && !budget.is_cancelled();
-        waiting.extend(execution.take_if(|_| goes_on).map(|it| (run, it)));
+        waiting.extend(execution.take_if(|_| goes_on).map(|it| (run, (owner, it))));
         drop(waiting);
 
         self.send(&FromWorker::Turn(run, turn));

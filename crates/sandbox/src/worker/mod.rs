@@ -4,6 +4,7 @@
 //! of threads. When a turn runs long, the watchdog appoints a new leader, and the old one exits
 //! after that turn.
 
+mod backlog;
 mod crash;
 mod executor;
 mod thread_handle;

@@ -281,3 +281,25 @@ async fn a_worker_that_cannot_start_loses_the_run() {
     let mut session = sandbox.start(&script(WAITS).await, start());
     assert_eq!(session.turn().await.unwrap_err(), Lost::Crashed);
 }
+
+#[tokio::test]
+async fn a_run_does_not_wait_for_another_workspaces_backlog() {
+    let sandbox = sandbox();
+    let script = script("let n = 0; while (n < 1000) n++; return n;").await;
+    let of = |workspace| Start {
+        workspace,
+        ..start()
+    };
+    let sessions = (0..2_000).map(|_| (1, of(1))).chain([(2, of(2))]);
+    let ended = &std::sync::Mutex::new(Vec::new());
+    join_all(sessions.map(|(workspace, start)| {
+        let mut session = sandbox.start(&script, start);
+        async move {
+            assert!(session.turn().await.unwrap().end.unwrap().is_ok());
+            ended.lock().unwrap().push(workspace);
+        }
+    }))
+    .await;
+    let place = ended.lock().unwrap().iter().position(|it| *it == 2);
+    assert!(place < Some(1_500), "it ended in place {place:?}");
+}

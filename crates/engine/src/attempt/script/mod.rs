@@ -56,6 +56,7 @@ pub(crate) fn start_of(
         key_seed,
         timeout_ms: hook.config.timeout.0.as_millis() as u64,
         memory_bytes: hook.config.memory.0,
+        workspace: hook.row.workspace.0,
         ..Start::default()
     }
 }

@@ -1,0 +1,80 @@
+//! The turns that a worker has yet to execute, and which of them is next.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use rehook_model::Rota;
+use rehook_model::script::{Answer, OpId, Start};
+
+use crate::runtime::{Budget, Loaded};
+use crate::wire::{RunKey, ScriptKey};
+
+/// A script's runs that have begun go first, since fewer runtimes at once need less memory and stay in the
+/// processor's cache. So that new runs are not starved, one begins after this many answers.
+const ANSWERS_PER_START: usize = 16;
+
+/// Whose turn a run's work takes.
+#[derive(Clone, Copy, Default)]
+pub struct Owner {
+    pub workspace: i64,
+    pub script: ScriptKey,
+}
+
+pub struct Unstarted {
+    pub script: Arc<Loaded>,
+    pub start: Box<Start>,
+    pub budget: Arc<Budget>,
+}
+
+pub enum Work {
+    Start(Unstarted),
+    Answer(OpId, Answer),
+}
+
+type Item = (RunKey, Owner, Work);
+
+#[derive(Default)]
+struct Line {
+    starts: VecDeque<Item>,
+    answers: VecDeque<Item>,
+    answers_since_start: usize,
+}
+
+impl Line {
+    fn next(&mut self) -> Option<Item> {
+        let is_overdue = self.answers_since_start >= ANSWERS_PER_START;
+        if (is_overdue || self.answers.is_empty())
+            && let Some(start) = self.starts.pop_front()
+        {
+            self.answers_since_start = 0;
+            return Some(start);
+        }
+        self.answers_since_start += 1;
+        self.answers.pop_front()
+    }
+}
+
+/// Workspaces take turns, and within each, its scripts.
+#[derive(Default)]
+pub struct Backlog(Rota<i64, Rota<ScriptKey, Line>>);
+
+impl Backlog {
+    pub fn add(&mut self, run: RunKey, owner: Owner, work: Work) {
+        let line = self.0.line(owner.workspace).line(owner.script);
+        match work {
+            Work::Start(_) => line.starts.push_back((run, owner, work)),
+            Work::Answer(..) => line.answers.push_back((run, owner, work)),
+        }
+    }
+
+    pub fn next(&mut self) -> Option<Item> {
+        self.0.serve(|scripts| scripts.serve(Line::next))
+    }
+
+    /// An answer that stays behind finds its run gone, which is harmless.
+    pub fn cancel_start(&mut self, run: RunKey) {
+        for line in self.0.lines().flat_map(Rota::lines) {
+            line.starts.retain(|(each, ..)| *each != run);
+        }
+    }
+}
