@@ -12,7 +12,7 @@ use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::access::token_hash;
+use crate::access::TokenHash;
 use crate::attempt::Recorder;
 use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
@@ -55,7 +55,7 @@ pub(crate) struct Core {
     /// Random for each database.
     pub salt: i64,
     pub vault: Vault,
-    pub admin_token: [u8; 16],
+    pub admin_token: TokenHash,
     pub instance: String,
     pub catalogs: Catalogs,
     pub scripts: Scripts,
@@ -123,7 +123,7 @@ impl Engine {
             node,
             salt,
             vault,
-            admin_token: token_hash(options.admin_token.expose()),
+            admin_token: TokenHash::of(options.admin_token.expose()),
             instance: format!("{:032x}", rand::random::<u128>()),
             catalogs: Catalogs::default(),
             scripts: Scripts::default(),

@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Period;
+use crate::config::ConfigError;
 use crate::named::named_enum;
+
+const SHORTEST_PERIOD: Period = Period::seconds(1);
+const LONGEST_PERIOD: Period = Period::days(36_500);
+const LARGEST_BATCH: u64 = 1_000_000_000;
 
 named_enum! {
     Preset, "a plan" {
@@ -31,6 +36,34 @@ pub struct PlanConfig {
     pub retention: Option<Period>,
     #[serde(alias = "replay_window")]
     pub replay_window: Option<Period>,
+}
+
+impl PlanConfig {
+    pub fn check(&self) -> Result<(), ConfigError> {
+        let periods = [
+            ("retention", self.retention),
+            ("replay_window", self.replay_window),
+        ];
+        for (key, period) in periods {
+            if period.is_some_and(|it| !(SHORTEST_PERIOD..=LONGEST_PERIOD).contains(&it)) {
+                let remedy = format!(
+                    "give a length of time from {SHORTEST_PERIOD} to {LONGEST_PERIOD}, such as 14d, \
+                     or leave it out for the preset's"
+                );
+                return Err(ConfigError::at(key, remedy));
+            }
+        }
+        if self
+            .max_batch
+            .is_some_and(|it| !(1..=LARGEST_BATCH).contains(&it))
+        {
+            let remedy = format!(
+                "give a number from 1 to {LARGEST_BATCH}; to forbid replays, set replay = false"
+            );
+            return Err(ConfigError::at("max_batch", remedy));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]

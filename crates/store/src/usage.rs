@@ -70,3 +70,25 @@ pub fn add(
     )
     .map(drop)
 }
+
+pub struct Sent {
+    /// As [`Time::month`] gives it.
+    pub month: i64,
+    pub hook: HookId,
+    pub actions: u64,
+}
+
+/// Newest month first, and within a month the busiest hook.
+pub fn history(tx: &mut Tx<'_>, workspace: WorkspaceId) -> Result<Vec<Sent>> {
+    let all = sql!(
+        "SELECT month, hook_id, actions FROM usage WHERE workspace_id = ?1
+          ORDER BY month DESC, actions DESC, hook_id"
+    );
+    tx.all(all, &params![workspace], |row| {
+        Ok(Sent {
+            month: row.get()?,
+            hook: row.get()?,
+            actions: row.get()?,
+        })
+    })
+}

@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Request};
 use http::request::Parts;
-use rehook_engine::{Caller, Engine};
+use rehook_engine::{Access, Caller, Engine};
 use rehook_model::Problem;
 use rehook_model::api::{Page, Paging};
 use serde::de::DeserializeOwned;
@@ -16,7 +16,7 @@ use crate::problem::Refusal;
 const DEFAULT_LIMIT: usize = 100;
 const LARGEST_LIMIT: usize = 1_000;
 
-/// An authenticated call.
+/// A call whose token is valid, and has the role that its route needs.
 pub(crate) struct Call(pub Engine, pub Caller);
 
 impl FromRequestParts<Engine> for Call {
@@ -33,10 +33,14 @@ impl FromRequestParts<Engine> for Call {
         let token = credentials
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| token);
-        Ok(Self(
-            engine.clone(),
-            engine.authenticate(token, header("rehook-workspace"))?,
-        ))
+        let workspace = header("rehook-workspace");
+        let caller = engine.authenticate(token, workspace).await?;
+        let needed = match parts.extensions.get::<MatchedPath>() {
+            Some(route) => Access::needed_for(parts.method.as_str(), route.as_str()),
+            None => Access::Instance,
+        };
+        caller.require(needed, "this")?;
+        Ok(Self(engine.for_caller(&caller), caller))
     }
 }
 
@@ -163,7 +167,7 @@ impl Query {
 #[into_params(parameter_in = Query)]
 #[expect(dead_code, reason = "it exists for the API's description")]
 pub(crate) struct PageParams {
-    /// From 1 to 1,000. By default 100 runs, events, batches or audit entries, and the whole of any other list.
+    /// From 1 to 1,000. By default 100 runs, events, batches, tokens or audit entries, and the whole of any other list.
     limit: Option<usize>,
     /// The `nextCursor` of the page before.
     cursor: Option<String>,

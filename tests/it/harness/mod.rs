@@ -12,6 +12,7 @@ mod delivery;
 mod folder;
 mod node;
 mod receiver;
+mod tenant;
 
 use std::sync::{Barrier, LazyLock};
 use std::time::Duration;

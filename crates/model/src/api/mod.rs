@@ -89,14 +89,6 @@ pub struct AuditEntry {
     pub details: serde_json::Value,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Usage {
-    /// Actions and forwards sent in the period that the limit covers.
-    pub actions: u64,
-    pub action_limit: Option<u64>,
-}
-
 /// The answer of `/healthz`.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Health {

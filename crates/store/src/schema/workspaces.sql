@@ -6,6 +6,16 @@ CREATE TABLE workspaces (
 );
 INSERT INTO workspaces (id, name, plan) VALUES (1, 'default', '{}');
 
+CREATE TABLE tokens (
+    id           INTEGER PRIMARY KEY,
+    workspace_id INTEGER NOT NULL,
+    name         TEXT NOT NULL,
+    role         INTEGER NOT NULL,
+    hash         BLOB NOT NULL UNIQUE,
+    revoked_at   INTEGER
+);
+CREATE INDEX tokens_by_workspace ON tokens (workspace_id, id);
+
 CREATE TABLE usage (
     workspace_id INTEGER NOT NULL,
     month        INTEGER NOT NULL,

@@ -14,11 +14,12 @@ use std::sync::{Arc, LazyLock};
 
 use axum::routing::get;
 use axum::{Json, Router};
-use rehook_engine::Engine;
+use rehook_engine::{Access, Engine};
 use rehook_model::Problem;
-use utoipa::OpenApi;
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Ref, Required, ResponseBuilder};
+use utoipa::{OpenApi, PartialSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -62,24 +63,39 @@ fn description() -> utoipa::openapi::OpenApi {
             Content::new(Some(Ref::from_schema_name("Problem"))),
         )
         .build();
-    for path in api.paths.paths.values_mut() {
-        for operation in [
-            &mut path.get,
-            &mut path.put,
-            &mut path.post,
-            &mut path.patch,
-            &mut path.delete,
-        ]
-        .into_iter()
-        .flatten()
-        {
-            operation
-                .responses
-                .responses
-                .insert("default".to_owned(), problem.clone().into());
+    for (route, path) in &mut api.paths.paths {
+        let operations = [
+            ("GET", &mut path.get),
+            ("PUT", &mut path.put),
+            ("POST", &mut path.post),
+            ("PATCH", &mut path.patch),
+            ("DELETE", &mut path.delete),
+        ];
+        for (method, operation) in operations {
+            let Some(operation) = operation else { continue };
+            let responses = &mut operation.responses.responses;
+            responses.insert("default".to_owned(), problem.clone().into());
+            if route.starts_with("/api/") {
+                describe_access(operation, Access::needed_for(method, route));
+            }
         }
     }
     api
+}
+
+fn describe_access(operation: &mut Operation, needed: Access) {
+    let text = operation.description.take().unwrap_or_default();
+    operation.description = Some(format!("{text}\n\nNeeds {needed}.").trim().to_owned());
+    let extensions = operation.extensions.get_or_insert_default();
+    extensions.insert("x-role".to_owned(), needed.as_str().into());
+    let workspace = ParameterBuilder::new()
+        .name("Rehook-Workspace")
+        .parameter_in(ParameterIn::Header)
+        .required(Required::False)
+        .description(Some("The workspace that the instance's admin acts in"))
+        .schema(Some(String::schema()));
+    let parameters = operation.parameters.get_or_insert_default();
+    parameters.push(workspace.build().into());
 }
 
 pub(crate) fn router() -> Router<Engine> {

@@ -63,13 +63,11 @@ async fn stream_runs(
 ) -> Result<impl IntoResponse, Refusal> {
     let hook: Option<String> = query.take("hook")?;
     query.finish()?;
-    let events = engine
-        .tail(&caller, hook.as_deref())
-        .await?
-        .map(|item| match item {
-            Ok(run) => Event::default().json_data(run),
-            Err(missed) => Event::default().event("missed").json_data(missed),
-        });
+    let runs = engine.tail(&caller, hook.as_deref()).await?;
+    let events = engine.while_admitted(&caller, runs).map(|item| match item {
+        Ok(run) => Event::default().json_data(run),
+        Err(missed) => Event::default().event("missed").json_data(missed),
+    });
     Ok(Sse::new(events.take_until(stop.cancelled_owned())).keep_alive(KeepAlive::default()))
 }
 

@@ -1,23 +1,39 @@
-//! The caller's workspace: its usage and its audit log.
+//! Workspaces, with their plans, tokens, usage and audit logs.
 
 use axum::Json;
 use rehook_engine::Engine;
-use rehook_model::api::{AuditEntry, Page, Usage};
+use rehook_model::api::{
+    AuditEntry, Me, NewToken, Page, Token, TokenRequest, Usage, Workspace, WorkspaceRequest,
+};
+use rehook_model::plan::PlanConfig;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::extract::{Call, PageParams, Query};
+use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::Answer;
 
 pub(super) fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
+        .routes(routes!(get_me))
         .routes(routes!(get_usage))
         .routes(routes!(list_audit))
+        .routes(routes!(list_workspaces, create_workspace))
+        .routes(routes!(get_workspace))
+        .routes(routes!(set_plan))
+        .routes(routes!(list_tokens, create_token))
+        .routes(routes!(revoke_token))
 }
 
-/// Show how many actions have been sent, against the plan's limit.
+/// Show who is calling: the token's name, role and workspace.
+#[utoipa::path(get, path = "/api/me", tag = "workspace", responses((status = 200, body = Me)))]
+async fn get_me(Call(_, caller): Call) -> Json<Me> {
+    Json(caller.me())
+}
+
+/// Show how many actions have been sent: against the plan's limit, and by month and hook.
 #[utoipa::path(get, path = "/api/usage", tag = "workspace", responses((status = 200, body = Usage)))]
-async fn get_usage(Call(engine, caller): Call) -> Answer<Usage> {
+async fn get_usage(Call(engine, caller): Call, query: Query) -> Answer<Usage> {
+    query.finish()?;
     Ok(Json(engine.usage(&caller).await?))
 }
 
@@ -27,4 +43,59 @@ async fn list_audit(Call(engine, caller): Call, mut query: Query) -> Answer<Page
     let page = query.take_paging()?;
     query.finish()?;
     Ok(Json(engine.audit(&caller, page).await?))
+}
+
+/// List workspaces. A workspace's token sees only its own.
+#[utoipa::path(get, path = "/api/workspaces", tag = "workspace", params(PageParams), responses((status = 200, body = Page<Workspace>)))]
+async fn list_workspaces(Call(engine, caller): Call, query: Query) -> Answer<Page<Workspace>> {
+    let workspaces = engine.workspaces(&caller).await?;
+    Ok(Json(query.page_of(workspaces, |it| &it.name)?))
+}
+
+/// Make a workspace. A name that is taken is refused with `workspace_exists`.
+#[utoipa::path(post, path = "/api/workspaces", tag = "workspace", request_body = WorkspaceRequest, responses((status = 200, body = Workspace)))]
+async fn create_workspace(
+    Call(engine, caller): Call,
+    Input(request): Input<WorkspaceRequest>,
+) -> Answer<Workspace> {
+    Ok(Json(engine.create_workspace(&caller, request).await?))
+}
+
+/// Show a workspace, with its plan.
+#[utoipa::path(get, path = "/api/workspaces/{name}", tag = "workspace", params(("name" = String, Path)), responses((status = 200, body = Workspace)))]
+async fn get_workspace(Call(engine, caller): Call, Path(name): Path<String>) -> Answer<Workspace> {
+    Ok(Json(engine.workspace(&caller, &name).await?))
+}
+
+/// Replace a workspace's plan. Keys that are left out take the preset's values.
+#[utoipa::path(put, path = "/api/workspaces/{name}/plan", tag = "workspace", params(("name" = String, Path)), request_body = PlanConfig, responses((status = 200, body = Workspace)))]
+async fn set_plan(
+    Call(engine, caller): Call,
+    Path(name): Path<String>,
+    Input(plan): Input<PlanConfig>,
+) -> Answer<Workspace> {
+    Ok(Json(engine.set_plan(&caller, &name, plan).await?))
+}
+
+/// List the workspace's tokens, revoked ones too, newest first.
+#[utoipa::path(get, path = "/api/tokens", tag = "workspace", params(PageParams), responses((status = 200, body = Page<Token>)))]
+async fn list_tokens(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Token>> {
+    let page = query.take_paging()?;
+    query.finish()?;
+    Ok(Json(engine.tokens(&caller, page).await?))
+}
+
+/// Make a token. This answer is the only place where it is ever shown.
+#[utoipa::path(post, path = "/api/tokens", tag = "workspace", request_body = TokenRequest, responses((status = 200, body = NewToken)))]
+async fn create_token(
+    Call(engine, caller): Call,
+    Input(request): Input<TokenRequest>,
+) -> Answer<NewToken> {
+    Ok(Json(engine.create_token(&caller, request).await?))
+}
+
+/// Revoke a token, at once and on every node. Its open streams end.
+#[utoipa::path(delete, path = "/api/tokens/{id}", tag = "workspace", params(("id" = String, Path)), responses((status = 200, body = Token)))]
+async fn revoke_token(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Token> {
+    Ok(Json(engine.revoke_token(&caller, &id).await?))
 }

@@ -1,0 +1,11 @@
+//! Workspaces, tokens, roles, usage and the audit log.
+
+mod audit;
+mod caller;
+mod roles;
+mod tokens;
+mod usage;
+mod workspaces;
+
+pub use self::caller::{Caller, TokenHash};
+pub use self::roles::Access;
