@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rehook_model::{SourceId, Time};
 
+use crate::catalog::{Part, changes};
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
@@ -79,16 +80,24 @@ pub struct AccountRow {
 pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Vec<AccountRow>> {
     let all = sql!(
         "SELECT name, first_seen_at, active, switched_at FROM accounts
-         WHERE source_id = ?1 AND name = COALESCE(?2, name) ORDER BY name"
+         WHERE source_id = ?1 AND CAST(?2 AS TEXT) IS NULL ORDER BY name"
     );
-    tx.all(all, &params![source, named], |row| {
-        Ok(AccountRow {
-            name: row.get()?,
-            first_seen_at: row.get()?,
-            active: row.get()?,
-            switched_at: row.get()?,
-        })
-    })
+    let one = sql!(
+        "SELECT name, first_seen_at, active, switched_at FROM accounts
+         WHERE source_id = ?1 AND name = ?2"
+    );
+    tx.all(
+        if named.is_some() { one } else { all },
+        &params![source, named],
+        |row| {
+            Ok(AccountRow {
+                name: row.get()?,
+                first_seen_at: row.get()?,
+                active: row.get()?,
+                switched_at: row.get()?,
+            })
+        },
+    )
 }
 
 /// The encrypted settings of every account that was added through the API.
@@ -97,17 +106,25 @@ pub fn configs(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, String, Vec<u8>)>> {
     tx.all(all, &[], |row| Ok((row.get()?, row.get()?, row.get()?)))
 }
 
+pub fn config(tx: &mut Tx<'_>, source: SourceId, name: &str) -> Result<Option<Vec<u8>>> {
+    let one = sql!("SELECT config FROM accounts WHERE source_id = ?1 AND name = ?2");
+    let found = tx.first(one, &params![source, name], |row| row.get())?;
+    Ok(found.flatten())
+}
+
 pub fn set_config(
     tx: &mut Tx<'_>,
     source: SourceId,
     name: &str,
     sealed: Option<&[u8]>,
 ) -> Result<()> {
+    changes::note(tx, &Part::Account(source, name.to_owned()))?;
     let set = sql!("UPDATE accounts SET config = ?3 WHERE source_id = ?1 AND name = ?2");
     tx.execute(set, &params![source, name, sealed]).map(drop)
 }
 
 pub fn remove(tx: &mut Tx<'_>, source: SourceId, name: &str) -> Result<()> {
+    changes::note(tx, &Part::Account(source, name.to_owned()))?;
     for remove in [
         sql!("DELETE FROM accounts WHERE source_id = ?1 AND name = ?2"),
         sql!("DELETE FROM watermarks WHERE source_id = ?1 AND account = ?2"),
@@ -180,16 +197,24 @@ pub fn watermarks(
 ) -> Result<Vec<Watermark>> {
     let all = sql!(
         "SELECT account, type, NULLIF(through, 0), error FROM watermarks
-         WHERE source_id = ?1 AND account = COALESCE(?2, account)"
+         WHERE source_id = ?1 AND CAST(?2 AS TEXT) IS NULL"
     );
-    tx.all(all, &params![source, named], |row| {
-        Ok(Watermark {
-            account: row.get()?,
-            event_type: row.get()?,
-            through: row.get()?,
-            error: row.get()?,
-        })
-    })
+    let one = sql!(
+        "SELECT account, type, NULLIF(through, 0), error FROM watermarks
+         WHERE source_id = ?1 AND account = ?2"
+    );
+    tx.all(
+        if named.is_some() { one } else { all },
+        &params![source, named],
+        |row| {
+            Ok(Watermark {
+                account: row.get()?,
+                event_type: row.get()?,
+                through: row.get()?,
+                error: row.get()?,
+            })
+        },
+    )
 }
 
 /// A watermark never goes back.

@@ -1,12 +1,16 @@
 //! What is deployed: workspaces, sources, accounts and hooks. Settings arrive here encrypted.
 
+pub(crate) mod changes;
+pub mod history;
+
 use rehook_model::pace::Pace;
 use rehook_model::plan::PlanConfig;
 use rehook_model::{HookId, SourceId, Time, WorkspaceId};
 
+pub use self::changes::{Part, changed_since};
 use crate::tx::sql;
 use crate::value::params;
-use crate::{Result, Tx};
+use crate::{Error, Result, Tx};
 
 /// Changes with every change to what is deployed.
 pub fn version(tx: &mut Tx<'_>) -> Result<i64> {
@@ -28,6 +32,7 @@ pub fn lock(tx: &mut Tx<'_>) -> Result<i64> {
 }
 
 pub fn set_version(tx: &mut Tx<'_>, version: i64) -> Result<()> {
+    changes::close(tx)?;
     let set = sql!("UPDATE meta SET value = ?1 WHERE name = 'catalog'");
     tx.execute(set, &params![version]).map(drop)
 }
@@ -41,10 +46,18 @@ pub struct WorkspaceRow {
     pub settings: Option<Vec<u8>>,
 }
 
-pub fn workspaces(tx: &mut Tx<'_>) -> Result<Vec<WorkspaceRow>> {
+/// The bounds of one id, or of all.
+fn span(only: Option<i64>) -> (i64, i64) {
+    only.map_or((0, i64::MAX), |id| (id, id))
+}
+
+fn workspace_rows(tx: &mut Tx<'_>, only: Option<WorkspaceId>) -> Result<Vec<WorkspaceRow>> {
+    let (first, last) = span(only.map(|id| id.0));
     tx.all(
-        sql!("SELECT id, name, plan, settings FROM workspaces ORDER BY id"),
-        &[],
+        sql!(
+            "SELECT id, name, plan, settings FROM workspaces WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
+        ),
+        &params![first, last],
         |row| {
             Ok(WorkspaceRow {
                 id: row.get()?,
@@ -56,7 +69,17 @@ pub fn workspaces(tx: &mut Tx<'_>) -> Result<Vec<WorkspaceRow>> {
     )
 }
 
+pub fn workspaces(tx: &mut Tx<'_>) -> Result<Vec<WorkspaceRow>> {
+    workspace_rows(tx, None)
+}
+
+pub fn workspace(tx: &mut Tx<'_>, id: WorkspaceId) -> Result<WorkspaceRow> {
+    let row = workspace_rows(tx, Some(id))?.pop();
+    row.ok_or_else(|| Error::Corrupt("a workspace is missing".into()))
+}
+
 pub fn save_workspace(tx: &mut Tx<'_>, workspace: &WorkspaceRow) -> Result<()> {
+    changes::note(tx, &Part::Workspace(workspace.id))?;
     let plan = serde_json::to_string(&workspace.plan)?;
     tx.execute(
         sql!(
@@ -85,25 +108,27 @@ pub struct SourceRow {
     pub deleted: bool,
 }
 
-pub fn sources(tx: &mut Tx<'_>) -> Result<Vec<SourceRow>> {
-    tx.all(
-        sql!("SELECT id, workspace_id, name, version, config, from_files, deleted FROM sources ORDER BY id"),
-        &[],
-        |row| {
-            Ok(SourceRow {
-                id: row.get()?,
-                workspace: row.get()?,
-                name: row.get()?,
-version: row.get()?,
-                config: row.get()?,
-                from_files: row.get()?,
-                deleted: row.get()?,
-            })
-        },
-    )
+pub fn sources(tx: &mut Tx<'_>, only: Option<SourceId>) -> Result<Vec<SourceRow>> {
+    let (first, last) = span(only.map(|id| id.0));
+    let all = sql!(
+        "SELECT id, workspace_id, name, version, config, from_files, deleted FROM sources
+         WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
+    );
+    tx.all(all, &params![first, last], |row| {
+        Ok(SourceRow {
+            id: row.get()?,
+            workspace: row.get()?,
+            name: row.get()?,
+            version: row.get()?,
+            config: row.get()?,
+            from_files: row.get()?,
+            deleted: row.get()?,
+        })
+    })
 }
 
 pub fn save_source(tx: &mut Tx<'_>, source: &SourceRow) -> Result<()> {
+    changes::note(tx, &Part::Source(source.id))?;
     tx.execute(
         sql!("INSERT INTO sources (id, workspace_id, name, version, config, from_files, deleted)
               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
@@ -128,11 +153,13 @@ pub struct HookRow {
     pub deleted: bool,
 }
 
-pub fn hooks(tx: &mut Tx<'_>) -> Result<Vec<HookRow>> {
+pub fn hooks(tx: &mut Tx<'_>, only: Option<HookId>) -> Result<Vec<HookRow>> {
+    let (first, last) = span(only.map(|id| id.0));
     let all = sql!(
-        "SELECT id, workspace_id, name, version, config, switched, from_files, deleted FROM hooks ORDER BY id"
+        "SELECT id, workspace_id, name, version, config, switched, from_files, deleted FROM hooks
+         WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
     );
-    tx.all(all, &[], |row| {
+    tx.all(all, &params![first, last], |row| {
         Ok(HookRow {
             id: row.get()?,
             workspace: row.get()?,
@@ -147,6 +174,7 @@ pub fn hooks(tx: &mut Tx<'_>) -> Result<Vec<HookRow>> {
 }
 
 pub fn save_hook(tx: &mut Tx<'_>, hook: &HookRow) -> Result<()> {
+    changes::note(tx, &Part::Hook(hook.id))?;
     let pace = serde_json::to_string(&Pace::default())?;
     let HookRow {
         id,

@@ -1,97 +1,24 @@
-//! Accounts that are added through the API, and how any account's provider is called.
+//! A source's accounts, as the API shows and changes them.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
+use rehook_model::Problem;
 use rehook_model::api::{self, Page};
-use rehook_model::config::{AccountConfig, SourceConfig};
+use rehook_model::config::{AccountConfig, Edit, Keys, SourceConfig, Verb, in_body};
 use rehook_model::event::Facts;
-use rehook_model::{Problem, SourceId};
-use rehook_providers::shopify::Shops;
 use rehook_store::{Tx, accounts};
 use serde_json::json;
 
+use super::change::Change;
+use super::checks::check_source;
+use super::credentials::with_only;
+use super::limits::{Limits, MOST_ACCOUNTS};
 use super::{Catalog, Source};
-use crate::vault::Vault;
 use crate::{Caller, Engine, Result};
 
-/// A source's settings as one account sees them, and the clients that were made from those.
-#[derive(Clone)]
-pub(crate) struct Credentials {
-    pub config: Arc<SourceConfig>,
-    pub shops: Arc<Shops>,
-}
-
-/// An account that was given its settings through the API.
-#[derive(Clone)]
-pub(super) struct Added {
-    source_version: i64,
-    sealed: Vec<u8>,
-    credentials: Credentials,
-}
-
-pub(super) type AddedAccounts = HashMap<(SourceId, String), Added>;
-
-fn with_only(source: &SourceConfig, name: &str, account: AccountConfig) -> SourceConfig {
-    SourceConfig {
-        accounts: BTreeMap::from([(name.to_owned(), account)]),
-        ..source.clone()
-    }
-}
-
-/// Keeps what has not changed since `old`, so that adding one account costs the others no token or budget.
-pub(super) fn load(
-    tx: &mut Tx<'_>,
-    vault: &Vault,
-    new: &Catalog,
-    old: &Catalog,
-) -> rehook_store::Result<AddedAccounts> {
-    let mut all = AddedAccounts::new();
-    for (id, name, sealed) in accounts::configs(tx)? {
-        let (Some(source), key) = (new.source(Some(id)), (id, name)) else {
-            continue;
-        };
-        let source_version = source.row.version;
-        let credentials = match old.added.get(&key) {
-            Some(it) if it.source_version == source_version && it.sealed == sealed => {
-                it.credentials.clone()
-            }
-            _ => Credentials {
-                config: Arc::new(with_only(&source.config, &key.1, vault.open(&sealed)?)),
-                shops: Arc::default(),
-            },
-        };
-        let added = Added {
-            source_version,
-            sealed,
-            credentials,
-        };
-        all.insert(key, added);
-    }
-    Ok(all)
-}
-
-impl Catalog {
-    fn added(&self, source: &Source, account: &str) -> Option<&Added> {
-        self.added.get(&(source.row.id, account.to_owned()))
-    }
-
-    /// Those given through the API come before the source's own.
-    pub fn credentials(&self, source: &Source, account: Option<&str>) -> Credentials {
-        match account.and_then(|name| self.added(source, name)) {
-            Some(added) => added.credentials.clone(),
-            None => Credentials {
-                config: source.config.clone(),
-                shops: source.shops.clone(),
-            },
-        }
-    }
-
-    pub fn has_credentials(&self, source: &Source, account: &str) -> bool {
-        let config = self.credentials(source, Some(account)).config;
-        let mut settings = config.accounts.get(account).into_iter().chain(&config.api);
-        settings.any(AccountConfig::has_credentials)
-    }
+fn settings_of(catalog: &Catalog, source: &Source, name: &str) -> Option<AccountConfig> {
+    let config = catalog.credentials(source, Some(name)).config;
+    config.accounts.get(name).cloned()
 }
 
 fn views(
@@ -102,7 +29,9 @@ fn views(
 ) -> Result<Vec<api::Account>> {
     let mut views = BTreeMap::new();
     for row in accounts::list(tx, source.row.id, named)? {
+        let settings = settings_of(catalog, source, &row.name);
         let view = api::Account {
+            settings: settings.map(|it| it.shown()).unwrap_or_default(),
             has_credentials: catalog.has_credentials(source, &row.name),
             name: row.name.clone(),
             first_seen_at: row.first_seen_at,
@@ -148,13 +77,14 @@ impl Engine {
         .await
     }
 
-    /// Adds an account, or replaces its settings, and makes it active.
-    pub async fn put_account(
+    /// Adds an account, or changes its settings, and makes it active.
+    pub async fn edit_account(
         &self,
         caller: &Caller,
         source: &str,
         name: &str,
-        config: AccountConfig,
+        verb: Verb,
+        body: Keys,
     ) -> Result<api::Account> {
         let (who, source_name, account) = (caller.clone(), source.to_owned(), name.to_lowercase());
         if account.len() > Facts::LONGEST || account.contains(char::is_control) {
@@ -162,12 +92,25 @@ impl Engine {
             let remedy = format!("an account's name is one line of at most {most} bytes");
             return Err(Problem::invalid(remedy).into());
         }
+        if body.contains_key("version") {
+            return Err(
+                Problem::invalid("version: accounts have no versions; remove this key").into(),
+            );
+        }
+        let edit = Edit::new(verb, name, body)?;
         self.change_catalog(move |core, tx, old| {
             let source = old.source_named(who.workspace, &source_name)?;
+            if verb == Verb::Patch {
+                view(tx, old, source, &account)?;
+            }
+            let config = edit.account(settings_of(old, source, &account).as_ref())?;
+            let limits = Limits(who.workspace);
+            limits.settings(&config)?;
+            let is_new = old.added.get(source, &account).is_none();
+            let count = old.added.count(source) + usize::from(is_new);
+            limits.count("accounts", count, MOST_ACCOUNTS)?;
             let (id, now, sealed) = (source.row.id, core.clock.now(), core.vault.seal(&config)?);
-            let settings = with_only(&source.config, &account, config);
-            settings.check()?;
-            source.provider().check(&settings)?;
+            check_source(&with_only(&source.config, &account, config)).map_err(in_body)?;
             accounts::see(tx, [(id, account.as_str())], now)?;
             accounts::switch(tx, id, &account, true, now)?;
             accounts::set_config(tx, id, &account, Some(&sealed))?;
@@ -191,7 +134,12 @@ impl Engine {
             let before = view(tx, old, source, &account)?;
             if !source.config.accounts.contains_key(&account) {
                 accounts::remove(tx, source.row.id, &account)?;
-            } else if old.added(source, &account).is_some() {
+            } else if !source.row.from_files {
+                let mut config = SourceConfig::clone(&source.config);
+                config.accounts.remove(&account);
+                Change::new(core, old, &who, false)?.save_source(tx, &source_name, &config)?;
+                accounts::remove(tx, source.row.id, &account)?;
+            } else if old.added.get(source, &account).is_some() {
                 accounts::set_config(tx, source.row.id, &account, None)?;
             } else {
                 let remedy = format!("{account} is in rehook.toml; remove it there, and deploy");

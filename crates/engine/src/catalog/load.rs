@@ -1,19 +1,23 @@
 //! Keeps the catalog in memory in step with the database.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use rehook_model::config::HookConfig;
 use rehook_model::mask::Masker;
-use rehook_store::catalog::{self, HookRow};
-use rehook_store::{Error, Result, Tx};
+use rehook_model::{SourceId, WorkspaceId};
+use rehook_store::catalog::{self, HookRow, Part, SourceRow, WorkspaceRow};
+use rehook_store::{Error, Result, Tx, accounts};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use super::{Catalog, Hook, Source, Workspace};
 use crate::vault::Vault;
+
+/// With more changed rows than this, reading all is quicker.
+const MOST_READ_SINGLY: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Catalogs {
@@ -73,75 +77,158 @@ fn open<T: DeserializeOwned>(vault: Option<&Vault>, sealed: Option<&Vec<u8>>) ->
 
 /// Keeps what has not changed since `old`, with its tokens and rate budgets.
 fn load(tx: &mut Tx<'_>, vault: Option<&Vault>, old: &Catalog) -> Result<Catalog> {
-    let mut new = Catalog::default();
-    for row in catalog::workspaces(tx)? {
-        let settings = open(vault, row.settings.as_ref())?.unwrap_or_default();
-        let (id, plan, sources, hooks) =
-            (row.id, (&row.plan).into(), BTreeMap::new(), BTreeMap::new());
-        new.workspaces.insert(
-            id,
-            Workspace {
-                id,
-                name: row.name,
-                plan,
-                settings,
-                sources,
-                hooks,
-            },
-        );
+    let parts = match old.version {
+        Some(version) => catalog::changed_since(tx, version)?,
+        None => None,
+    };
+    let mut loader = Loader {
+        vault,
+        old,
+        new: Catalog::default(),
+        touched: BTreeSet::new(),
+    };
+    match parts.filter(|parts| parts.len() <= MOST_READ_SINGLY) {
+        Some(parts) => loader.read_parts(tx, parts)?,
+        None => loader.read_all(tx)?,
     }
-    for row in catalog::sources(tx)? {
-        if let Some(workspace) = new.workspaces.get_mut(&row.workspace) {
+    for workspace in loader.touched {
+        loader.new.subscribe(workspace);
+    }
+    Ok(loader.new)
+}
+
+struct Loader<'a> {
+    vault: Option<&'a Vault>,
+    old: &'a Catalog,
+    new: Catalog,
+    /// The workspaces whose hooks must be matched with their sources again.
+    touched: BTreeSet<WorkspaceId>,
+}
+
+impl Loader<'_> {
+    fn read_all(&mut self, tx: &mut Tx<'_>) -> Result<()> {
+        for row in catalog::workspaces(tx)? {
+            self.workspace(row)?;
+        }
+        for row in catalog::sources(tx, None)? {
+            self.source(row)?;
+        }
+        for (source, name, sealed) in accounts::configs(tx)? {
+            self.account(source, &name, Some(sealed))?;
+        }
+        let hooks = catalog::hooks(tx, None)?;
+        hooks.into_iter().try_for_each(|row| self.hook(row))
+    }
+
+    fn read_parts(&mut self, tx: &mut Tx<'_>, parts: BTreeSet<Part>) -> Result<()> {
+        self.new = self.old.clone();
+        for part in parts {
+            match part {
+                Part::Workspace(id) => self.workspace(catalog::workspace(tx, id)?)?,
+                Part::Source(id) => {
+                    for row in catalog::sources(tx, Some(id))? {
+                        self.source(row)?;
+                    }
+                }
+                Part::Account(source, name) => {
+                    self.account(source, &name, accounts::config(tx, source, &name)?)?;
+                }
+                Part::Hook(id) => {
+                    for row in catalog::hooks(tx, Some(id))? {
+                        self.hook(row)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn workspace(&mut self, row: WorkspaceRow) -> Result<()> {
+        let known = self.new.workspaces.get(&row.id);
+        let workspace = Workspace {
+            id: row.id,
+            name: row.name.clone(),
+            plan: (&row.plan).into(),
+            settings: open(self.vault, row.settings.as_ref())?.unwrap_or_default(),
+            sources: known.map(|it| it.sources.clone()).unwrap_or_default(),
+            hooks: known.map(|it| it.hooks.clone()).unwrap_or_default(),
+        };
+        self.new.workspace_ids.insert(row.name.into(), row.id);
+        self.new.workspaces.insert(row.id, Arc::new(workspace));
+        Ok(())
+    }
+
+    fn touch(&mut self, workspace: WorkspaceId) -> Option<&mut Workspace> {
+        self.touched.insert(workspace);
+        self.new.workspaces.get_mut(&workspace).map(Arc::make_mut)
+    }
+
+    fn source(&mut self, row: SourceRow) -> Result<()> {
+        if let Some(workspace) = self.touch(row.workspace) {
             workspace.sources.insert(row.name.clone(), row.id);
         }
-        let source = match old.sources.get(&row.id).filter(|source| source.row == row) {
+        let known = self.old.sources.get(&row.id);
+        let source = match known.filter(|source| source.row == row) {
             Some(source) => source.clone(),
             None => Arc::new(Source {
-                config: Arc::new(open(vault, Some(&row.config))?.unwrap_or_default()),
-                polling: old
-                    .sources
-                    .get(&row.id)
-                    .map(|it| it.polling.clone())
-                    .unwrap_or_default(),
+                config: Arc::new(open(self.vault, Some(&row.config))?.unwrap_or_default()),
+                polling: known.map(|it| it.polling.clone()).unwrap_or_default(),
                 row,
                 shops: Default::default(),
             }),
         };
-        new.sources.insert(source.row.id, source);
+        self.new.added.follow(&source);
+        self.new.sources.insert(source.row.id, source);
+        Ok(())
     }
-    if let Some(vault) = vault {
-        new.added = super::accounts::load(tx, vault, &new, old)?;
+
+    fn account(&mut self, source: SourceId, name: &str, sealed: Option<Vec<u8>>) -> Result<()> {
+        match (self.vault, self.new.sources.get(&source)) {
+            (Some(vault), Some(source)) => {
+                let old = &self.old.added;
+                self.new.added.set(source, name, sealed, vault, old)
+            }
+            _ => Ok(()),
+        }
     }
-    for row in catalog::hooks(tx)? {
-        if let Some(workspace) = new.workspaces.get_mut(&row.workspace) {
+
+    fn hook(&mut self, row: HookRow) -> Result<()> {
+        if let Some(workspace) = self.touch(row.workspace) {
             workspace.hooks.insert(row.name.clone(), row.id);
         }
-        let hook = match old.hooks.get(&row.id).filter(|hook| hook.row == row) {
+        let hook = match self.old.hooks.get(&row.id).filter(|hook| hook.row == row) {
             Some(hook) => hook.clone(),
-            None => match open(vault, Some(&row.config))? {
-                Some(config) => Arc::new(prepare(config, row)?),
-                None => Arc::new(prepare(
-                    HookConfig::default(),
-                    HookRow {
-                        switched: Some(false),
-                        ..row
-                    },
-                )?),
-            },
+            None => Arc::new(match open(self.vault, Some(&row.config))? {
+                Some(config) => prepare(config, row)?,
+                None => {
+                    let switched = Some(false);
+                    prepare(HookConfig::default(), HookRow { switched, ..row })?
+                }
+            }),
         };
-        if let Some(source) = new
-            .source_of(&hook)
-            .filter(|_| !hook.row.deleted)
-            .map(|source| source.row.id)
-        {
-            new.subscribers
-                .entry(source)
-                .or_default()
-                .push(hook.clone());
-        }
-        new.hooks.insert(hook.id(), hook);
+        self.new.hooks.insert(hook.id(), hook);
+        Ok(())
     }
-    Ok(new)
+}
+
+impl Catalog {
+    /// Lists the hooks of each of a workspace's sources, oldest first.
+    fn subscribe(&mut self, workspace: WorkspaceId) {
+        let Some(workspace) = self.workspaces.get(&workspace).cloned() else {
+            return;
+        };
+        let sources = workspace.sources.values();
+        let mut lists: BTreeMap<_, Vec<_>> = sources.map(|id| (*id, Vec::new())).collect();
+        for hook in self.hooks_of(&workspace).filter(|it| !it.row.deleted) {
+            if let Some(source) = self.source_of(hook) {
+                lists.entry(source.row.id).or_default().push(hook.clone());
+            }
+        }
+        for (source, mut hooks) in lists {
+            hooks.sort_by_key(|hook| hook.id());
+            self.subscribers.insert(source, hooks.into());
+        }
+    }
 }
 
 fn prepare(config: HookConfig, row: HookRow) -> Result<Hook> {

@@ -1,9 +1,15 @@
 //! What is deployed, decrypted and ready for use.
 
 mod accounts;
+mod change;
+mod checks;
+mod credentials;
 mod deploy;
+mod edits;
+mod limits;
 mod load;
 mod scripts;
+mod versions;
 mod views;
 
 use std::collections::{BTreeMap, HashMap};
@@ -21,22 +27,25 @@ use rehook_store::{Tx, usage};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use self::deploy::check;
+pub use self::checks::check;
 pub(crate) use self::load::Catalogs;
 pub(crate) use self::scripts::Scripts;
 use crate::Result;
 
-#[derive(Default)]
+/// Its parts are shared, so the next one costs little more than what has changed.
+#[derive(Clone, Default)]
 pub(crate) struct Catalog {
     version: Option<i64>,
-    workspaces: HashMap<WorkspaceId, Workspace>,
+    workspaces: HashMap<WorkspaceId, Arc<Workspace>>,
+    workspace_ids: HashMap<Arc<str>, WorkspaceId>,
     /// Removed sources and hooks stay, for the sake of their events and runs.
     sources: HashMap<SourceId, Arc<Source>>,
     hooks: HashMap<HookId, Arc<Hook>>,
-    subscribers: HashMap<SourceId, Vec<Arc<Hook>>>,
-    added: accounts::AddedAccounts,
+    subscribers: HashMap<SourceId, Arc<[Arc<Hook>]>>,
+    added: credentials::AddedAccounts,
 }
 
+#[derive(Clone)]
 pub(crate) struct Workspace {
     pub id: WorkspaceId,
     pub name: String,
@@ -53,7 +62,7 @@ pub(crate) struct Settings {
     pub email: Option<EmailConfig>,
     pub alerts: AlertsConfig,
     /// The plan came from a project folder, so a deploy without one resets it.
-    plan_from_files: bool,
+    pub plan_from_files: bool,
 }
 
 pub(crate) struct Source {
@@ -105,7 +114,7 @@ impl Catalog {
     }
 
     pub fn workspaces(&self) -> impl Iterator<Item = &Workspace> {
-        self.workspaces.values()
+        self.workspaces.values().map(|workspace| &**workspace)
     }
 
     /// With no name, the default one.
@@ -113,26 +122,29 @@ impl Catalog {
         let Some(name) = name else {
             return self.workspace(WorkspaceId::DEFAULT);
         };
-        let found = self
-            .workspaces
-            .values()
-            .find(|workspace| workspace.name == name);
-        Ok(found.ok_or_else(|| Problem::not_found(format!("workspace named {name:?}")))?)
+        let found = self.workspace_ids.get(name);
+        self.workspace(
+            *found.ok_or_else(|| Problem::not_found(format!("workspace named {name:?}")))?,
+        )
     }
 
     pub fn source(&self, id: Option<SourceId>) -> Option<&Arc<Source>> {
         self.sources.get(&id?)
     }
 
+    /// Finds a removed source too.
+    fn any_source_named(&self, workspace: WorkspaceId, name: &str) -> Result<&Arc<Source>> {
+        let found = self.source(self.workspace(workspace)?.sources.get(name).copied());
+        Ok(found.ok_or_else(|| no_such_source(name))?)
+    }
+
     pub fn source_named(&self, workspace: WorkspaceId, name: &str) -> Result<&Arc<Source>> {
-        let found = self
-            .source(self.workspace(workspace)?.sources.get(name).copied())
-            .filter(|source| !source.row.deleted);
-        Ok(found.ok_or_else(|| {
-            Problem::not_found(format!(
-                "source named {name:?}; add it to rehook.toml, and deploy"
-            ))
-        })?)
+        let source = self.any_source_named(workspace, name)?;
+        if source.row.deleted {
+            Err(no_such_source(name).into())
+        } else {
+            Ok(source)
+        }
     }
 
     pub fn sources_of(&self, workspace: &Workspace) -> impl Iterator<Item = &Arc<Source>> {
@@ -203,7 +215,7 @@ impl Catalog {
         self.subscribers
             .get(&source)
             .into_iter()
-            .flatten()
+            .flat_map(|hooks| hooks.iter())
             .filter(move |hook| (hook.matches)(event_type))
     }
 
@@ -218,6 +230,12 @@ impl Catalog {
             now,
         })
     }
+}
+
+fn no_such_source(name: &str) -> Problem {
+    Problem::not_found(format!(
+        "source named {name:?}; add it to rehook.toml and deploy, or make it through the API"
+    ))
 }
 
 pub(crate) fn no_such_hook(name: &str) -> Problem {

@@ -29,6 +29,13 @@ impl Engine {
         Ok(packed.map(unpack).transpose()?)
     }
 
+    /// The text of that version's entry file.
+    pub(super) async fn code(&self, hook: HookId, version: i64) -> Result<Option<String>> {
+        let program = self.program(hook, version).await?;
+        let entry = program.and_then(|mut program| program.modules.remove(&program.entry));
+        Ok(entry.map(|module| module.source))
+    }
+
     pub(crate) async fn script(&self, hook: HookId, version: i64) -> Result<Option<Script>> {
         let kept = &self.core.scripts.0;
         if let Some(script) = kept.lock().get(&(hook, version)) {

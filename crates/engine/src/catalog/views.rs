@@ -1,18 +1,17 @@
-//! Hooks and sources as the API shows them, and the on/off switch.
+//! Hooks and sources as the API shows them.
 
 use std::sync::Arc;
 
-use rehook_egress::public_form;
 use rehook_model::api::{self, Page};
 use rehook_model::config::ProviderKind;
-use rehook_store::catalog::{self, HookRow};
 use rehook_store::{Tx, quarantine};
 
 use super::{Catalog, Hook, Source};
 use crate::{Caller, Engine, Result, poller, reconcile};
 
 fn hook_view(hook: &Hook) -> api::Hook {
-    let config = hook.config.clone();
+    let (config, shown) = (hook.config.clone(), hook.config.shown());
+    let hidden = |key| Some(shown.get(key)?.as_str()?.to_owned());
     api::Hook {
         name: hook.row.name.clone(),
         version: hook.row.version,
@@ -22,7 +21,8 @@ fn hook_view(hook: &Hook) -> api::Hook {
         topics: config.topics,
         script: config.script,
         code: None,
-        forward: hook.forward.as_ref().map(public_form),
+        forward: hidden("forward"),
+        signing_secret: hidden("signingSecret"),
         env: config.env,
         secrets: config.secrets.into_keys().collect(),
         concurrency: config.concurrency,
@@ -43,7 +43,11 @@ fn source_view(tx: &mut Tx<'_>, catalog: &Catalog, source: &Source) -> Result<ap
         source.row.name.clone(),
         source.config.provider == ProviderKind::Poller,
     );
+    let mut settings = source.config.shown();
+    settings.retain(|key, _| key != "provider" && key != "unsigned");
     Ok(api::Source {
+        settings,
+        version: source.row.version,
         path: (!is_poller).then(|| source.path(workspace)),
         name,
         provider: source.config.provider,
@@ -74,47 +78,11 @@ impl Engine {
             .await?
             .hook_named(caller.workspace, name)?
             .clone();
-        let program = self.program(hook.id(), hook.row.version).await?;
-        let code = program
-            .and_then(|mut program| program.modules.remove(&program.entry))
-            .map(|module| module.source);
+        let code = self.code(hook.id(), hook.row.version).await?;
         Ok(api::Hook {
             code,
             ..hook_view(&hook)
         })
-    }
-
-    /// While a hook is off, its new events are kept as `unprocessed`, and its queued runs wait.
-    pub async fn switch_hook(
-        &self,
-        caller: &Caller,
-        name: &str,
-        enabled: bool,
-    ) -> Result<api::Hook> {
-        let (who, hook) = (caller.clone(), name.to_owned());
-        self.change_catalog(move |core, tx, old| {
-            let row = old.hook_named(who.workspace, &hook)?.row.clone();
-            catalog::save_hook(
-                tx,
-                &HookRow {
-                    switched: Some(enabled),
-                    ..row
-                },
-            )?;
-            core.audit(
-                tx,
-                &who,
-                if enabled {
-                    "hook.enable"
-                } else {
-                    "hook.disable"
-                },
-                hook,
-                serde_json::json!({}),
-            )
-        })
-        .await?;
-        self.hook(caller, name).await
     }
 
     pub async fn sources(&self, caller: &Caller) -> Result<Page<api::Source>> {

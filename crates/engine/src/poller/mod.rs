@@ -90,6 +90,7 @@ async fn keep_polling(engine: Engine, id: SourceId) {
     let mut changes = engine.core.catalogs.changes();
     loop {
         let source = engine.core.catalog().source(Some(id)).cloned();
+        let seen = source.as_ref().map(|it| (it.row.version, it.row.deleted));
         let next = match source
             .filter(|source| !source.row.deleted && source.config.provider == ProviderKind::Poller)
         {
@@ -103,8 +104,18 @@ async fn keep_polling(engine: Engine, id: SourceId) {
                 }
             },
         };
+        // A change to anything else costs this poller no look at the database.
+        let changed = async {
+            while changes.changed().await.is_ok() {
+                let catalog = engine.core.catalog();
+                let source = catalog.source(Some(id));
+                if source.map(|it| (it.row.version, it.row.deleted)) != seen {
+                    break;
+                }
+            }
+        };
         tokio::select! {
-            _ = changes.changed() => {}
+            () = changed => {}
             () = engine.core.clock.sleep_until(next) => {}
         }
     }

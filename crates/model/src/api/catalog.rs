@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::config::ProviderKind;
+use crate::config::{Keys, ProviderKind};
 use crate::{Period, Rate, Size, Time};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -22,8 +22,10 @@ pub struct Hook {
     /// The script's text. Left out of lists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
-    /// Without its credentials and query.
+    /// With `…` for its credentials and query.
     pub forward: Option<String>,
+    /// `…` if it has one.
+    pub signing_secret: Option<String>,
     pub env: BTreeMap<String, String>,
     /// Their names.
     pub secrets: Vec<String>,
@@ -49,6 +51,7 @@ pub struct Switch {
 #[serde(rename_all = "camelCase")]
 pub struct Source {
     pub name: String,
+    pub version: i64,
     pub provider: ProviderKind,
     pub from_files: bool,
     /// Where deliveries go, such as `/in/shop`. Null for a poller.
@@ -61,6 +64,25 @@ pub struct Source {
     /// For each type, the time up to which every active account with credentials is reconciled; null until all have been.
     #[schema(value_type = BTreeMap<String, Option<String>>)]
     pub complete_through: BTreeMap<String, Option<Time>>,
+    /// The other keys that it is given, with `…` for what is secret.
+    #[serde(flatten)]
+    #[schema(value_type = BTreeMap<String, serde_json::Value>)]
+    pub settings: Keys,
+}
+
+/// One version of a hook or a source.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Version {
+    pub version: i64,
+    pub created_at: Time,
+    /// The name of the token that made it.
+    pub actor: String,
+    pub from_files: bool,
+    /// As the body of a PUT, with a script's `code`, and `…` for what is secret. Left out of lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub settings: Option<Keys>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -103,6 +125,10 @@ pub struct Account {
     pub complete_through: BTreeMap<String, Option<Time>>,
     /// For each type whose last reconciliation failed, the cause.
     pub errors: BTreeMap<String, String>,
+    /// The keys that it is given, with `…` for what is secret.
+    #[serde(flatten)]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub settings: Keys,
 }
 
 /// What a deploy changed.

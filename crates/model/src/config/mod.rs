@@ -3,8 +3,10 @@
 //! One set of types serves the API, in camelCase, and `rehook.toml`, through snake_case aliases.
 
 mod alerts;
+mod edit;
 mod generic;
 mod hook;
+mod masking;
 mod reconcile;
 mod source;
 
@@ -14,8 +16,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::alerts::AlertsConfig;
+pub use self::edit::{Edit, Verb, in_body};
 pub use self::generic::{Algorithm, AuthConfig, AuthScheme, Encoding};
 pub use self::hook::HookConfig;
+pub use self::masking::{Keys, cut_url};
 pub use self::reconcile::ReconcileConfig;
 pub use self::source::{AccountConfig, ProviderKind, SourceConfig};
 use crate::plan::PlanConfig;

@@ -72,6 +72,8 @@ pub struct SourceConfig {
     /// `poller`: where an item has the value that `{cursor}` is set to.
     pub cursor: Option<String>,
     /// `poller`: where an item has what changes when it does; by default its cursor.
+    // In the API, `version` is the source's own.
+    #[serde(rename = "itemVersion", alias = "version")]
     pub version: Option<String>,
     /// `poller`: where the reply has its next page's URL or token, or `link` for the Link header.
     pub next: Option<String>,

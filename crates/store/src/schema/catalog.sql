@@ -40,3 +40,24 @@ CREATE TABLE hook_versions (
     program    BLOB,                    -- null for a forward
     PRIMARY KEY (hook_id, version)
 );
+
+-- Each version of each hook and source.
+CREATE TABLE catalog_history (
+    kind       INTEGER NOT NULL,
+    id         INTEGER NOT NULL,
+    version    INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    actor      TEXT NOT NULL,
+    from_files INTEGER NOT NULL,
+    settings   BLOB NOT NULL,           -- encrypted, and without secrets
+    PRIMARY KEY (kind, id, version)
+);
+
+-- The rows that recent changes wrote.
+CREATE TABLE catalog_changes (
+    base INTEGER NOT NULL,              -- the catalog's version before the change
+    kind INTEGER NOT NULL,
+    id   INTEGER NOT NULL,
+    name TEXT NOT NULL,                 -- an account's
+    PRIMARY KEY (base, kind, id, name)
+) WITHOUT ROWID;

@@ -1,12 +1,17 @@
 //! Deploying, and what is deployed.
 
+mod accounts;
+mod bodies;
+mod versions;
+
 use axum::Json;
 use rehook_engine::Engine;
-use rehook_model::api::{Account, Deployed, Hook, Page, Poll, Quarantine, Source, Switch};
-use rehook_model::config::Project;
+use rehook_model::api::{Deployed, Hook, Page, Poll, Quarantine, Source};
+use rehook_model::config::{Keys, Project, Verb};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::bodies::{HookBody, SourceBody};
 use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::Answer;
 
@@ -14,16 +19,18 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
         .routes(routes!(deploy))
         .routes(routes!(list_hooks))
-        .routes(routes!(get_hook, switch_hook))
+        .routes(routes!(get_hook, put_hook, patch_hook, delete_hook))
         .routes(routes!(list_sources))
-        .routes(routes!(get_source))
+        .routes(routes!(get_source, put_source, patch_source, delete_source))
         .routes(routes!(list_quarantine))
         .routes(routes!(poll_source))
-        .routes(routes!(list_accounts))
-        .routes(routes!(get_account))
+        .merge(accounts::routes())
+        .merge(versions::routes())
 }
 
 /// Apply a project folder, whole or not at all.
+///
+/// Refused with `name_taken` or `source_in_use` if it would undo what was made through the API.
 #[utoipa::path(post, path = "/api/deploy", tag = "hooks", request_body = Project, responses((status = 200, body = Deployed)))]
 async fn deploy(Call(engine, caller): Call, Input(project): Input<Project>) -> Answer<Deployed> {
     Ok(Json(engine.deploy(&caller, project).await?))
@@ -42,16 +49,36 @@ async fn get_hook(Call(engine, caller): Call, Path(hook): Path<String>) -> Answe
     Ok(Json(engine.hook(&caller, &hook).await?))
 }
 
-/// Switch a hook on or off. That survives restarts and deploys.
-#[utoipa::path(patch, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), request_body = Switch, responses((status = 200, body = Hook)))]
-async fn switch_hook(
+/// Make a hook, or replace its settings. Secrets that are left out are kept.
+///
+/// Refused with `from_files`, `version_conflict` or `limit_reached`.
+#[utoipa::path(put, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), request_body = HookBody, responses((status = 200, body = Hook)))]
+async fn put_hook(
     Call(engine, caller): Call,
     Path(hook): Path<String>,
-    Input(switch): Input<Switch>,
+    Input(body): Input<Keys>,
 ) -> Answer<Hook> {
-    Ok(Json(
-        engine.switch_hook(&caller, &hook, switch.enabled).await?,
-    ))
+    let edited = engine.edit_hook(&caller, &hook, Verb::Put, body);
+    Ok(Json(edited.await?))
+}
+
+/// Change the given keys of a hook; null removes one.
+///
+/// `enabled` can be changed for a hook from files too, and survives restarts and deploys.
+#[utoipa::path(patch, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), request_body = HookBody, responses((status = 200, body = Hook)))]
+async fn patch_hook(
+    Call(engine, caller): Call,
+    Path(hook): Path<String>,
+    Input(body): Input<Keys>,
+) -> Answer<Hook> {
+    let edited = engine.edit_hook(&caller, &hook, Verb::Patch, body);
+    Ok(Json(edited.await?))
+}
+
+/// Remove a hook. Its runs and versions stay readable.
+#[utoipa::path(delete, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), responses((status = 200, body = Hook)))]
+async fn delete_hook(Call(engine, caller): Call, Path(hook): Path<String>) -> Answer<Hook> {
+    Ok(Json(engine.delete_hook(&caller, &hook).await?))
 }
 
 /// List sources.
@@ -67,24 +94,36 @@ async fn get_source(Call(engine, caller): Call, Path(source): Path<String>) -> A
     Ok(Json(engine.source(&caller, &source).await?))
 }
 
-/// List the accounts that a source has been given, or has heard from.
-#[utoipa::path(get, path = "/api/sources/{source}/accounts", tag = "sources", params(("source" = String, Path), PageParams), responses((status = 200, body = Page<Account>)))]
-async fn list_accounts(
+/// Make a source, or replace its settings. Secrets that are left out are kept.
+///
+/// Refused with `from_files`, `version_conflict` or `limit_reached`.
+#[utoipa::path(put, path = "/api/sources/{source}", tag = "sources", params(("source" = String, Path)), request_body = SourceBody, responses((status = 200, body = Source)))]
+async fn put_source(
     Call(engine, caller): Call,
     Path(source): Path<String>,
-    query: Query,
-) -> Answer<Page<Account>> {
-    let accounts = engine.accounts(&caller, &source).await?;
-    Ok(Json(query.page_of(accounts, |account| &account.name)?))
+    Input(body): Input<Keys>,
+) -> Answer<Source> {
+    let edited = engine.edit_source(&caller, &source, Verb::Put, body);
+    Ok(Json(edited.await?))
 }
 
-/// Show an account.
-#[utoipa::path(get, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), responses((status = 200, body = Account)))]
-async fn get_account(
+/// Change the given keys of a source; null removes one.
+#[utoipa::path(patch, path = "/api/sources/{source}", tag = "sources", params(("source" = String, Path)), request_body = SourceBody, responses((status = 200, body = Source)))]
+async fn patch_source(
     Call(engine, caller): Call,
-    Path((source, account)): Path<(String, String)>,
-) -> Answer<Account> {
-    Ok(Json(engine.account(&caller, &source, &account).await?))
+    Path(source): Path<String>,
+    Input(body): Input<Keys>,
+) -> Answer<Source> {
+    let edited = engine.edit_source(&caller, &source, Verb::Patch, body);
+    Ok(Json(edited.await?))
+}
+
+/// Remove a source. Its events stay.
+///
+/// Refused with `from_files` or `source_in_use`.
+#[utoipa::path(delete, path = "/api/sources/{source}", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Source)))]
+async fn delete_source(Call(engine, caller): Call, Path(source): Path<String>) -> Answer<Source> {
+    Ok(Json(engine.delete_source(&caller, &source).await?))
 }
 
 /// List the deliveries that a source has refused and kept, newest first.

@@ -1,9 +1,8 @@
-//! Reconciliations, and the accounts that they cover.
+//! Reconciliations.
 
 use axum::Json;
 use rehook_engine::Engine;
-use rehook_model::api::{Account, Page, ReconcileRequest, Reconciliation};
-use rehook_model::config::AccountConfig;
+use rehook_model::api::{Page, ReconcileRequest, Reconciliation};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -14,7 +13,6 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
         .routes(routes!(reconcile, list_reconciliations))
         .routes(routes!(get_reconciliation))
-        .routes(routes!(put_account, delete_account))
 }
 
 /// Compare the provider's records with what was received, and make an event of each gap. It answers at once.
@@ -48,27 +46,4 @@ async fn get_reconciliation(
     Path(id): Path<String>,
 ) -> Answer<Reconciliation> {
     Ok(Json(engine.reconciliation(&caller, &id).await?))
-}
-
-/// Add an account, or replace its credentials. A source that comes from files takes them too.
-#[utoipa::path(put, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), request_body = AccountConfig, responses((status = 200, body = Account)))]
-async fn put_account(
-    Call(engine, caller): Call,
-    Path((source, account)): Path<(String, String)>,
-    Input(config): Input<AccountConfig>,
-) -> Answer<Account> {
-    let account = engine.put_account(&caller, &source, &account, config);
-    Ok(Json(account.await?))
-}
-
-/// Forget an account, with its credentials and watermarks. Its events stay.
-///
-/// Refused with `from_files` for one that only `rehook.toml` gives.
-#[utoipa::path(delete, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), responses((status = 200, body = Account)))]
-async fn delete_account(
-    Call(engine, caller): Call,
-    Path((source, account)): Path<(String, String)>,
-) -> Answer<Account> {
-    let account = engine.delete_account(&caller, &source, &account);
-    Ok(Json(account.await?))
 }

@@ -1,0 +1,266 @@
+//! Saves and removes hooks and sources, for a deploy and for the API alike.
+
+use rehook_model::api::Version;
+use rehook_model::config::{HookConfig, Keys, SourceConfig};
+use rehook_model::{HookId, Problem, SourceId, Time};
+use rehook_store::catalog::{self, HookRow, Part, SourceRow, history};
+use rehook_store::{Tx, accounts, queue};
+use serde::Serialize;
+
+use super::checks::check_hook;
+use super::limits::{Limits, MOST_HOOKS, MOST_SOURCES};
+use super::{Catalog, Hook, Source, Workspace};
+use crate::engine::Core;
+use crate::{Caller, Engine, Result, reconcile};
+
+impl Engine {
+    /// Runs one change to what is deployed, after all earlier ones, on the catalog as they left it.
+    pub(crate) async fn change_catalog<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Core, &mut Tx<'_>, &Catalog) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let changed = self.write(move |core, tx, wake| {
+            let version = catalog::lock(tx)?;
+            let old = core.fresh_catalog(tx)?;
+            let value = change(core, tx, &old)?;
+            for part in catalog::changed_since(tx, version)?.unwrap_or_default() {
+                match part {
+                    Part::Hook(id) => wake.push(id),
+                    Part::Workspace(id) => {
+                        let workspace = old.workspaces.get(&id);
+                        wake.extend(workspace.iter().flat_map(|it| it.hooks.values()));
+                    }
+                    Part::Source(_) | Part::Account(..) => {}
+                }
+            }
+            // An id is never used twice, even if a commit that this node has already seen is then lost.
+            catalog::set_version(tx, core.ids.next::<i64>(core.clock.now()).max(version + 1))?;
+            Ok(value)
+        });
+        let value = changed.await?;
+        self.read(|core, tx| Ok(core.fresh_catalog(tx)?)).await?;
+        Ok(value)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Saved {
+    Added,
+    Changed,
+    Unchanged,
+}
+
+fn same(a: &impl Serialize, b: &impl Serialize) -> bool {
+    serde_json::to_vec(a).ok() == serde_json::to_vec(b).ok()
+}
+
+/// Each hook and source is changed only from where it was made, so that neither side undoes the other's work.
+pub(super) fn check_owner(what: &str, name: &str, from_files: bool, is_deploy: bool) -> Result<()> {
+    let refusal = match (from_files, is_deploy) {
+        (true, false) => Problem::refused(
+            "from_files",
+            format!("the {what} {name} comes from files; edit rehook.toml, and deploy"),
+        ),
+        (false, true) => Problem::refused(
+            "name_taken",
+            format!(
+                "the {what} {name} was made through the API; give the one in rehook.toml another name, \
+                 or first remove that one with DELETE /api/{what}s/{name}"
+            ),
+        ),
+        _ => return Ok(()),
+    };
+    Err(refusal.into())
+}
+
+/// One change to one workspace. What it is given has passed [`checks`](super::checks).
+pub(super) struct Change<'a> {
+    core: &'a Core,
+    old: &'a Catalog,
+    workspace: &'a Workspace,
+    actor: &'a str,
+    is_deploy: bool,
+    now: Time,
+    last_source: i64,
+    last_hook: i64,
+    /// How many the workspace has so far.
+    sources: usize,
+    hooks: usize,
+}
+
+impl<'a> Change<'a> {
+    pub fn new(
+        core: &'a Core,
+        old: &'a Catalog,
+        caller: &'a Caller,
+        is_deploy: bool,
+    ) -> Result<Self> {
+        let workspace = old.workspace(caller.workspace)?;
+        Ok(Self {
+            core,
+            old,
+            workspace,
+            actor: &caller.name,
+            is_deploy,
+            now: core.clock.now(),
+            last_source: old.sources.keys().map(|id| id.0).max().unwrap_or(0),
+            last_hook: old.hooks.keys().map(|id| id.0).max().unwrap_or(0),
+            sources: old
+                .sources_of(workspace)
+                .filter(|it| !it.row.deleted)
+                .count(),
+            hooks: old.hooks_of(workspace).filter(|it| !it.row.deleted).count(),
+        })
+    }
+
+    fn record(&self, tx: &mut Tx<'_>, of: Part, version: i64, shown: Keys) -> Result<()> {
+        let made = Version {
+            version,
+            created_at: self.now,
+            actor: self.actor.to_owned(),
+            from_files: self.is_deploy,
+            settings: None,
+        };
+        Ok(history::add(
+            tx,
+            &of,
+            &made,
+            &self.core.vault.seal(&shown)?,
+        )?)
+    }
+
+    /// The hooks that use `source`, but for those that this change itself replaces or removes.
+    fn users(&self, source: &Source) -> impl Iterator<Item = &'a Hook> {
+        let all = self.old.subscribers.get(&source.row.id).into_iter();
+        let hooks = all.flat_map(|hooks| hooks.iter()).map(|hook| &**hook);
+        hooks.filter(|hook| !(self.is_deploy && hook.row.from_files))
+    }
+
+    pub fn save_source(
+        &mut self,
+        tx: &mut Tx<'_>,
+        name: &str,
+        config: &SourceConfig,
+    ) -> Result<Saved> {
+        let before = self.old.source(self.workspace.sources.get(name).copied());
+        let live = before.filter(|it| !it.row.deleted);
+        if let Some(live) = live {
+            check_owner("source", name, live.row.from_files, self.is_deploy)?;
+            if same(&*live.config, config) {
+                return Ok(Saved::Unchanged);
+            }
+            for hook in self.users(live) {
+                check_hook(&hook.config, Some(config))
+                    .map_err(|error| error.within(&["hooks", &hook.row.name]))?;
+            }
+        }
+        let limits = Limits(self.workspace.id);
+        limits
+            .source(config)
+            .map_err(|error| error.within(&["sources", name]))?;
+        self.sources += usize::from(live.is_none());
+        limits.count("sources", self.sources, MOST_SOURCES)?;
+        self.last_source += i64::from(before.is_none());
+        let id = before.map_or(SourceId(self.last_source), |it| it.row.id);
+        let row = SourceRow {
+            id,
+            workspace: self.workspace.id,
+            name: name.to_owned(),
+            version: before.map_or(1, |it| it.row.version + 1),
+            config: self.core.vault.seal(config)?,
+            from_files: self.is_deploy,
+            deleted: false,
+        };
+        catalog::save_source(tx, &row)?;
+        self.record(tx, Part::Source(id), row.version, config.shown())?;
+        let names = config.accounts.keys();
+        accounts::see(tx, names.map(|account| (id, account.as_str())), self.now)?;
+        // An account's own credentials hold until the source says something new about them.
+        if let Some(before) = before {
+            for (account, settings) in &config.accounts {
+                let old = before.config.accounts.get(account);
+                if !old.is_some_and(|old| same(old, settings)) {
+                    accounts::set_config(tx, id, account, None)?;
+                }
+            }
+        }
+        reconcile::see_settings(tx, id, config, self.now)?;
+        Ok(live.map_or(Saved::Added, |_| Saved::Changed))
+    }
+
+    pub fn remove_source(&mut self, tx: &mut Tx<'_>, source: &Source) -> Result<()> {
+        let name = &source.row.name;
+        check_owner("source", name, source.row.from_files, self.is_deploy)?;
+        let users: Vec<_> = self.users(source).map(|it| it.row.name.as_str()).collect();
+        if !users.is_empty() {
+            let detail = format!(
+                "the source {name} is used by hooks made through the API: {}; first remove them, or give them another source",
+                users.join(", ")
+            );
+            return Err(Problem::refused("source_in_use", detail).into());
+        }
+        self.sources -= 1;
+        let row = SourceRow {
+            deleted: true,
+            ..source.row.clone()
+        };
+        Ok(catalog::save_source(tx, &row)?)
+    }
+
+    /// `program` is packed; `None` for a forward. `switch` turns it on or off, whatever its settings say.
+    pub fn save_hook(
+        &mut self,
+        tx: &mut Tx<'_>,
+        name: &str,
+        config: &HookConfig,
+        program: Option<&[u8]>,
+        switch: Option<bool>,
+    ) -> Result<Saved> {
+        let before = self.old.any_hook_named(self.workspace.id, name).ok();
+        let live = before.filter(|it| !it.row.deleted);
+        if let Some(live) = live {
+            check_owner("hook", name, live.row.from_files, self.is_deploy)?;
+            if same(&live.config, config)
+                && catalog::program(tx, live.id(), live.row.version)?.as_deref() == program
+            {
+                return Ok(Saved::Unchanged);
+            }
+        }
+        let limits = Limits(self.workspace.id);
+        limits
+            .hook(config)
+            .map_err(|error| error.within(&["hooks", name]))?;
+        self.hooks += usize::from(live.is_none());
+        limits.count("hooks", self.hooks, MOST_HOOKS)?;
+        self.last_hook += i64::from(before.is_none());
+        // A person's switch holds until the file itself says something new about it.
+        let unmoved = live.filter(|it| it.config.enabled == config.enabled);
+        let row = HookRow {
+            id: before.map_or(HookId(self.last_hook), |it| it.id()),
+            workspace: self.workspace.id,
+            name: name.to_owned(),
+            version: before.map_or(1, |it| it.row.version + 1),
+            config: self.core.vault.seal(config)?,
+            switched: switch.or(unmoved.and_then(|it| it.row.switched)),
+            from_files: self.is_deploy,
+            deleted: false,
+        };
+        catalog::save_hook(tx, &row)?;
+        catalog::add_version(tx, row.id, row.version, program, self.now)?;
+        self.record(tx, Part::Hook(row.id), row.version, config.shown())?;
+        if before.is_some_and(|it| it.config.ordered != config.ordered) {
+            queue::set_ordered(tx, row.id, config.ordered, self.now)?;
+        }
+        Ok(live.map_or(Saved::Added, |_| Saved::Changed))
+    }
+
+    pub fn remove_hook(&mut self, tx: &mut Tx<'_>, hook: &Hook) -> Result<()> {
+        check_owner("hook", &hook.row.name, hook.row.from_files, self.is_deploy)?;
+        self.hooks -= 1;
+        let row = HookRow {
+            deleted: true,
+            ..hook.row.clone()
+        };
+        Ok(catalog::save_hook(tx, &row)?)
+    }
+}
