@@ -4,10 +4,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     alerts, audit, batch, deploy, dev, erase, errors, hooks, init, inspect, list, reconcile,
-    recover, rehearse, replay, retry, send, serve, sources, tail, test, trigger,
+    recover, rehearse, replay, retry, send, serve, sources, tail, test, token, trigger, usage,
+    workspace,
 };
 use crate::context::{Context, GlobalArgs};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::folder::settings::ServerOptions;
 use crate::output;
 
@@ -80,8 +81,14 @@ pub enum Command {
     Alerts(alerts::Args),
     /// Show who replayed, retried and deployed what
     Audit(list::PageArgs),
-    /// Show how many actions count against the plan
+    /// Show how many actions have been sent, by month and hook
     Usage,
+    /// Make, list and revoke API tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// List and make workspaces, and set their plans
+    #[command(subcommand)]
+    Workspace(workspace::Command),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -98,6 +105,12 @@ impl Cli {
             output::use_json();
         }
         let context = Context::new(self.global)?;
+        if self.command.is_server() && context.other_workspace().is_some() {
+            return Err(Failure::usage(
+                "a server serves every workspace, and its folder is the default one's; leave out \
+                 --workspace and REHOOK_WORKSPACE here, and give them to `rehook deploy`",
+            ));
+        }
         match self.command {
             Command::Init => init::run(&context),
             Command::Check => deploy::check(&context).await,
@@ -127,7 +140,9 @@ impl Cli {
             Command::Erase(args) => erase::run(&context, args).await,
             Command::Alerts(args) => alerts::run(&context, args).await,
             Command::Audit(page) => audit::log(&context, page).await,
-            Command::Usage => audit::usage(&context).await,
+            Command::Usage => usage::run(&context).await,
+            Command::Token(command) => token::run(&context, command).await,
+            Command::Workspace(command) => workspace::run(context, command).await,
             Command::Completions { shell } => {
                 // The generator panics when its writer fails, as a closed pipe does.
                 let mut script = Vec::new();

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use rehook_model::Secret;
+use rehook_model::config::check_name;
 use url::Url;
 
 use crate::client::http::parse_url;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::folder::Folder;
 use crate::folder::variables::environment;
 use crate::output::text::one_line;
@@ -27,6 +28,9 @@ pub struct GlobalArgs {
     /// An API token [default: REHOOK_TOKEN, then the admin token for the folder's own server]
     #[arg(long, global = true)]
     token: Option<String>,
+    /// The workspace to act in [default: REHOOK_WORKSPACE, then the token's own]
+    #[arg(long, global = true, value_name = "NAME")]
+    workspace: Option<String>,
 }
 
 pub struct Context {
@@ -35,6 +39,8 @@ pub struct Context {
     pub url: Option<Url>,
     /// A token that the user gave.
     pub token: Option<Secret>,
+    /// A workspace that the user named.
+    pub workspace: Option<String>,
 }
 
 impl Context {
@@ -45,14 +51,27 @@ impl Context {
             (None, None) => None,
         };
         let token = args.token.or_else(|| environment("REHOOK_TOKEN"));
+        let workspace = args.workspace.or_else(|| environment("REHOOK_WORKSPACE"));
+        let workspace = workspace.map(|name| name.trim().to_owned());
+        if let Some(Err(error)) = workspace.as_deref().map(check_name) {
+            let (name, rule) = (error.path.concat(), error.message);
+            return Err(Failure::usage(format!("the workspace {name:?}: {rule}")));
+        }
         Ok(Self {
+            workspace,
             folder: Folder::new(args.dir),
             url,
             token: token.map(|token| token.trim().into()),
         })
     }
 
-    /// A command to suggest, quoted for a shell, that reaches the same folder and server.
+    /// The workspace that the user named, unless that is the default one.
+    pub fn other_workspace(&self) -> Option<&str> {
+        let name = self.workspace.as_deref();
+        name.filter(|name| !name.eq_ignore_ascii_case("default"))
+    }
+
+    /// A command to suggest, quoted for a shell, that reaches the same folder, server and workspace.
     pub fn command<W: AsRef<str>>(&self, words: impl IntoIterator<Item = W>) -> String {
         let mut words: Vec<String> = words.into_iter().map(|w| w.as_ref().into()).collect();
         if self.folder.path() != Path::new(".") {
@@ -60,6 +79,9 @@ impl Context {
         }
         if let Some(url) = &self.url {
             words.extend(["--url".into(), crate::client::http::shown(url)]);
+        }
+        if let Some(workspace) = self.other_workspace() {
+            words.extend(["--workspace".into(), workspace.into()]);
         }
         let quoted: Vec<_> = words.iter().map(|word| quote(word)).collect();
         one_line(&format!("rehook {}", quoted.join(" ")))

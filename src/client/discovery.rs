@@ -80,7 +80,10 @@ impl Found {
                 return Err(message.into());
             }
         };
-        Ok(Client::new(self.http, self.url, token))
+        Ok(Client {
+            workspace: context.workspace.clone(),
+            ..Client::new(self.http, self.url, token)
+        })
     }
 }
 

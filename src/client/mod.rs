@@ -69,11 +69,17 @@ pub struct Client {
     http: reqwest::Client,
     url: Url,
     token: Secret,
+    workspace: Option<String>,
 }
 
 impl Client {
     pub fn new(http: reqwest::Client, url: Url, token: Secret) -> Self {
-        Self { http, url, token }
+        Self {
+            http,
+            url,
+            token,
+            workspace: None,
+        }
     }
 
     pub async fn connect(context: &Context) -> Result<Self> {
@@ -95,9 +101,12 @@ impl Client {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        self.http
-            .request(method, url)
-            .bearer_auth(self.token.expose())
+        let request = self.http.request(method, url);
+        let request = request.bearer_auth(self.token.expose());
+        match &self.workspace {
+            Some(workspace) => request.header("rehook-workspace", workspace),
+            None => request,
+        }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Answer<T>> {

@@ -1,7 +1,7 @@
-//! `rehook audit` and `rehook usage`
+//! `rehook audit`
 
 use rehook_model::AuditId;
-use rehook_model::api::{AuditEntry, Page, Usage};
+use rehook_model::api::{AuditEntry, Page};
 use serde_json::Value;
 
 use super::list::{PageArgs, show_page};
@@ -9,9 +9,8 @@ use crate::client::Client;
 use crate::client::records::page_query;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::say;
 use crate::output::table::{Cell, Table};
-use crate::output::text::{count, excerpt, number, time};
+use crate::output::text::{excerpt, time};
 
 pub async fn log(context: &Context, page: PageArgs) -> Result {
     let query = page_query(page.paging::<AuditId>()?);
@@ -46,16 +45,4 @@ fn details(path: &str, value: &Value) -> Vec<String> {
         Value::String(text) => vec![format!("{path}={text}")],
         other => vec![format!("{path}={other}")],
     }
-}
-
-pub async fn usage(context: &Context) -> Result {
-    let client = Client::connect(context).await?;
-    client.get::<Usage>(&["usage"]).await?.show(|usage| {
-        let used = count(usage.actions, "action");
-        match usage.action_limit {
-            Some(limit) => say!("{used} used, of the plan's {}.", number(limit)),
-            None => say!("{used} used. The plan has no limit."),
-        }
-    });
-    Ok(())
 }

@@ -25,4 +25,7 @@ pub mod sources;
 mod subject;
 pub mod tail;
 pub mod test;
+pub mod token;
 pub mod trigger;
+pub mod usage;
+pub mod workspace;

@@ -47,6 +47,6 @@ pub async fn follow(runs: Response) -> Result {
             return Ok(());
         }
     }
-    let remedy = "run the command again once the server is back";
+    let remedy = "run the command again once the server is back, or with a new token if this one was revoked";
     Err(format!("the server closed the stream of runs; {remedy}").into())
 }

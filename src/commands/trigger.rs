@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use rehook_model::api::Received;
+use rehook_model::api::{Me, Received};
 use rehook_model::config::{ProviderKind, SourceConfig};
 use rehook_providers::{Arrival, SAMPLE_HEADER, admit};
+use url::Url;
 
 use super::payload;
 use crate::client::discovery::Found;
@@ -24,6 +25,21 @@ pub struct Args {
     /// Send this file's bytes instead of a sample; - is standard input
     #[arg(long, value_name = "FILE")]
     data: Option<PathBuf>,
+}
+
+/// Where the source receives, in the workspace that was named, or else in the token's.
+async fn address(context: &Context, source: &str) -> Result<Url> {
+    let server = Found::require(context).await?;
+    let receiving = http::under(&server.url, &["in"]);
+    let workspace = match &context.token {
+        Some(_) => {
+            let me = server.sign_in(context)?.get::<Me>(&["me"]).await?.value;
+            Some(me.workspace).filter(|name| name != "default")
+        }
+        None => context.other_workspace().map(str::to_owned),
+    };
+    let path: Vec<_> = workspace.as_deref().into_iter().chain([source]).collect();
+    Ok(http::under(&receiving, &path))
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {
@@ -79,8 +95,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
         );
     }
 
-    let server = Found::require(context).await?;
-    let url = http::under(&server.url, &["in", &args.source]);
+    let url = address(context, &args.source).await?;
     let response = http::send(http::delivery(&url, &sample.headers, sample.body)?).await?;
     Answer::<Received>::read(response).await?.show(|received| {
         let (event_type, id) = (one_line(&event_type), received.id);
