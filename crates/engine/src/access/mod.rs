@@ -2,6 +2,7 @@
 
 mod audit;
 mod caller;
+mod reruns;
 mod roles;
 mod tokens;
 mod usage;

@@ -43,6 +43,7 @@ impl Engine {
             Origin::Replayed,
         )
         .await?;
+        stage.check_reads(true).await?;
         let (catalog, hook) = (stage.catalog.clone(), stage.hook.clone());
         let surveyed = self.scan(move |core, tx| {
             let now = core.clock.now();

@@ -7,11 +7,12 @@ use rehook_model::api::{
     ActionKind, ActionRequest, ActionStatus, Change, Draft, RehearsalOutcome, RehearsedAction,
     RehearsedRun,
 };
+use rehook_model::eligibility::Refusal;
 use rehook_model::event::{Delivery, Facts};
 use rehook_model::journal::{
     Ask, Begin, Class, Consent, Description, Execution, Forwarded, Journal, OnChange, action_view,
 };
-use rehook_model::script::{Scope, ScriptEvent, ScriptRun};
+use rehook_model::script::{Program, Scope, ScriptEvent, ScriptRun};
 use rehook_model::{EventId, Origin, RunId, SourceId, Time};
 use rehook_sandbox::Script;
 use rehook_store::journal;
@@ -20,7 +21,7 @@ use rehook_store::runs::{self, Latest};
 use super::pretence::Pretence;
 use crate::attempt::script::{Runner, World, key_seed, policy, start_of};
 use crate::catalog::{Catalog, Hook};
-use crate::{Caller, Engine, Result, log};
+use crate::{Access, Caller, Engine, Result, log};
 
 /// What all the rehearsals of one request share.
 pub(super) struct Stage {
@@ -43,6 +44,18 @@ pub(super) struct Scene {
     pub chain: Option<(Latest, Journal)>,
 }
 
+impl Engine {
+    pub(super) async fn draft_of(
+        &self,
+        caller: &Caller,
+        hook: &Hook,
+        draft: Draft,
+    ) -> Result<Program> {
+        caller.require(Access::DRAFTS, "running code that is not deployed")?;
+        self.compile_draft(hook, draft).await
+    }
+}
+
 impl Stage {
     pub async fn set(
         engine: &Engine,
@@ -56,7 +69,7 @@ impl Stage {
         let hook = catalog.hook_named(caller.workspace, hook)?.clone();
         let (script, version) = match draft {
             Some(draft) => (
-                Some(Script::new(engine.compile_draft(&hook, draft).await?)),
+                Some(Script::new(engine.draft_of(caller, &hook, draft).await?)),
                 0,
             ),
             None => (
@@ -73,6 +86,24 @@ impl Stage {
             live_reads,
             origin,
         })
+    }
+
+    /// Live reads are real requests, so the plan has its say on them.
+    pub async fn check_reads(&self, of_stored_events: bool) -> Result<()> {
+        if !self.live_reads {
+            return Ok(());
+        }
+        if of_stored_events {
+            self.catalog.require_replay(self.hook.row.workspace)?;
+        }
+        let (catalog, hook) = (self.catalog.clone(), self.hook.clone());
+        let gate = self
+            .engine
+            .read(move |core, tx| catalog.gate(tx, &hook, core.clock.now()));
+        match gate.await?.limit_reached {
+            true => Err(Refusal::ActionLimitReached.problem().into()),
+            false => Ok(()),
+        }
     }
 
     /// Without `run`, the hook's chain on the event is looked up.

@@ -42,7 +42,9 @@ impl Engine {
             return self.test_live(caller, hook, input, code).await;
         }
         let stage = Stage::set(self, caller, hook, code, live_reads, Origin::Test).await?;
-        match Input::of(&stage.catalog, &stage.hook, input, self.core.clock.now())? {
+        let input = Input::of(&stage.catalog, &stage.hook, input, self.core.clock.now())?;
+        stage.check_reads(matches!(input, Input::Stored(_))).await?;
+        match input {
             Input::Stored(event) => stage.play_stored(event, None).await,
             Input::Typed(typed) => Ok(stage
                 .play(Scene {
@@ -70,7 +72,7 @@ impl Engine {
             .hook_named(caller.workspace, hook)?
             .clone();
         let draft = match code {
-            Some(draft) => Some(pack(&self.compile_draft(&hook, draft).await?)?),
+            Some(draft) => Some(pack(&self.draft_of(caller, &hook, draft).await?)?),
             None => None,
         };
         let (who, patience) = (
@@ -80,15 +82,12 @@ impl Engine {
         let started = self.write(move |core, tx, wake| {
             let (catalog, now) = (core.fresh_catalog(tx)?, core.clock.now());
             let input = Input::of(&catalog, &hook, input, now)?;
-            // A live run of a stored event is a replay by another name.
-            let mode = if matches!(input, Input::Stored(_)) {
-                Mode::Replay
-            } else {
-                Mode::Retry
-            };
+            if let Input::Stored(event) = &input {
+                catalog.check_rerun(tx, &hook, event, now)?;
+            }
             catalog
                 .gate(tx, &hook, now)?
-                .check(mode)
+                .check(Mode::Retry)
                 .map_err(|refusal| refusal.problem())?;
             let run = core.start_chain(tx, &catalog, &hook, input, Origin::Test, None)?;
             if let Some(program) = &draft {
