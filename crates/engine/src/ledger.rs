@@ -184,7 +184,7 @@ impl<'a, 'tx> Ledger<'a, 'tx> {
         }))
     }
 
-    /// Moves queued runs on. The caller has checked that no other node is executing them.
+    /// Moves queued runs on. An attempt that is still executing one loses its lease.
     pub fn settle(&mut self, changes: Vec<(Ticket, Transition)>) -> Result<()> {
         let (mut updates, mut requeued, mut finished) =
             (Vec::with_capacity(changes.len()), Vec::new(), Vec::new());

@@ -12,6 +12,7 @@ const FIRST_WINDOW: u64 = 4;
 const WIDEST_WINDOW: u32 = 64;
 const RECENT: u32 = 60;
 const FEWEST_TO_JUDGE: u32 = 20;
+const QUOTE: &str = ", the latest with: ";
 
 /// All that changes while a batch runs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -116,9 +117,14 @@ impl Course {
             self.state = BatchState::Paused;
             self.reason = Some("runs_failing".to_owned());
             self.message = Some(format!(
-                "{failures} of its last {judged} runs failed, the latest with: {last_error}"
+                "{failures} of its last {judged} runs failed{QUOTE}{last_error}"
             ));
         }
+    }
+
+    /// A batch's message without the error that it quotes, which may hold a piece of a payload.
+    pub fn unquoted(message: &str) -> &str {
+        message.split_once(QUOTE).map_or(message, |(own, _)| own)
     }
 
     pub fn resume(&mut self) {

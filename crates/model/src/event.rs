@@ -41,6 +41,22 @@ named_enum! {
     }
 }
 
+/// A resource or a person that a delivery is about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mention {
+    /// Such as `orders`. Empty for an id of any kind.
+    pub kind: String,
+    pub id: String,
+}
+
+/// A provider's request to erase what is held of the delivery's account.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Redaction {
+    Account,
+    /// Whatever mentions one of these.
+    Person(Vec<Mention>),
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Facts {
     pub event_type: String,

@@ -152,6 +152,11 @@ impl Pace {
         self.destinations.iter_mut().filter_map(due).collect()
     }
 
+    /// Those that are failing, down or being drained.
+    pub fn destinations(&self) -> Vec<String> {
+        self.destinations.keys().cloned().collect()
+    }
+
     /// No retry waits for this destination any more.
     pub fn forget(&mut self, destination: &str) {
         self.destinations.remove(destination);

@@ -20,7 +20,7 @@ mod stripe;
 use rehook_model::Time;
 use rehook_model::config::{ConfigError, ProviderKind, SourceConfig};
 pub use rehook_model::event::Delivery;
-use rehook_model::event::Facts;
+use rehook_model::event::{Facts, Mention, Redaction};
 
 pub use self::admission::{Arrival, SAMPLE_HEADER, Stub, admit, describe};
 pub use self::content::{data_of, is_compressed};
@@ -62,6 +62,31 @@ pub trait Provider: Sync {
     /// What a genuine delivery, of which these are the `facts`, amounts to.
     fn arrival(&self, _delivery: &Delivery, facts: Facts) -> Arrival {
         Arrival::Event(facts)
+    }
+
+    /// What a genuine delivery asks to have erased.
+    fn redaction(&self, _delivery: &Delivery, _facts: &Facts) -> Option<Redaction> {
+        None
+    }
+
+    /// The kind of resource that events of this type are about, as a [`Mention`] names it.
+    fn kind_of(&self, _event_type: &str) -> Option<String> {
+        None
+    }
+
+    /// Reads an id in a form that tells its resource's kind.
+    fn resource_named(&self, _text: &str) -> Option<Mention> {
+        None
+    }
+
+    /// Whether [`owners`](Self::owners) counts for events of this type.
+    fn may_have_owners(&self, _event_type: &str) -> bool {
+        false
+    }
+
+    /// The people and resources whose redaction covers this delivery, apart from its own resource.
+    fn owners(&self, _delivery: &Delivery) -> Vec<Mention> {
+        Vec::new()
     }
 
     /// Adds the headers that the provider's SDK requires, but for the signature.

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use rehook_model::api::{Event, EventFilter, Paging};
-use rehook_model::event::Facts;
+use rehook_model::event::{Delivery, Facts, Redaction};
 use rehook_model::{EventId, HookId, Origin, ReconciliationId, SourceId, Time, WorkspaceId};
 
-use crate::packing::Payload;
+use crate::packing::{Payload, unpack_delivery};
 use crate::runs::Conditions;
 use crate::tx::sql;
 use crate::value::{Row, params};
@@ -103,7 +103,15 @@ pub struct NewEvent {
     pub reconciliation: Option<ReconciliationId>,
     /// For one released from the quarantine, when its delivery came.
     pub arrived_at: Option<Time>,
+    /// What it asks to have erased, if it is a verified delivery.
+    pub redaction: Option<Redaction>,
     pub payload: Payload,
+}
+
+impl NewEvent {
+    pub fn delivery(&self) -> Result<Delivery> {
+        unpack_delivery(self.payload.packed().into_owned())
+    }
 }
 
 pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
@@ -135,7 +143,7 @@ pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
     .map(drop)
 }
 
-/// The packed payloads of those of `events` that have not been erased.
+/// The packed payloads of those of `events` that have been neither erased nor expired.
 pub fn payloads(
     tx: &mut Tx<'_>,
     events: impl IntoIterator<Item = EventId>,
@@ -159,7 +167,7 @@ pub struct Stored {
 macro_rules! select_events {
     () => {
         "SELECT e.id, s.name, e.type, e.origin, e.provider_id, e.resource_id, e.account, e.occurred_at, e.size,
-                NOT EXISTS (SELECT 1 FROM payloads WHERE event_id = e.id), e.reconciliation_id, e.duplicate_of,
+                COALESCE(e.removed = 1, FALSE), COALESCE(e.removed = 0, FALSE), e.reconciliation_id, e.duplicate_of,
                 e.source_id, e.resource, e.carries = 1
          FROM events e LEFT JOIN sources s ON s.id = e.source_id "
     };
@@ -179,6 +187,7 @@ fn read(row: &mut Row<'_>) -> Result<Stored> {
         received_at: id.created_at(),
         size: row.get()?,
         erased: row.get()?,
+        expired: row.get()?,
         reconciliation_id: row.get()?,
         duplicate_of: row.get()?,
         headers: None,

@@ -16,6 +16,7 @@ use rehook_store::{Result, Tx, Work};
 use super::{sightings, subject};
 use crate::catalog::Catalog;
 use crate::engine::Core;
+use crate::erasure;
 use crate::start::FirstRuns;
 
 /// How long after a change its webhook may be triggered.
@@ -84,6 +85,18 @@ fn arrival<'a>(catalog: &Catalog, id: EventId, event: &'a NewEvent) -> Option<Ar
     })
 }
 
+/// Live deliveries are never asked about: what a provider sends after an erasure is new.
+fn is_fetched_after_erasure(tx: &mut Tx<'_>, catalog: &Catalog, event: &NewEvent) -> Result<bool> {
+    let occurred_at = event.facts.occurred_at;
+    let recovered = occurred_at.filter(|_| event.origin == Origin::Reconciled);
+    recovered.map_or(Ok(false), |at| {
+        let Some(source) = catalog.source(event.source) else {
+            return Ok(false);
+        };
+        erasure::was_erased(tx, source, &event.facts, at, || event.delivery())
+    })
+}
+
 pub(crate) fn store_events(
     core: &Core,
     tx: &mut Tx<'_>,
@@ -107,13 +120,19 @@ pub(super) fn store_with_ids(
 ) -> Result<Vec<Stored>> {
     let (catalog, now) = (core.fresh_catalog(tx)?, core.clock.now());
     let known = sightings::look_up(tx, arrivals.iter().map(|(_, event)| *event))?;
-    let firsts = events::claim_receipts(
+    let mut firsts = events::claim_receipts(
         tx,
         arrivals
             .iter()
             .filter_map(|(id, event)| receipt(*id, event))
             .collect(),
     )?;
+    for (id, event) in &arrivals {
+        // It keeps its receipt, and so is no gap from now on.
+        if is_fetched_after_erasure(tx, &catalog, event)? {
+            firsts.entry(*id).or_insert(*id);
+        }
+    }
     let new = arrivals.iter().filter(|(id, _)| !firsts.contains_key(id));
     let new = new.filter_map(|(id, event)| arrival(&catalog, *id, event));
     let late = facts::recovered_before(tx, new)?;
@@ -148,6 +167,11 @@ pub(super) fn store_with_ids(
     events::insert(tx, &arrivals)?;
     facts::link(tx, &late)?;
     runs.store(tx)?;
+    for (id, event) in arrivals.iter().filter(|(_, it)| it.redaction.is_some()) {
+        if let Some(source) = catalog.source(event.source) {
+            erasure::redact(core, tx, source, *id, event)?;
+        }
+    }
     let stored = arrivals.iter().map(|(_, event)| *event);
     sightings::learn(tx, &catalog, &known, stored, now)?;
     Ok(outputs)

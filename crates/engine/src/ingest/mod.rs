@@ -67,6 +67,7 @@ pub(crate) fn new_event(
         parent: None,
         reconciliation: None,
         arrived_at: None,
+        redaction: None,
         payload,
     })
 }
@@ -112,7 +113,11 @@ fn judge(
 ) -> Result<Judged> {
     Ok(match admit(&source.config, &mut delivery, arrived_at) {
         Ok(Arrival::Event(facts)) => {
-            Judged::Event(source.new_event(Origin::Webhook, facts, &delivery)?)
+            let redaction = source.provider().redaction(&delivery, &facts);
+            Judged::Event(NewEvent {
+                redaction: redaction.filter(|_| !source.config.unsigned),
+                ..source.new_event(Origin::Webhook, facts, &delivery)?
+            })
         }
         Ok(Arrival::Stub(facts, stub)) => {
             Judged::Stub(source.new_event(Origin::Webhook, facts, &delivery)?, stub)

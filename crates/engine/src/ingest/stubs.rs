@@ -10,16 +10,16 @@ use rehook_model::event::Delivery;
 use rehook_model::journal::{Failure, FailureKind};
 use rehook_model::{EventId, Origin, Problem, Time};
 use rehook_providers::{Stub, describe};
-use rehook_store::Tx;
 use rehook_store::events::{self, NewEvent};
 use rehook_store::packing::unpack_delivery;
 use rehook_store::stubs::{self, StubRow};
+use rehook_store::{Tx, facts};
 use tokio::time::Instant;
 
 use super::intake::{receipt, store_with_ids};
 use super::{LARGEST_BODY, sized};
 use crate::engine::Core;
-use crate::{Engine, Result};
+use crate::{Engine, Result, erasure};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the sender's answer waits for the body, well within the 5 s that Shopify allows.
@@ -149,6 +149,7 @@ async fn try_to_resolve(engine: &Engine, stub: StubRow) -> Result<()> {
         .source(Some(stub.source))
         .cloned()
         .ok_or_else(|| Problem::not_found("source for this delivery"))?;
+    let sender = source.clone();
     let event = sized(LARGEST_BODY, move || {
         let pointer = unpack_delivery(stub.packed)?;
         let mut delivery = Delivery {
@@ -166,7 +167,12 @@ async fn try_to_resolve(engine: &Engine, stub: StubRow) -> Result<()> {
     });
     let event = event.await?;
     let stored = engine.write(move |core, tx, wake| {
-        if stubs::remove(tx, id)? {
+        // Only the body tells whose it is, so an erasure may have passed over the stub.
+        let (facts, came_at) = (&event.facts, id.created_at());
+        facts::lock(tx, sender.row.id)?;
+        if stubs::remove(tx, id)?
+            && !erasure::was_erased(tx, &sender, facts, came_at, || event.delivery())?
+        {
             wake.extend(
                 store_with_ids(core, tx, vec![(id, &event)])?
                     .into_iter()

@@ -32,6 +32,8 @@ pub struct Event {
     /// Of the body, in bytes.
     pub size: u64,
     pub erased: bool,
+    /// Its payload has outlived the plan's retention, and is gone.
+    pub expired: bool,
     /// The reconciliation that recovered it.
     pub reconciliation_id: Option<ReconciliationId>,
     /// It came after this recovered event had run in its place, so it did not run.

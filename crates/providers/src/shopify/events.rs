@@ -53,7 +53,7 @@ pub(super) fn describe(delivery: &Delivery, json: &[u8]) -> Facts {
 }
 
 /// `Product` is `products`, so that a resource is the same one in both formats.
-fn classic_kind(topic: &str) -> String {
+pub(super) fn classic_kind(topic: &str) -> String {
     let singular = topic.to_snake_case();
     match singular.strip_suffix('y') {
         Some(stem) => format!("{stem}ies"),

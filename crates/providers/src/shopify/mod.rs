@@ -5,6 +5,7 @@ mod bucket;
 mod classic;
 mod events;
 mod graphql;
+mod privacy;
 mod recovery;
 mod samples;
 mod share;
@@ -12,7 +13,7 @@ mod token;
 
 use rehook_model::Time;
 use rehook_model::config::{ConfigError, Encoding, SourceConfig};
-use rehook_model::event::Facts;
+use rehook_model::event::{Facts, Mention, Redaction};
 use serde_json::value::RawValue;
 
 pub use self::admin::{Admin, Call, Shops};
@@ -137,6 +138,26 @@ impl Provider for Shopify {
             Some(stub) => Arrival::Stub(facts, stub),
             None => Arrival::Event(facts),
         }
+    }
+
+    fn redaction(&self, delivery: &Delivery, facts: &Facts) -> Option<Redaction> {
+        privacy::redaction(delivery, facts)
+    }
+
+    fn kind_of(&self, event_type: &str) -> Option<String> {
+        Some(privacy::kind_of(event_type))
+    }
+
+    fn resource_named(&self, text: &str) -> Option<Mention> {
+        privacy::resource_named(text)
+    }
+
+    fn may_have_owners(&self, event_type: &str) -> bool {
+        privacy::may_have_owners(event_type)
+    }
+
+    fn owners(&self, delivery: &Delivery) -> Vec<Mention> {
+        privacy::owners(delivery)
     }
 
     fn compose(&self, _: &SourceConfig, draft: Draft<'_>) -> Delivery {

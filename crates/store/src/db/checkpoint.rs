@@ -8,19 +8,22 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use flume::{Receiver, Sender};
 use rusqlite::OpenFlags;
 
 use super::spawn;
-use super::sqlite::Sqlite;
-use crate::Result;
+use super::sqlite::{BUSY_TIMEOUT, Sqlite};
 use crate::tx::Connection;
+use crate::{Error, Result};
 
 /// In pages.
 const LOG_TO_START: i32 = 1_500;
 const SHORT_TAIL: i32 = 100;
 const MOST_ROUNDS: usize = 4;
+/// How long commits may be held up for the sake of an empty log.
+const PATIENCE: Duration = Duration::from_millis(20);
 
 pub(super) struct Checkpoints {
     log_pages: Arc<AtomicI32>,
@@ -99,6 +102,24 @@ impl Checkpoints {
         } else if !self.is_copying && pages >= self.threshold {
             self.is_copying = self.start.send(()).is_ok();
         }
+    }
+
+    /// Copies the whole log, and cuts it to nothing: one that merely starts over keeps its old pages.
+    /// Fails with [`Error::Deadline`] if a reader or the copying thread is in the way.
+    pub fn empty_log(&mut self, writer: &mut Sqlite) -> Result<()> {
+        if self.is_copying && self.done.recv_timeout(PATIENCE).is_err() {
+            return Err(Error::Deadline);
+        }
+        self.is_copying = false;
+        writer.0.busy_timeout(PATIENCE)?;
+        let truncate = "PRAGMA wal_checkpoint(TRUNCATE)";
+        let is_blocked = writer.0.query_row(truncate, [], |row| row.get(0));
+        writer.0.busy_timeout(BUSY_TIMEOUT)?;
+        if is_blocked? {
+            return Err(Error::Deadline);
+        }
+        self.log_pages.store(0, Ordering::Relaxed);
+        Ok(())
     }
 
     pub fn stop(self) {

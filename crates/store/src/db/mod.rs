@@ -1,6 +1,7 @@
 //! The two databases: all that differs between them is here.
 
 mod checkpoint;
+mod empty_log;
 pub(crate) mod postgres;
 mod postgres_sql;
 pub(crate) mod sqlite;
@@ -30,6 +31,11 @@ const SCHEMA: &str = concat!(
 pub(crate) trait Job: Send {
     /// Gives whether to keep what it wrote.
     fn run(&mut self, tx: &mut Tx<'_>) -> bool;
+
+    /// Whether SQLite's write-ahead log must be emptied after the commit, for the job to have succeeded.
+    fn empties_log(&self) -> bool {
+        false
+    }
 
     /// Called once, with whether the transaction began and, if the job wanted that, committed.
     fn finish(self: Box<Self>, ended: Result<()>);

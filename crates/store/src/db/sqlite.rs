@@ -19,6 +19,7 @@ use crate::{Error, Result, Tx};
 
 /// A commit takes no further job once it is this old.
 const LONGEST_GATHERING: Duration = Duration::from_millis(4);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Sqlite(pub rusqlite::Connection);
 
@@ -28,7 +29,7 @@ impl Sqlite {
             rusqlite::Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)
                 .map_err(|error| Error::Open(format!("cannot open {}: {error}", path.display())))?;
         connection.set_prepared_statement_cache_capacity(200);
-        connection.busy_timeout(Duration::from_secs(5))?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
         // On macOS a plain fsync leaves data in the drive's cache.
         connection.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA fullfsync = ON")?;
         Ok(Self(connection))
@@ -101,8 +102,16 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
             let mut taken = vec![first];
             let ended = db.commit(&mut taken, &jobs);
             db.roll_back();
+            let emptying: Vec<_> = taken.extract_if(.., |job| job.empties_log()).collect();
             taken.into_iter().for_each(|job| job.finish(ended.clone()));
-            checkpoints.after_commit(&mut db);
+            if emptying.is_empty() {
+                checkpoints.after_commit(&mut db);
+            } else {
+                let ended = checkpoints.empty_log(&mut db);
+                emptying
+                    .into_iter()
+                    .for_each(|job| job.finish(ended.clone()));
+            }
         }
         checkpoints.stop();
         drop((db, lock));

@@ -15,13 +15,14 @@ CREATE TABLE events (
     parent_event_id INTEGER,            -- for the event of a called run
     reconciliation_id INTEGER,          -- for a recovered event
     duplicate_of    INTEGER,            -- the recovered event that kept this real one from running
+    expired         INTEGER NOT NULL DEFAULT 0, -- its payload has outlived the plan's retention
     arrived_at      INTEGER             -- for one released from the quarantine, when its delivery came
 );
 CREATE INDEX events_recovered ON events (resource) WHERE reconciliation_id IS NOT NULL;
 CREATE INDEX events_by_resource ON events (resource_id) WHERE resource_id IS NOT NULL;
 CREATE INDEX events_by_parent ON events (parent_event_id) WHERE parent_event_id IS NOT NULL;
 
--- An event with no row here has been erased.
+-- An event with no row here has been erased, unless it has expired.
 CREATE TABLE payloads (
     event_id INTEGER PRIMARY KEY,
     data     BLOB NOT NULL              -- headers and body, compressed
@@ -80,3 +81,23 @@ CREATE TABLE pollers (
     epoch     INTEGER NOT NULL,
     state     TEXT NOT NULL
 );
+
+CREATE TABLE erasures (
+    id               INTEGER PRIMARY KEY,
+    workspace_id     INTEGER NOT NULL,
+    source_id        INTEGER,
+    step             INTEGER NOT NULL,  -- raised by each step, so that of two nodes only one takes it
+    due_at           INTEGER,           -- when any node may take it up; null once it is done
+    awaited_event_id INTEGER,           -- it does not begin until this event's hooks are done with it
+    state            TEXT NOT NULL
+);
+CREATE INDEX erasures_unfinished ON erasures (id) WHERE due_at IS NOT NULL;
+CREATE INDEX erasures_awaiting ON erasures (awaited_event_id) WHERE awaited_event_id IS NOT NULL;
+
+-- What has been erased, so that it is not fetched from its provider again.
+CREATE TABLE tombstones (
+    source_id INTEGER NOT NULL,
+    subject   INTEGER NOT NULL,         -- a hash of an account, or of a resource or person in one
+    through   INTEGER NOT NULL,
+    PRIMARY KEY (source_id, subject)
+) WITHOUT ROWID;

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::response::IntoResponse;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use rehook_engine::Engine;
-use rehook_model::api::{Event, EventFilter, Page, SignRequest, Signed};
+use rehook_model::api::{Erasure, ErasureRequest, Event, EventFilter, Page, SignRequest, Signed};
 use rehook_model::{Filter, Problem};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -15,7 +15,7 @@ use crate::problem::{Answer, Refusal};
 pub(super) fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
         .routes(routes!(list_events))
-        .routes(routes!(get_event))
+        .routes(routes!(get_event, erase_event))
         .routes(routes!(get_event_body))
         .routes(routes!(sign_event))
 }
@@ -61,6 +61,22 @@ async fn list_events(Call(engine, caller): Call, mut query: Query) -> Answer<Pag
 #[utoipa::path(get, path = "/api/events/{id}", tag = "events", params(("id" = String, Path)), responses((status = 200, body = Event)))]
 async fn get_event(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Event> {
     Ok(Json(engine.event(&caller, &id).await?))
+}
+
+/// Erase an event, with its runs' journals and the runs that they called. It answers once the bytes are gone.
+#[utoipa::path(delete, path = "/api/events/{id}", tag = "erasures", params(("id" = String, Path)), responses((status = 200, body = Erasure)))]
+async fn erase_event(
+    Call(engine, caller): Call,
+    Path(id): Path<String>,
+    query: Query,
+) -> Answer<Erasure> {
+    // Or `?dryRun=true` would erase.
+    query.finish()?;
+    let request = ErasureRequest {
+        event_id: Some(id),
+        ..ErasureRequest::default()
+    };
+    Ok(Json(engine.erase(&caller, request).await?))
 }
 
 /// Download an event's exact bytes.

@@ -4,6 +4,7 @@ use rehook_model::eligibility::Refusal;
 use rehook_model::event::Facts;
 use rehook_model::journal::{Failure, FailureKind, Outcome, Permit};
 use rehook_model::{Origin, RunId, RunStatus, digest};
+use rehook_store::erasure::removal;
 use rehook_store::runs::{self, Subject};
 use rehook_store::{Tx, events};
 
@@ -78,6 +79,12 @@ fn start(
     permit: &Permit,
 ) -> Result<Option<Failure>> {
     let (parent_id, consent) = (parent.run.ticket.lease.run, parent.run.ticket.consent);
+    // An erasure holds the callee's lock too, so it either sees the child or is seen here.
+    if removal::is_erased(ledger.tx, parent.run.event)? {
+        let refusal = Refusal::EventUnavailable;
+        let message = refusal.in_words().to_owned();
+        return Ok(Some(failure(refusal.as_str(), message)));
+    }
     let Some(mut latest) = runs::latest(ledger.tx, [child])?.remove(&child) else {
         return create(ledger, parent, child, data, permit).map(|()| None);
     };

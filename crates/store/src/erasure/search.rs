@@ -1,0 +1,102 @@
+//! Going through a source's events, quarantine and stubs, a page at a time.
+
+use rehook_model::{EventId, QuarantineId, SourceId, Time};
+
+use crate::runs::Conditions;
+use crate::tx::sql;
+use crate::value::{Row, params};
+use crate::{Result, Tx};
+
+/// An event or a quarantined delivery, without its payload.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub id: i64,
+    pub event_type: String,
+    pub provider_id: Option<String>,
+    pub account: Option<String>,
+    pub resource_id: Option<String>,
+    pub size: usize,
+    pub occurred_at: Option<Time>,
+    /// For an event that was released from the quarantine.
+    pub arrived_at: Option<Time>,
+    /// Another erasure is waiting for its hooks.
+    pub is_awaited: bool,
+}
+
+fn read(row: &mut Row<'_>) -> Result<Candidate> {
+    Ok(Candidate {
+        id: row.get()?,
+        event_type: row.get()?,
+        provider_id: row.get()?,
+        account: row.get()?,
+        resource_id: row.get()?,
+        size: row.get()?,
+        occurred_at: row.get()?,
+        arrived_at: row.get()?,
+        is_awaited: row.get()?,
+    })
+}
+
+pub fn newest_event(tx: &mut Tx<'_>) -> Result<i64> {
+    let newest = sql!("SELECT COALESCE(MAX(id), 0) FROM events");
+    Ok(tx.first(newest, &[], |row| row.get())?.unwrap_or(0))
+}
+
+/// The id that lies `rows` events past `after`. No index leads to an account's events, so a read takes a stretch.
+pub fn event_ahead(tx: &mut Tx<'_>, after: i64, rows: usize) -> Result<Option<i64>> {
+    let ahead = sql!("SELECT id FROM events WHERE id > ?1 ORDER BY id LIMIT 1 OFFSET ?2");
+    tx.first(ahead, &params![after, rows], |row| row.get())
+}
+
+/// Oldest first, of those with an id past `after` and up to `until`. Those that calls made are left out.
+pub fn events(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    account: Option<&String>,
+    resource_id: Option<&String>,
+    (after, until): (i64, i64),
+    limit: usize,
+) -> Result<Vec<Candidate>> {
+    let mut all = Conditions::default();
+    all.compare("e.source_id =", Some(source));
+    all.compare("e.account =", account);
+    all.compare("e.resource_id =", resource_id);
+    all.compare("e.id >", Some(after));
+    all.compare("e.id <=", Some(until));
+    let sql = format!(
+        "SELECT e.id, e.type, e.provider_id, e.account, e.resource_id, e.size, e.occurred_at, e.arrived_at,
+                EXISTS (SELECT 1 FROM erasures WHERE awaited_event_id = e.id AND due_at IS NOT NULL)
+         FROM events e WHERE {} AND e.parent_event_id IS NULL ORDER BY e.id LIMIT {limit}",
+        all.sql()
+    );
+    tx.all(&sql, &all.params, read)
+}
+
+/// Oldest first.
+pub fn quarantined(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    after: QuarantineId,
+    limit: usize,
+) -> Result<Vec<Candidate>> {
+    let next = sql!(
+        "SELECT id, type, provider_id, account, resource_id, size, NULL, NULL, 0 FROM quarantine
+         WHERE source_id = ?1 AND id > ?2 ORDER BY id LIMIT ?3"
+    );
+    tx.all(next, &params![source, after, limit], read)
+}
+
+/// Oldest first, each with its packed delivery.
+pub fn stubs(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    after: EventId,
+    limit: usize,
+) -> Result<Vec<(EventId, Vec<u8>)>> {
+    let next = sql!(
+        "SELECT event_id, payload FROM stubs WHERE source_id = ?1 AND event_id > ?2 ORDER BY event_id LIMIT ?3"
+    );
+    tx.all(next, &params![source, after, limit], |row| {
+        Ok((row.get()?, row.get()?))
+    })
+}

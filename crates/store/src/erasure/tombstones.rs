@@ -1,0 +1,34 @@
+//! Hashes of what has been erased, each with the time up to which it was.
+
+use rehook_model::{SourceId, Time};
+
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// `subjects` must be sorted, and hold none twice.
+pub fn raise(tx: &mut Tx<'_>, source: SourceId, subjects: &[i64], through: Time) -> Result<()> {
+    tx.execute_each(
+        sql!(
+            "INSERT INTO tombstones (source_id, subject, through) VALUES (?1, ?2, ?3)
+             ON CONFLICT (source_id, subject) DO UPDATE SET through = excluded.through
+             WHERE excluded.through > tombstones.through"
+        ),
+        subjects.iter().map(|it| params![source, *it, through]),
+    )
+    .map(drop)
+}
+
+/// Whether anything of the source has been erased since `time`.
+pub fn any_since(tx: &mut Tx<'_>, source: SourceId, time: Time) -> Result<bool> {
+    let any = sql!("SELECT 1 FROM tombstones WHERE source_id = ?1 AND through >= ?2 LIMIT 1");
+    Ok(tx.first(any, &params![source, time], |_| Ok(()))?.is_some())
+}
+
+/// The latest time up to which one of `subjects` has been erased.
+pub fn latest(tx: &mut Tx<'_>, source: SourceId, subjects: &[i64]) -> Result<Option<Time>> {
+    let one = sql!("SELECT through FROM tombstones WHERE source_id = ?1 AND subject = ?2");
+    let rows = subjects.iter().map(|it| params![source, *it]);
+    let times: Vec<Time> = tx.all_each(one, rows, |row| row.get())?;
+    Ok(times.into_iter().max())
+}
