@@ -30,7 +30,8 @@ impl Records {
             let serve = context.command(["serve"]);
             return Err(format!("the folder has no database yet; start it with `{serve}`").into());
         }
-        Ok(Self::Stored(Archive::open(settings.database).await?))
+        let archive = Archive::open(settings.database, context.other_workspace());
+        Ok(Self::Stored(archive.await?))
     }
 
     pub async fn run(&self, id: RunId) -> Result<Answer<Run>> {

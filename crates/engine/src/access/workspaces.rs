@@ -80,7 +80,7 @@ impl Engine {
         .await
     }
 
-    /// Replaces the whole plan. Every hook is woken, so batches that the new plan forbids stop at once.
+    /// Replaces the whole plan. Its hooks are woken, so batches that the new plan forbids stop at once.
     pub async fn set_plan(
         &self,
         caller: &Caller,
@@ -92,9 +92,12 @@ impl Engine {
         let (caller, name) = (caller.clone(), name.to_owned());
         self.change_catalog(move |core, tx, old| {
             let workspace = caller.find(old, Some(&name))?;
-            let mut rows = catalog::workspaces(tx)?.into_iter();
-            let row = rows.find(|row| row.id == workspace.id);
-            let row = row.ok_or_else(|| Problem::not_found("such workspace"))?;
+            let mut row = catalog::workspace(tx, workspace.id)?;
+            if workspace.settings.plan_from_files {
+                let mut settings = workspace.settings.clone();
+                settings.plan_from_files = false;
+                row.settings = Some(core.vault.seal(&settings)?);
+            }
             let changed = save(tx, WorkspaceRow { plan, ..row })?;
             let inside = caller.within(workspace);
             core.audit(tx, &inside, "plan.set", &changed.name, json!(changed.plan))?;

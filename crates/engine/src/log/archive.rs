@@ -11,30 +11,32 @@ use super::{events, run_id};
 use crate::catalog::Catalog;
 use crate::{Clock, Result};
 
-const WORKSPACE: WorkspaceId = WorkspaceId::DEFAULT;
-
 /// It needs no secret key, so it sees no hook's settings, and calls no run replayable: none is, until a server runs.
 pub struct Archive {
     store: Store,
     catalog: Arc<Catalog>,
+    workspace: WorkspaceId,
     now: Time,
 }
 
 impl Archive {
-    pub async fn open(database: Database) -> Result<Self> {
+    /// With no `workspace`, it reads the default one.
+    pub async fn open(database: Database, workspace: Option<&str>) -> Result<Self> {
         let store = Store::open_to_read(database).await?;
         let catalog = Arc::new(store.read(Catalog::without_settings).await?);
         Ok(Self {
             store,
+            workspace: catalog.workspace_named(workspace)?.id,
             catalog,
             now: Clock::system().now(),
         })
     }
 
     pub async fn run(&self, id: &str) -> Result<Run> {
+        let workspace = self.workspace;
         let (catalog, id, now) = (self.catalog.clone(), run_id(id)?, self.now);
         self.store
-            .read(move |tx| catalog.run(tx, WORKSPACE, id, now))
+            .read(move |tx| catalog.run(tx, workspace, id, now))
             .await
     }
 
@@ -44,32 +46,36 @@ impl Archive {
         filter: Filter,
         page: Paging<RunId>,
     ) -> Result<Page<Run>> {
+        let workspace = self.workspace;
         let (catalog, now) = (self.catalog.clone(), self.now);
         let read = self.store.read(move |tx| {
-            let selection = catalog.selection(tx, WORKSPACE, hook.as_deref(), filter, now)?;
+            let selection = catalog.selection(tx, workspace, hook.as_deref(), filter, now)?;
             catalog.runs(tx, &selection, page, now)
         });
         read.await
     }
 
     pub async fn event(&self, id: &str) -> Result<Event> {
+        let workspace = self.workspace;
         let id = id.to_owned();
         self.store
-            .read(move |tx| events::event(tx, WORKSPACE, &id))
+            .read(move |tx| events::event(tx, workspace, &id))
             .await
     }
 
     pub async fn events(&self, filter: EventFilter, page: Paging<EventId>) -> Result<Page<Event>> {
+        let workspace = self.workspace;
         let catalog = self.catalog.clone();
         self.store
-            .read(move |tx| events::list(tx, &catalog, WORKSPACE, &filter, page))
+            .read(move |tx| events::list(tx, &catalog, workspace, &filter, page))
             .await
     }
 
     pub async fn body(&self, id: &str) -> Result<Bytes> {
+        let workspace = self.workspace;
         let id = id.to_owned();
         self.store
-            .read(move |tx| Ok(events::delivery(tx, WORKSPACE, &id)?.1.body))
+            .read(move |tx| Ok(events::delivery(tx, workspace, &id)?.1.body))
             .await
     }
 }
