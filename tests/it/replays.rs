@@ -189,10 +189,8 @@ fn a_plan_without_replay_still_allows_retry(database: Database) {
 
 fn the_action_limit_refuses_replays_until_the_next_month(database: Database) {
     let (app, run) = failed_run(database, "action_limit = 1\nretention = \"90d\"");
-    assert_eq!(
-        app.get("/api/usage").ok(),
-        json!({ "actions": 1, "actionLimit": 1 })
-    );
+    let usage = app.get("/api/usage").ok();
+    assert_eq!([&usage["actions"], &usage["actionLimit"]], [1, 1]);
     assert_refused(&app, &run, "action_limit_reached");
     let kept = app.wait_for(&app.start(&Delivery::order(2)), "unprocessed");
     assert_eq!(kept["error"]["code"], "action_limit_reached");

@@ -96,6 +96,23 @@ impl Api {
         self.try_send(request).unwrap()
     }
 
+    /// For a stream: a success is left unread, and has an empty body.
+    pub fn open(&self, request: RequestBuilder, query: &str) -> Answer {
+        let mut request = request.build().unwrap();
+        request.url_mut().set_query(Some(query));
+        RUNTIME.block_on(async {
+            let response = self.http.execute(request).await.unwrap();
+            Answer {
+                status: response.status().as_u16(),
+                headers: response.headers().clone(),
+                body: match response.status().is_success() {
+                    true => Bytes::new(),
+                    false => response.bytes().await.unwrap(),
+                },
+            }
+        })
+    }
+
     pub fn get(&self, path: &str) -> Answer {
         self.send(self.authorized("GET", path))
     }
@@ -185,8 +202,8 @@ impl Api {
     }
 
     pub fn switch(&self, hook: &str, enabled: bool) {
-        let request = self.authorized("PATCH", &format!("/api/hooks/{hook}"));
-        let hook = self.send(request.json(&json!({ "enabled": enabled }))).ok();
+        let path = format!("/api/hooks/{hook}");
+        let hook = self.patch(&path, json!({ "enabled": enabled })).ok();
         assert_eq!(hook["enabled"], enabled);
     }
 
