@@ -58,6 +58,7 @@ pub fn load(
         sql!("SELECT r.id, j.run_id, j.place, j.records
               FROM runs r CROSS JOIN runs earlier CROSS JOIN journal j
               WHERE r.id = ?1 AND earlier.event_id = r.event_id AND j.run_id = earlier.id
+                AND (?2 = 1 OR j.place >= 0)
                 AND (earlier.id = r.id
                      OR (?2 = 1 AND earlier.id < r.id AND COALESCE(earlier.chain_id, earlier.id) = r.chain_id))"),
         runs.into_iter().map(|(run, whole_chain)| params![run, whole_chain]),

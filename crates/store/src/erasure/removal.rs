@@ -3,7 +3,7 @@
 use rehook_model::{EventId, HookId, RecoveryId, RunError, RunId, WorkspaceId};
 
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{Param, params};
 use crate::{Result, Tx};
 
 /// Any of the workspace's hooks could be starting a run of an event, or be called by one of its runs.
@@ -17,7 +17,7 @@ pub fn is_erased(tx: &mut Tx<'_>, event: EventId) -> Result<bool> {
     Ok(tx.first(erased, &params![event], |_| Ok(()))?.is_some())
 }
 
-fn each(events: &[EventId]) -> impl Iterator<Item = [crate::value::Param<'static>; 1]> {
+fn each(events: &[EventId]) -> impl Iterator<Item = [Param<'static>; 1]> {
     events.iter().map(|event| params![*event])
 }
 

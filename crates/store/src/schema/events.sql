@@ -15,14 +15,13 @@ CREATE TABLE events (
     parent_event_id INTEGER,            -- for the event of a called run
     reconciliation_id INTEGER,          -- for a recovered event
     duplicate_of    INTEGER,            -- the recovered event that kept this real one from running
-    expired         INTEGER NOT NULL DEFAULT 0, -- its payload has outlived the plan's retention
+    removed         INTEGER,            -- null while it has its payload; 0 if expired, 1 if erased
     arrived_at      INTEGER             -- for one released from the quarantine, when its delivery came
 );
 CREATE INDEX events_recovered ON events (resource) WHERE reconciliation_id IS NOT NULL;
 CREATE INDEX events_by_resource ON events (resource_id) WHERE resource_id IS NOT NULL;
 CREATE INDEX events_by_parent ON events (parent_event_id) WHERE parent_event_id IS NOT NULL;
 
--- An event with no row here has been erased, unless it has expired.
 CREATE TABLE payloads (
     event_id INTEGER PRIMARY KEY,
     data     BLOB NOT NULL              -- headers and body, compressed
