@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[expect(dead_code, reason = "the other benchmark uses the rest of it")]
 mod rig;
 
 use std::sync::Arc;
@@ -12,21 +13,22 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use self::rig::Rig;
+use self::rig::{Rig, ms, percentiles, report};
 
 const REHEARSED: u64 = 1_000;
 
-fn report(what: &str, figure: impl std::fmt::Display) {
-    println!("{what:<48} {figure}");
-}
-
-fn ms(time: Duration) -> String {
-    format!("{:.1} ms", time.as_secs_f64() * 1e3)
-}
-
-fn percentiles(sorted: &[Duration]) -> String {
-    let at = |percent: usize| ms(sorted[(sorted.len() - 1) * percent / 100]);
-    format!("p50 {}, p99 {}, of {}", at(50), at(99), sorted.len())
+/// Of about 5 KB.
+fn order(id: u64) -> String {
+    let item = |n: u64| {
+        let (id, price) = (rand::random::<u32>(), rand::random_range(10..99));
+        format!(
+            r#"{{"id":{id},"sku":"SKU-{n}","title":"Canvas bag","quantity":2,"price_set":{{"shop_money":{{"amount":"{price}.00","currency_code":"USD"}},"presentment_money":{{"amount":"{price}.00","currency_code":"USD"}}}}}}"#
+        )
+    };
+    format!(
+        r#"{{"id":{id},"email":"{id}@example.com","line_items":[{}]}}"#,
+        (0..25).map(item).collect::<Vec<_>>().join(",")
+    )
 }
 
 async fn look_ups(rig: &Rig) {
@@ -97,7 +99,8 @@ async fn bulk_replay(rig: &Arc<Rig>, runs: u64) {
 }
 
 async fn rehearsal(rig: &Arc<Rig>) {
-    rig.fail("other", "script", REHEARSED).await;
+    rig.fill("other", "hook=script&status=failed", REHEARSED)
+        .await;
     let code = format!(
         "export default async (event, ctx) => {{
            await ctx.step.run('ship', () => ctx.http.post('{}/ship', event.data));
@@ -118,8 +121,8 @@ async fn rehearsal(rig: &Arc<Rig>) {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let runs = std::env::var("RUNS").map_or(1_000_000, |count| count.parse().unwrap());
-    let (rig, began) = (Rig::start().await, Instant::now());
-    rig.fail("shop", "app", runs).await;
+    let (rig, began) = (Rig::start(order).await, Instant::now());
+    rig.fill("shop", "hook=app&status=failed", runs).await;
     report(
         &format!("{runs} events received and failed"),
         format!("{:.0}/s", runs as f64 / began.elapsed().as_secs_f64()),

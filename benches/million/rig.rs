@@ -18,6 +18,19 @@ const TOKEN: &str = "a token for the benchmark alone, of no use elsewhere";
 const SECRET: &str = "benchmark";
 const BINARY: &str = env!("CARGO_BIN_EXE_rehook");
 
+pub fn report(what: &str, figure: impl std::fmt::Display) {
+    println!("{what:<48} {figure}");
+}
+
+pub fn ms(time: Duration) -> String {
+    format!("{:.1} ms", time.as_secs_f64() * 1e3)
+}
+
+pub fn percentiles(sorted: &[Duration]) -> String {
+    let at = |percent: usize| ms(sorted[(sorted.len() - 1) * percent / 100]);
+    format!("p50 {}, p99 {}, of {}", at(50), at(99), sorted.len())
+}
+
 /// Answers 500 until it is mended.
 #[derive(Default)]
 pub struct App {
@@ -55,12 +68,14 @@ pub struct Rig {
     http: reqwest::Client,
     source: SourceConfig,
     next_order: AtomicU64,
-    _folder: TempDir,
+    /// Makes the body of the order with this id.
+    order: fn(u64) -> String,
+    folder: TempDir,
 }
 
 impl Rig {
     /// A source `shop` with a forward `app`, and a source `other` with a script `script` that throws.
-    pub async fn start() -> Arc<Self> {
+    pub async fn start(order: fn(u64) -> String) -> Arc<Self> {
         let (app, folder) = (Arc::<App>::default(), tempfile::tempdir().unwrap());
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let app_url = format!("http://{}", listener.local_addr().unwrap());
@@ -108,7 +123,8 @@ impl Rig {
                 ..SourceConfig::default()
             },
             next_order: AtomicU64::new(5_000_000_000_000),
-            _folder: folder,
+            order,
+            folder,
         })
     }
 
@@ -136,19 +152,33 @@ impl Rig {
             .unwrap()
     }
 
-    /// Sends an order of about 5 KB, with a random delivery id.
-    async fn deliver(&self, source: &str, is_timed: bool) {
-        let id = self.next_order.fetch_add(1, Ordering::Relaxed);
-        let item = |n: u64| {
-            let (id, price) = (rand::random::<u32>(), rand::random_range(10..99));
-            format!(
-                r#"{{"id":{id},"sku":"SKU-{n}","title":"Canvas bag","quantity":2,"price_set":{{"shop_money":{{"amount":"{price}.00","currency_code":"USD"}},"presentment_money":{{"amount":"{price}.00","currency_code":"USD"}}}}}}"#
-            )
-        };
-        let body = format!(
-            r#"{{"id":{id},"email":"{id}@example.com","line_items":[{}]}}"#,
-            (0..25).map(item).collect::<Vec<_>>().join(",")
+    pub async fn set_plan(&self, plan: &Value) {
+        let request = self
+            .http
+            .put(format!("{}/api/workspaces/default/plan", self.url));
+        let reply = request.bearer_auth(TOKEN).json(plan).send().await.unwrap();
+        assert!(
+            reply.status().is_success(),
+            "{}",
+            reply.text().await.unwrap()
         );
+    }
+
+    /// Of SQLite's file and its log, in bytes.
+    pub fn file_size(&self) -> u64 {
+        let files =
+            ["rehook.db", "rehook.db-wal"].map(|it| self.folder.path().join(".rehook").join(it));
+        files
+            .iter()
+            .flat_map(std::fs::metadata)
+            .map(|it| it.len())
+            .sum()
+    }
+
+    /// Sends an order with a random delivery id, and gives how long the answer took.
+    pub async fn deliver(&self, source: &str, is_timed: bool) -> Duration {
+        let id = self.next_order.fetch_add(1, Ordering::Relaxed);
+        let body = (self.order)(id);
         let delivery =
             rehook_providers::sample(&self.source, "orders/create", Some(body.into())).unwrap();
         if is_timed {
@@ -167,6 +197,7 @@ impl Rig {
             .fold(request, |request, (name, value)| {
                 request.header(name, value)
             });
+        let began = Instant::now();
         request
             .send()
             .await
@@ -176,10 +207,11 @@ impl Rig {
             .bytes()
             .await
             .unwrap();
+        began.elapsed()
     }
 
-    /// Delivers `count` orders as fast as 64 connections can, and waits until `hook` has failed on them all.
-    pub async fn fail(self: &Arc<Self>, source: &'static str, hook: &str, count: u64) {
+    /// Delivers `count` orders as fast as 64 connections can, and waits until as many runs match `query`.
+    pub async fn fill(self: &Arc<Self>, source: &'static str, query: &str, count: u64) {
         let senders = (0..64).map(|sender| {
             let rig = self.clone();
             tokio::spawn(async move {
@@ -189,7 +221,7 @@ impl Rig {
             })
         });
         futures_util::future::try_join_all(senders).await.unwrap();
-        while self.count(&format!("hook={hook}&status=failed")).await < count {
+        while self.count(query).await < count {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }

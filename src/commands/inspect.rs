@@ -67,7 +67,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
 
 async fn show_event(records: &Records, id: &str, detail: Detail) -> Result<EventId> {
     let event = records.event(id).await?.value;
-    let body = match event.erased {
+    let body = match event.erased || event.expired {
         true => None,
         false => Some(records.body(event.id).await?),
     };

@@ -21,16 +21,17 @@ pub fn list(events: &[Event]) {
             Cell::new(excerpt(&event.event_type, 60)),
             Cell::optional(event.account.as_ref()),
             Cell::optional(event.resource_id.as_ref()),
-            match event.erased {
-                true => Cell::dim("erased"),
-                false => Cell::new(size(event.size)),
+            match (event.erased, event.expired) {
+                (true, _) => Cell::dim("erased"),
+                (_, true) => Cell::dim("expired"),
+                _ => Cell::new(size(event.size)),
             },
         ]);
     }
     table.print();
 }
 
-/// `body` is `None` once the event has been erased.
+/// `body` is `None` once the event has been erased, or has expired.
 pub fn details(event: &Event, body: Option<&[u8]>, detail: Detail) {
     say!("{}", style(format!("Event {}", event.id)).bold());
     let mut fields = Table::indented();
@@ -44,7 +45,10 @@ pub fn details(event: &Event, body: Option<&[u8]>, detail: Detail) {
     fields.field("received", Some(time(event.received_at)));
     fields.field(
         "body",
-        Some(body.map_or("erased".to_owned(), |_| size(event.size))),
+        Some(body.map_or(
+            if event.expired { "expired" } else { "erased" }.to_owned(),
+            |_| size(event.size),
+        )),
     );
     fields.print();
     if detail == Detail::Full {

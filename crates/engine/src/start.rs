@@ -10,12 +10,12 @@ use rehook_providers::Draft;
 use rehook_store::events::{self, NewEvent, Receipt, ReceiptScope, Stored};
 use rehook_store::queue::{self, Lease, Rest, Ticket};
 use rehook_store::runs::{self, NewRun, Subject};
-use rehook_store::{Tx, catalog};
+use rehook_store::{Tx, catalog, retention};
 
 use crate::catalog::{Catalog, Hook};
 use crate::engine::Core;
 use crate::ingest::{new_event, subject};
-use crate::log::one_event;
+use crate::log::{no_payload, one_event};
 use crate::{Caller, Engine, Result};
 
 /// The error of a run that a refusal has ended, or kept from starting.
@@ -200,8 +200,8 @@ pub(crate) fn json_delivery(body: Bytes) -> Delivery {
 }
 
 fn stored_subject(hook: &Hook, stored: Stored) -> Result<Subject> {
-    if stored.event.erased {
-        return Err(Refusal::EventUnavailable.problem().into());
+    if stored.event.erased || stored.event.expired {
+        return Err(no_payload(&stored.event).into());
     }
     let facts = Facts {
         event_type: stored.event.event_type,
@@ -229,8 +229,12 @@ impl Core {
         let now = self.clock.now();
         catalog::lock_hook(tx, hook.id())?;
         let (id, event): (EventId, Result<NewEvent, Stored>) = match input {
-            Input::Stored(id) => one_event(tx, hook.row.workspace, &id)
-                .map(|stored| (stored.event.id, Err(stored)))?,
+            Input::Stored(name) => {
+                let id = one_event(tx, hook.row.workspace, &name)?.event.id;
+                // It may have expired while its lock was waited for.
+                retention::lock_event(tx, id)?;
+                (id, Err(one_event(tx, hook.row.workspace, &name)?))
+            }
             Input::Typed(typed) => {
                 let source = catalog.source_of(hook).map(|source| source.row.id);
                 (
@@ -275,6 +279,14 @@ impl Core {
                     .map(|latest| latest.standing.id);
                 return Err(problem.into());
             }
+            (None, None)
+                if event.is_err()
+                    && origin != Origin::Test
+                    && retention::has_run(tx, hook.id(), id)? =>
+            {
+                let detail = "the hook has run on this event, and that run has expired";
+                return Err(Problem::refused(Refusal::EventExpired.as_str(), detail).into());
+            }
             (None, None) => {}
         }
         let subject = match event {
@@ -318,6 +330,9 @@ impl Engine {
             let catalog = core.fresh_catalog(tx)?;
             let hook = catalog.hook_named(caller.workspace, &hook)?;
             let input = Input::of(&catalog, hook, request, core.clock.now())?;
+            if let Input::Stored(event) = &input {
+                catalog.check_rerun(tx, hook, event, core.clock.now())?;
+            }
             let run = core.start_chain(tx, &catalog, hook, input, Origin::Api, key.as_deref())?;
             wake.push(hook.id());
             core.run_view(tx, caller.workspace, run)

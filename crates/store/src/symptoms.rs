@@ -60,7 +60,7 @@ pub fn given_up(
     )
 }
 
-/// Each hook, once for each of up to `limit` finished, unresolved runs whose event came between its two times.
+/// Each hook, once for each of up to `limit` unresolved runs that finished between its two times.
 pub fn unresolved_between(
     tx: &mut Tx<'_>,
     hooks: &[(HookId, Time, Time)],
@@ -69,12 +69,10 @@ pub fn unresolved_between(
     tx.all_each(
         sql!(
             "SELECT hook_id FROM runs
-              WHERE hook_id = ?1 AND event_id >= ?2 AND event_id < ?3 AND error_group IS NOT NULL AND status IN (5, 7)
-              ORDER BY event_id LIMIT ?4"
+              WHERE hook_id = ?1 AND updated_at >= ?2 AND updated_at < ?3 AND error_group IS NOT NULL AND status IN (5, 7)
+              ORDER BY updated_at LIMIT ?4"
         ),
-        hooks.iter().map(|(hook, from, to)| {
-            params![*hook, EventId::first_at(*from), EventId::first_at(*to), limit]
-        }),
+        hooks.iter().map(|(hook, from, to)| params![*hook, *from, *to, limit]),
         |row| row.get(),
     )
 }

@@ -110,11 +110,13 @@ fn batch_paused_clears_when_it_is_resumed(database: Database) {
     app.clears("batch_paused", "app");
 }
 
-fn unresolved_expiring_goes_by_the_age_of_the_event(database: Database) {
+fn unresolved_expiring_goes_by_the_end_of_the_latest_run(database: Database) {
     let app = failed_orders(database, 1);
     app.advance(DAY * 26);
     app.run_batch("app", json!({ "filter": { "unresolved": true } }));
     app.opens("retries_exhausted");
+    app.advance(DAY * 26);
+    app.clears("retries_exhausted", "app");
     assert!(app.alerts("unresolved_expiring").is_empty());
     app.advance(DAY + HOUR);
     let told = app.opens("unresolved_expiring");
@@ -139,5 +141,5 @@ on_both_databases!(
     source_silent_clears_at_the_next_delivery,
     a_poller_whose_polls_fail_is_silent,
     batch_paused_clears_when_it_is_resumed,
-    unresolved_expiring_goes_by_the_age_of_the_event,
+    unresolved_expiring_goes_by_the_end_of_the_latest_run,
 );

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rehook_model::api::{BatchRequest, BatchState};
-use rehook_model::eligibility::{Asker, Refusal};
+use rehook_model::eligibility::{Asker, Gate, Refusal};
 use rehook_model::{BatchId, EventId, Mode, RunId, Time};
 use rehook_store::runs::{self, Latest};
 use rehook_store::{batches, queue};
@@ -154,6 +154,8 @@ impl Picked {
                 .filter_map(|latest| latest.subject.resource),
         );
         let (gate, behind) = (ledger.gate()?, behind_in_line(ledger, &chains, mode)?);
+        // A member keeps its payload while it waits, and is as old as it was in the preview.
+        let gate = Gate { now: as_of, ..gate };
         for (event, run) in members {
             if self.len() == room {
                 break;

@@ -8,7 +8,7 @@ mod survey;
 
 use rehook_model::api::{Batch, BatchRequest, BatchState, Page, Paging};
 use rehook_model::batch::Course;
-use rehook_model::{BatchId, HookId, Problem, WorkspaceId};
+use rehook_model::{BatchId, HookId, Period, Problem, Time, WorkspaceId};
 use rehook_store::Tx;
 use rehook_store::batches::{self, BatchRow};
 
@@ -28,7 +28,10 @@ pub enum BatchCommand {
     Dismiss,
 }
 
-fn view(catalog: &Catalog, batch: BatchRow) -> Result<Batch> {
+/// A batch is dismissed without being asked this long after its end.
+const SUMMARY_SHOWN: Period = Period::days(7);
+
+fn view(catalog: &Catalog, batch: BatchRow, now: Time) -> Result<Batch> {
     let BatchRow {
         id,
         request,
@@ -50,7 +53,10 @@ fn view(catalog: &Catalog, batch: BatchRow) -> Result<Batch> {
         filter: request.filter,
         skip_completed: request.skip_completed,
         rate: request.rate,
-        dismissed,
+        dismissed: dismissed
+            || course
+                .ended_at
+                .is_some_and(|end| end + SUMMARY_SHOWN.0 <= now),
         created_at: id.created_at(),
         ended_at: course.ended_at,
     })
@@ -129,7 +135,7 @@ pub(crate) fn start(
         serde_json::json!({ "hook": catalog.hook(hook)?.row.name, "request": batch.request });
     core.audit(tx, caller, "batch.start", batch.id, details)?;
     wake.push(hook);
-    view(&catalog, batch)
+    view(&catalog, batch, now)
 }
 
 impl Engine {
@@ -148,7 +154,11 @@ impl Engine {
         let (workspace, id) = (caller.workspace, id.to_owned());
         self.read(move |core, tx| {
             let catalog = core.fresh_catalog(tx)?;
-            view(&catalog, find(tx, &catalog, workspace, &id)?)
+            view(
+                &catalog,
+                find(tx, &catalog, workspace, &id)?,
+                core.clock.now(),
+            )
         })
         .await
     }
@@ -171,7 +181,7 @@ impl Engine {
                 .transpose()?;
             let views = batches::list(tx, workspace, hook, page)?
                 .into_iter()
-                .map(|batch| view(&catalog, batch));
+                .map(|batch| view(&catalog, batch, core.clock.now()));
             Ok(Page::cut(
                 views.collect::<Result<_>>()?,
                 page.limit,
@@ -199,7 +209,7 @@ impl Engine {
                 (BatchCommand::Pause, BatchState::Paused)
                 | (BatchCommand::Resume, BatchState::Running)
                 | (BatchCommand::Cancel, BatchState::Cancelled) => {
-                    return view(&catalog, batch);
+                    return view(&catalog, batch, now);
                 }
                 (BatchCommand::Dismiss, _) if state.is_active() => {
                     return Err(Problem::refused(
@@ -243,7 +253,7 @@ impl Engine {
                 serde_json::json!({ "tally": batch.course.tally }),
             )?;
             wake.push(batch.hook);
-            view(&catalog, batch)
+            view(&catalog, batch, now)
         })
         .await
     }

@@ -34,6 +34,18 @@ pub(crate) fn one_event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Re
         .ok_or_else(|| Problem::not_found(format!("event {id:?}; it may have expired")))?)
 }
 
+pub(crate) fn no_payload(event: &Event) -> Problem {
+    if event.expired {
+        let detail = format!(
+            "{} is past the plan's retention, and its payload has been removed",
+            event.id
+        );
+        Problem::refused(Refusal::EventExpired.as_str(), detail)
+    } else {
+        Refusal::EventUnavailable.problem()
+    }
+}
+
 fn with_payload(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -50,10 +62,8 @@ pub(crate) fn delivery(
     id: &str,
 ) -> Result<(Stored, Delivery)> {
     let (stored, delivery) = with_payload(tx, workspace, id)?;
-    Ok((
-        stored,
-        delivery.ok_or_else(|| Refusal::EventUnavailable.problem())?,
-    ))
+    let delivery = delivery.ok_or_else(|| no_payload(&stored.event))?;
+    Ok((stored, delivery))
 }
 
 pub(super) fn event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Event> {
@@ -123,6 +133,7 @@ impl Engine {
         self.read(move |core, tx| {
             let (catalog, (stored, mut delivery)) =
                 (core.fresh_catalog(tx)?, delivery(tx, workspace, &id)?);
+            catalog.require_replay(workspace)?;
             let source = catalog.source(stored.source);
             if request.secret.is_none() && source.is_some_and(|it| token_header(&it.config).is_some()) {
                 let detail = "this source's deliveries carry the secret itself, which is never given out; name the secret to send";

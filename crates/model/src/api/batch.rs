@@ -101,6 +101,7 @@ pub struct Batch {
     pub filter: Filter,
     pub skip_completed: bool,
     pub rate: Option<Rate>,
+    /// Its summary is no longer to be shown: a person dismissed it, or it ended 7 days ago.
     pub dismissed: bool,
     pub created_at: Time,
     pub ended_at: Option<Time>,

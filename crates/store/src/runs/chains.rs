@@ -14,12 +14,15 @@ use crate::{Result, Tx};
 macro_rules! is_superseded {
     () => {
         "CASE WHEN l.whole_state = 1 THEN EXISTS (
-             SELECT 1 FROM events old CROSS JOIN events new CROSS JOIN runs won
+             SELECT 1 FROM events old CROSS JOIN events new
              WHERE old.id = l.event_id AND new.resource_id = old.resource_id AND new.resource = old.resource
                AND new.source_id = old.source_id
                AND (new.carries = 2
                     OR (new.carries = 1 AND (new.version_at, new.occurred_at) > (old.version_at, old.occurred_at)))
-               AND won.event_id = new.id AND won.hook_id + 0 = l.hook_id AND won.status + 0 = 4
+               AND (EXISTS (SELECT 1 FROM runs won
+                            WHERE won.event_id = new.id AND won.hook_id + 0 = l.hook_id AND won.status + 0 = 4)
+                    OR EXISTS (SELECT 1 FROM expired_runs won
+                               WHERE won.event_id = new.id AND won.hook_id = l.hook_id AND won.succeeded = 1))
          ) ELSE FALSE END"
     };
 }

@@ -41,7 +41,7 @@ CREATE INDEX runs_unresolved ON runs (hook_id, id) WHERE error_group IS NOT NULL
 CREATE INDEX runs_by_error_group ON runs (hook_id, error_group, id) WHERE error_group IS NOT NULL;
 -- For alerts: unresolved chains that nothing more will happen to.
 CREATE INDEX runs_given_up ON runs (hook_id, updated_at) WHERE error_group IS NOT NULL AND status = 5;
-CREATE INDEX runs_expiring ON runs (hook_id, event_id) WHERE error_group IS NOT NULL AND status IN (5, 7);
+CREATE INDEX runs_expiring ON runs (hook_id, updated_at) WHERE error_group IS NOT NULL AND status IN (5, 7);
 
 -- One row for each unfinished run.
 CREATE TABLE queue (
@@ -72,7 +72,7 @@ CREATE INDEX queue_waiting_for ON queue (hook_id, waits_for, lane, run_id) WHERE
 -- Each row holds some records. A chain's journal is its runs' rows, in key order.
 CREATE TABLE journal (
     run_id  INTEGER NOT NULL,
-    place   INTEGER NOT NULL,           -- the epoch, then a count within it
+    place   INTEGER NOT NULL,           -- the epoch, then a count within it; negative if left by an expired run
     records BLOB NOT NULL,
     PRIMARY KEY (run_id, place)
 );
@@ -95,3 +95,26 @@ CREATE TABLE batch_members (
     run_id   INTEGER NOT NULL,          -- the chain's latest run when it was listed
     PRIMARY KEY (batch_id, event_id)
 ) WITHOUT ROWID;
+
+-- That a hook has run on an event, for when the run has expired and it still matters.
+CREATE TABLE expired_runs (
+    event_id  INTEGER NOT NULL,
+    hook_id   INTEGER NOT NULL,
+    succeeded INTEGER NOT NULL,
+    PRIMARY KEY (event_id, hook_id)
+) WITHOUT ROWID;
+
+-- Events that expiry has come to, and had to leave.
+CREATE TABLE kept_events (
+    event_id     INTEGER PRIMARY KEY,
+    workspace_id INTEGER NOT NULL,
+    since        INTEGER NOT NULL       -- it is looked at again one retention period after this
+);
+CREATE INDEX kept_events_due ON kept_events (workspace_id, since, event_id);
+
+-- How far expiry has come through `events`.
+CREATE TABLE expiry_marks (
+    workspace_id INTEGER PRIMARY KEY,   -- 0 for those that have no row yet
+    payloads     INTEGER NOT NULL,
+    records      INTEGER NOT NULL
+);

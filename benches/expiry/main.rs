@@ -1,0 +1,98 @@
+//! A million events expire while the server takes deliveries.
+//!
+//! `EVENTS` sets another number, and `RATE` another number of deliveries a second than 200.
+
+#![allow(clippy::unwrap_used)]
+
+mod order;
+#[expect(dead_code, reason = "the other benchmark uses the rest of it")]
+#[path = "../million/rig.rs"]
+mod rig;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use self::rig::{Rig, percentiles, report};
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// Delivers at a steady rate until `end` is over, and gives the times from sending to the answer, in order of size.
+async fn answer_times(rig: &Arc<Rig>, end: impl Future<Output = ()>) -> Vec<Duration> {
+    let mut ticks = tokio::time::interval(Duration::from_secs(1) / setting("RATE", 200) as u32);
+    let (mut sent, mut end) = (Vec::new(), std::pin::pin!(end));
+    loop {
+        tokio::select! {
+            () = &mut end => break,
+            _ = ticks.tick() => {
+                let rig = rig.clone();
+                sent.push(tokio::spawn(async move { rig.deliver("shop", false).await }));
+            }
+        }
+    }
+    let mut times = futures_util::future::try_join_all(sent).await.unwrap();
+    times.sort_unstable();
+    times
+}
+
+fn p99(sorted: &[Duration]) -> f64 {
+    sorted[(sorted.len() - 1) * 99 / 100].as_secs_f64()
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let (events, rig) = (setting("EVENTS", 1_000_000), Rig::start(order::order).await);
+    rig.app.is_mended.store(true, Ordering::Relaxed);
+    let began = Instant::now();
+    rig.fill("shop", "hook=app&status=succeeded", events).await;
+    let rate = events as f64 / began.elapsed().as_secs_f64();
+    report(
+        &format!("{events} events received and forwarded"),
+        format!("{rate:.0}/s"),
+    );
+    let newest = rig.call("/events?limit=1", None).await.0["items"][0].clone();
+    report("body of the last, bytes", &newest["size"]);
+    let full = rig.file_size();
+
+    let before = answer_times(&rig, tokio::time::sleep(Duration::from_secs(15))).await;
+    report("answers, before", percentiles(&before));
+
+    rig.set_plan(&json!({ "retention": "10s" })).await;
+    let path = format!("/events/{}", newest["id"].as_str().unwrap());
+    let began = Instant::now();
+    let expiry = async {
+        while rig.call(&path, None).await.0["expired"] != true {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    };
+    let during = answer_times(&rig, expiry).await;
+    let took = began.elapsed().as_secs_f64();
+    report("answers, during expiry", percentiles(&during));
+    report(
+        "p99, during against before",
+        format!("{:.2} ×", p99(&during) / p99(&before)),
+    );
+    report(
+        "expiry",
+        format!("{took:.1} s, {:.0} events/s", events as f64 / took),
+    );
+
+    // The deliveries that were timed expire too.
+    while rig.count("").await > 0 {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    tokio::time::sleep(Duration::from_secs(11)).await;
+    let left = rig.file_size();
+    report(
+        "file and log, before and after",
+        format!("{:.1} MB, {:.1} MB", full as f64 / 1e6, left as f64 / 1e6),
+    );
+    report(
+        "shrunk by",
+        format!("{:.1}%", 100.0 - 100.0 * left as f64 / full as f64),
+    );
+}
