@@ -42,6 +42,10 @@ impl Job for Ticket {
         self.job.as_mut().is_some_and(|job| job.run(tx))
     }
 
+    fn empties_log(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.empties_log())
+    }
+
     fn finish(self: Box<Self>, ended: Result<()>) {
         if let Some(job) = self.job.or_else(|| self.turns.next()) {
             job.finish(ended);

@@ -51,10 +51,14 @@ impl State {
     /// Fails, and so undoes the transaction, if another node has taken the recovery over.
     pub fn save(&self, tx: &mut Tx<'_>, epoch: i64) -> Result<()> {
         let (id, is_active) = (self.recovery.id, self.recovery.step.is_some());
-        if recoveries::save_if_epoch(tx, id, epoch, self, is_active)? {
-            return Ok(());
+        if !recoveries::save_if_epoch(tx, id, epoch, self, is_active)? {
+            return Err(taken_over(id).into());
         }
-        Err(taken_over(id).into())
+        // An erasure may have come between the receipt's making and now.
+        match self.recovery.receipt {
+            Some(_) => crate::erasure::unquote_recovery(tx, id),
+            None => Ok(()),
+        }
     }
 }
 

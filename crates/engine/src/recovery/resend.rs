@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use rehook_model::api::{Batch, BatchRequest, BatchState, Skipped};
+use rehook_model::batch::Course;
 use rehook_model::eligibility::Refusal;
 use rehook_model::{BatchId, Filter, Lane, Mode, RunId, RunStatus};
 use rehook_store::{batches, recoveries, runs};
@@ -68,6 +69,7 @@ impl Job {
         let pause = batch.reason.as_ref().zip(batch.message.as_ref());
         let pause = pause.filter(|_| batch.state == BatchState::Paused);
         if let (Some((reason, why)), None) = (pause, hook.halted_by) {
+            let why = Course::unquoted(why);
             let message = format!("its runs are still failing, so sending stopped ({why})");
             // The cause is stored first, as a cancelled batch could not tell it after a crash.
             hook.halt(reason, message, 0);

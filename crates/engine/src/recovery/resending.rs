@@ -1,6 +1,7 @@
 //! How far a recovery has got with one hook's runs, and what has stood in its way.
 
 use rehook_model::api::{Batch, BatchState, HookRecovery, Obstacle, Skipped};
+use rehook_model::batch::Course;
 use rehook_model::{BatchId, Mode, RunId, Time};
 use serde::{Deserialize, Serialize};
 
@@ -112,7 +113,10 @@ impl Resending {
         match (batch.state, self.halted_by, batch.reason.zip(batch.message)) {
             (BatchState::Completed, ..) => self.halted_by = None,
             (_, Some(place), _) => self.done.obstacles[place].runs += tally.dropped,
-            (_, None, Some((reason, message))) => self.halt(&reason, message, tally.dropped),
+            (_, None, Some((reason, message))) => {
+                let message = Course::unquoted(&message).to_owned();
+                self.halt(&reason, message, tally.dropped);
+            }
             (_, None, None) if self.held_since.is_some() => {
                 let message = "the hook is ordered, and they are behind earlier runs that have yet to succeed";
                 self.hold_back("held_in_line", message.to_owned(), tally.dropped);
