@@ -279,7 +279,7 @@ fn explain(error: &hyper_util::client::legacy::Error) -> Error {
     let cause = root_cause(error);
     let blocked = cause
         .downcast_ref::<std::io::Error>()
-        .and_then(|io| io.get_ref()?.downcast_ref::<Blocked>());
+        .and_then(Blocked::cause_of);
     match blocked {
         Some(blocked) => Error::Blocked(blocked.clone()),
         None if error.is_connect() => Error::Connect(cause.to_string()),

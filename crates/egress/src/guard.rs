@@ -49,6 +49,13 @@ const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 )]
 pub struct Blocked(IpAddr);
 
+impl Blocked {
+    /// The refusal in an error of [`Guard::resolve`].
+    pub fn cause_of(error: &std::io::Error) -> Option<&Self> {
+        error.get_ref()?.downcast_ref()
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Guard {
     /// `None` lets everything through.

@@ -6,5 +6,5 @@ mod redirect;
 mod verdict;
 
 pub use client::{Client, Error, FRAMING, Reply, Request};
-pub use guard::Guard;
+pub use guard::{Blocked, Guard};
 pub use verdict::{destination, judge, public_form};

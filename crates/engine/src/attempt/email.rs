@@ -8,7 +8,7 @@ use lettre::transport::smtp::authentication::{Credentials, Mechanism};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
 use percent_encoding::percent_decode_str;
-use rehook_egress::Guard;
+use rehook_egress::{Blocked, Guard};
 use rehook_model::config::{ConfigError, EmailConfig};
 use rehook_model::journal::{Failure, FailureKind};
 use rehook_model::script::Email;
@@ -103,7 +103,7 @@ impl Mailer {
         let addresses = guard
             .resolve(&self.host, self.port)
             .await
-            .map_err(|error| self.cannot_connect(error))?;
+            .map_err(|error| self.unresolved(&error))?;
         let (hello, tls) = (ClientId::default(), || {
             TlsParameters::new(self.host.clone()).map_err(unreachable)
         });
@@ -158,6 +158,17 @@ impl Mailer {
                 "timeout",
                 format!("{} gave no answer in time", self.destination()),
             )),
+        }
+    }
+
+    /// What the guard refuses stays refused, so it is not tried again.
+    fn unresolved(&self, error: &std::io::Error) -> Failure {
+        match Blocked::cause_of(error) {
+            Some(blocked) => {
+                let message = format!("{} was blocked: {blocked}", self.destination());
+                Failure::new(FailureKind::Refused, "egress_blocked", message)
+            }
+            None => self.cannot_connect(error),
         }
     }
 

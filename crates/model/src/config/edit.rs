@@ -97,7 +97,11 @@ fn keep_credentials(keys: &mut Keys, stored: &Value) {
 
 /// An error in a body, whose keys are in camelCase.
 pub fn in_body(mut error: ConfigError) -> ConfigError {
-    if let Some(key) = error.path.last_mut() {
+    // Where users choose the keys.
+    let is_named = |table: &String| ["accounts", "headers", "every", "filter"].contains(&&**table);
+    if let Some((key, tables)) = error.path.split_last_mut()
+        && !tables.last().is_some_and(is_named)
+    {
         *key = camel(key);
     }
     error
@@ -247,5 +251,38 @@ impl Edit {
             keep_credentials(&mut self.keys, &stored);
         }
         self.apply(&stored, ACCOUNT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    const SECRET: &str = "hush[a-z0-9]{1,8}";
+    const URL: &str = "https?://(hush(:hush[0-9])?@)?a\\.example(:81)?(/[a-z{}]{0,4}){0,2}(\\?k=hush[0-9])?(#hush)?";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_is_shown_has_no_secret_and_changes_nothing_when_sent_back(
+            secrets in prop::collection::vec(SECRET, 0..3),
+            headers in prop::collection::btree_map("[aB_/~-]{1,4}", SECRET, 0..3),
+            (token, url) in (prop::option::of(SECRET), prop::option::of(URL)),
+            verb in prop::sample::select(vec![Verb::Put, Verb::Patch]),
+        ) {
+            let stored: SourceConfig = serde_json::from_value(json!({
+                "provider": "poller", "secrets": secrets, "headers": headers, "url": url,
+                "api": { "clientId": "i", "keyId": "k", "privateKey": token },
+                "accounts": { "my_shop": { "accessToken": token, "baseUrl": url } },
+            })).unwrap();
+            prop_assert!(!json!(stored.shown()).to_string().contains("hush"));
+            let saved = Edit::new(verb, "s", stored.shown()).unwrap().source(Some(&stored));
+            prop_assert_eq!(json!(saved.unwrap()), json!(stored));
+        }
     }
 }
