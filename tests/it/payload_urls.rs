@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{App, Database, Delivery, Reply, SECRET, on_both_databases, signature};
+use crate::harness::{App, Database, Delivery, Reply, SECRET, on_both_databases, signature, until};
 
 const BODY: &str = r#"{"topic":"Product","action":"update","query_variables":{"productId":"gid://shopify/Product/7"}}"#;
 
@@ -60,7 +60,34 @@ fn an_address_that_the_guard_refuses_leaves_the_stub_as_the_event(database: Data
         .says("egress_blocked");
 }
 
+fn a_stub_that_is_erased_never_becomes_an_event(database: Database) {
+    for erasure in [
+        json!({ "source": "shop", "account": "acme.myshopify.com" }),
+        json!({ "source": "shop", "resourceId": "7" }),
+    ] {
+        let app = App::serve(database, &App::forward("app", ""), &[]);
+        app.receiver.answer("/blob", Reply::status(503));
+        let delivery = stub(&format!("{}/blob?signature=1", app.receiver.url));
+        app.deliver(&delivery);
+        app.post("/api/erasures", erasure).ok();
+        app.receiver.answer("/blob", Reply::ok().body(BODY));
+        until("the stub to go", || {
+            let is_it = |bytes: &[u8]| bytes == b"/blob?signature=1";
+            // An erasure of nothing empties SQLite's log.
+            app.post(
+                "/api/erasures",
+                json!({ "source": "shop", "resourceId": "none" }),
+            )
+            .ok();
+            !app.stored_bytes().windows(17).any(is_it)
+        });
+        assert_eq!(app.offer(&delivery).ok()["duplicate"], true);
+        assert_eq!((app.list("/api/events", "").len(), app.count("")), (0, 0));
+    }
+}
+
 on_both_databases!(
+    a_stub_that_is_erased_never_becomes_an_event,
     the_body_is_fetched_and_kept_even_across_a_failure_and_a_crash,
     an_address_that_the_guard_refuses_leaves_the_stub_as_the_event,
 );

@@ -1,6 +1,7 @@
 //! Reconciliation, against simulated shops.
 
 mod accounts;
+mod erased;
 mod faults;
 mod late;
 mod schedule;

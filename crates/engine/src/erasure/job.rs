@@ -29,7 +29,8 @@ const DONE_KEPT: Duration = Duration::from_secs(86_400);
 const TRIES: u32 = 3;
 /// Longer than any read of the server's own.
 const LOG_PATIENCE: Duration = Duration::from_secs(25);
-const LOG_RETRY: Duration = Duration::from_millis(100);
+const FIRST_LOG_RETRY: Duration = Duration::from_millis(20);
+const SLOWEST_LOG_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 enum Stage {
@@ -250,7 +251,8 @@ impl Engine {
                               on the disk; Rehook removes them when that read ends, or ask again then";
                 return Err(Problem::new(503, "erasure_unfinished", detail).into());
             }
-            tokio::time::sleep(LOG_RETRY).await;
+            // Each try holds up commits for a moment.
+            tokio::time::sleep(began.elapsed().clamp(FIRST_LOG_RETRY, SLOWEST_LOG_RETRY)).await;
         }
         job.due_at = None;
         self.write(move |core, tx, _| {
@@ -262,20 +264,27 @@ impl Engine {
     }
 }
 
+async fn take_up(engine: Engine, id: ErasureId) {
+    let Err(error) = engine.carry_out_erasure(id).await else {
+        return;
+    };
+    tracing::warn!(erasure = %id, %error, "cannot finish an erasure; it will be taken up again");
+    // One that keeps failing must not keep the others waiting.
+    let until = engine.core.clock.now() + UNATTENDED_AFTER;
+    let postponed = engine.write(move |_, tx, _| Ok(jobs::postpone(tx, id, until)?));
+    if postponed.await.is_err() {
+        tokio::time::sleep(UNATTENDED_AFTER).await;
+    }
+}
+
 /// Carries out what providers have asked for, and what a crash or a caller that hung up has left.
 pub(super) async fn take_up_unattended(engine: Engine) {
     loop {
         let due = engine.read(|core, tx| Ok(jobs::unattended(tx, core.clock.now(), AT_ONCE)?));
-        let carry_out = async |id: ErasureId| {
-            let done = engine.carry_out_erasure(id).await;
-            if let Err(error) = &done {
-                tracing::warn!(erasure = %id, %error, "cannot finish an erasure; it will be taken up again");
-                tokio::time::sleep(UNATTENDED_AFTER).await;
-            }
-        };
         // A failing store is reported by whatever else uses it.
-        let due = due.await.unwrap_or_default();
-        if join_all(due.into_iter().map(carry_out)).await.is_empty() {
+        let due = due.await.unwrap_or_default().into_iter();
+        let jobs = due.map(|(id, workspace)| take_up(engine.on_behalf_of(workspace), id));
+        if join_all(jobs).await.is_empty() {
             tokio::time::sleep(LOOK_EVERY).await;
         }
     }

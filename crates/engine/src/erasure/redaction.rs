@@ -120,7 +120,7 @@ pub(crate) fn was_erased(
     at: Time,
     load: impl FnOnce() -> Result<Delivery>,
 ) -> Result<bool> {
-    if !tombstones::any_since(tx, source.row.id, at)? {
+    if !tombstones::any(tx, source.row.id)? {
         return Ok(false);
     }
     let (provider, account) = (source.provider(), facts.account.as_deref().unwrap_or(""));

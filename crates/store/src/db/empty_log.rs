@@ -35,3 +35,33 @@ impl Store {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Database, Store, nodes};
+
+    #[test]
+    fn the_log_is_emptied_only_once_no_reader_needs_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("rehook.db");
+        let log_size = || path.with_extension("db-wal").metadata().unwrap().len();
+        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        runtime.unwrap().block_on(async {
+            let store = Store::open(Database::Sqlite(path.clone())).await.unwrap();
+            let reader = rusqlite::Connection::open(&path).unwrap();
+            reader.execute_batch("BEGIN").unwrap();
+            let count = "SELECT COUNT(*) FROM meta";
+            reader.query_row(count, [], |_| Ok(())).unwrap();
+            let write = || store.write(|tx| nodes::agree_on(tx, "written", 1));
+            write().await.unwrap();
+            assert!(!store.empty_log().await.unwrap());
+            assert!(log_size() > 0);
+            write().await.unwrap();
+
+            reader.execute_batch("COMMIT").unwrap();
+            assert!(store.empty_log().await.unwrap());
+            assert_eq!(log_size(), 0);
+            store.close().await;
+        });
+    }
+}

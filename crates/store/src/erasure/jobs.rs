@@ -69,16 +69,27 @@ pub fn lock<State: DeserializeOwned>(
 }
 
 /// Those that nobody is carrying out. A hook is done with an event once its chain has succeeded or been cancelled.
-pub fn unattended(tx: &mut Tx<'_>, now: Time, limit: usize) -> Result<Vec<ErasureId>> {
+pub fn unattended(
+    tx: &mut Tx<'_>,
+    now: Time,
+    limit: usize,
+) -> Result<Vec<(ErasureId, WorkspaceId)>> {
     let due = sql!(
-        "SELECT j.id FROM erasures j
+        "SELECT j.id, j.workspace_id FROM erasures j
          WHERE j.due_at IS NOT NULL AND j.due_at <= ?1
            AND NOT EXISTS (SELECT 1 FROM runs r
                            WHERE r.event_id = j.awaited_event_id AND r.latest_run_id IS NULL
                              AND r.status + 0 NOT IN (4, 6) AND r.erased = 0)
-         ORDER BY j.id LIMIT ?2"
+         ORDER BY j.due_at, j.id LIMIT ?2"
     );
-    tx.all(due, &params![now, limit], |row| row.get())
+    tx.all(due, &params![now, limit], |row| {
+        Ok((row.get()?, row.get()?))
+    })
+}
+
+pub fn postpone(tx: &mut Tx<'_>, id: ErasureId, until: Time) -> Result<()> {
+    let postpone = sql!("UPDATE erasures SET due_at = ?2 WHERE id = ?1 AND due_at IS NOT NULL");
+    tx.execute(postpone, &params![id, until]).map(drop)
 }
 
 /// The audit log is the lasting record of one that is done.

@@ -19,10 +19,10 @@ pub fn raise(tx: &mut Tx<'_>, source: SourceId, subjects: &[i64], through: Time)
     .map(drop)
 }
 
-/// Whether anything of the source has been erased since `time`.
-pub fn any_since(tx: &mut Tx<'_>, source: SourceId, time: Time) -> Result<bool> {
-    let any = sql!("SELECT 1 FROM tombstones WHERE source_id = ?1 AND through >= ?2 LIMIT 1");
-    Ok(tx.first(any, &params![source, time], |_| Ok(()))?.is_some())
+/// Whether anything of the source has ever been erased.
+pub fn any(tx: &mut Tx<'_>, source: SourceId) -> Result<bool> {
+    let any = sql!("SELECT 1 FROM tombstones WHERE source_id = ?1 LIMIT 1");
+    Ok(tx.first(any, &params![source], |_| Ok(()))?.is_some())
 }
 
 /// The latest time up to which one of `subjects` has been erased.
