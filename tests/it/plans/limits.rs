@@ -52,6 +52,14 @@ fn on_trial_5001_runs_are_refused_and_5000_forwards_stop_at_1200(database: Datab
 fn on_trial_scripts_in_parallel_send_exactly_1200_actions(database: Database) {
     let app = trial(database, &App::script("app", ""), 300);
     assert_stops_at_1200(&app, json!({ "filter": {} }));
+
+    app.set_plan("default", json!({ "preset": "pro" }));
+    let cut_short = app.runs("status=failed");
+    assert!(!cut_short.is_empty());
+    for run in cut_short {
+        app.retry(id(&run), json!({})).ok();
+        assert_eq!(app.wait_for(id(&run), "succeeded")["usage"], 7);
+    }
 }
 
 fn at_the_limit_events_are_kept_and_can_be_replayed_after_an_upgrade(database: Database) {

@@ -77,6 +77,8 @@ fn there_is_no_way_round_a_plan_without_replay(database: Database) {
     app.retry(id(&run), json!({})).refused("not_retryable");
     app.post("/api/hooks/app/test", json!({ "eventId": event }))
         .ok();
+    let rehearsal = app.post("/api/hooks/app/rehearsals", json!({})).ok();
+    assert_eq!(rehearsal["rehearsed"], 1);
     assert_eq!(app.receiver.requests("/").len(), 1);
 }
 

@@ -27,7 +27,7 @@ pub enum Draft {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct RehearsalRequest {
     pub filter: Filter,
-    /// By default the deployed code.
+    /// By default the deployed code. Giving other code needs the admin role.
     pub code: Option<Draft>,
     /// Default 1,000; 10,000 at most.
     pub limit: Option<usize>,
@@ -125,7 +125,7 @@ pub struct TestRequest {
     /// The account that `data` belongs to, where the hook's source has several.
     pub account: Option<String>,
     pub event_id: Option<String>,
-    /// By default the deployed code.
+    /// By default the deployed code. Giving other code needs the admin role.
     pub code: Option<Draft>,
     /// Makes it a real run, of origin `test`, that sends its actions.
     pub live: bool,

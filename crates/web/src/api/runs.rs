@@ -117,6 +117,8 @@ async fn cancel_run(Call(engine, caller): Call, Path(id): Path<String>) -> Answe
 }
 
 /// Run a hook on new data, or on a stored event that it never ran.
+///
+/// A stored event is held to the plan's terms for a replay: `plan_excludes_replay`, `event_expired`.
 #[utoipa::path(
     post, path = "/api/hooks/{hook}/runs", tag = "runs", request_body = RunRequest, responses((status = 200, body = Run)),
     params(("hook" = String, Path), ("Idempotency-Key" = Option<String>, Header, description = "A request with a key used before gives that time's run")),
