@@ -22,7 +22,8 @@ fn failure(api: &Api, hook: &str) -> Value {
 fn every_address_that_it_configures_is_guarded(database: Database) {
     let mut app = App::serve(database, "", &[]);
     app.stop();
-    app.write("rehook.toml", "[server]");
+    let no_egress_allow = "[sources.own]\nprovider = 'github'\nunsigned = true";
+    app.write("rehook.toml", no_egress_allow);
     app.restart();
     let mail_server = TcpListener::bind("127.0.0.1:0").unwrap();
     mail_server.set_nonblocking(true).unwrap();
