@@ -39,6 +39,12 @@ async fn answer_times(rig: &Arc<Rig>, end: impl Future<Output = ()>) -> Vec<Dura
     times
 }
 
+/// Its path in the API.
+async fn newest_event(rig: &Rig) -> String {
+    let page = rig.call("/events?limit=1", None).await.0;
+    format!("/events/{}", page["items"][0]["id"].as_str().unwrap())
+}
+
 fn p99(sorted: &[Duration]) -> f64 {
     sorted[(sorted.len() - 1) * 99 / 100].as_secs_f64()
 }
@@ -47,6 +53,8 @@ fn p99(sorted: &[Duration]) -> f64 {
 async fn main() {
     let (events, rig) = (setting("EVENTS", 1_000_000), Rig::start(order::order).await);
     rig.app.is_mended.store(true, Ordering::Relaxed);
+    rig.deliver("other", false).await;
+    let first = newest_event(&rig).await;
     let began = Instant::now();
     rig.fill("shop", "hook=app&status=succeeded", events).await;
     let rate = events as f64 / began.elapsed().as_secs_f64();
@@ -54,18 +62,24 @@ async fn main() {
         &format!("{events} events received and forwarded"),
         format!("{rate:.0}/s"),
     );
-    let newest = rig.call("/events?limit=1", None).await.0["items"][0].clone();
-    report("body of the last, bytes", &newest["size"]);
+    let last = newest_event(&rig).await;
+    report(
+        "body of the last, bytes",
+        &rig.call(&last, None).await.0["size"],
+    );
     let full = rig.file_size();
 
     let before = answer_times(&rig, tokio::time::sleep(Duration::from_secs(15))).await;
     report("answers, before", percentiles(&before));
 
     rig.set_plan(&json!({ "retention": "10s" })).await;
-    let path = format!("/events/{}", newest["id"].as_str().unwrap());
+    // Only the time in which expiry is under way counts.
+    while rig.call(&first, None).await.0["expired"] != true {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
     let began = Instant::now();
     let expiry = async {
-        while rig.call(&path, None).await.0["expired"] != true {
+        while rig.call(&last, None).await.0["expired"] != true {
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
     };

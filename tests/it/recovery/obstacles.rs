@@ -13,7 +13,8 @@ fn a_destination_that_is_still_down_ends_the_recovery_and_the_next_one_finishes(
     let first = recover(&app, json!({}));
     let (hook, tried) = (&first["hooks"][0], app.receiver.requests("/app").len());
     assert_eq!(first["state"], "failed");
-    assert!(text(&first["error"]).contains("503"), "{first:#}");
+    assert!(text(&first["error"]).contains("still failing"), "{first:#}");
+    assert!(text(&first["receipt"]["errorGroups"][0]["message"]).contains("503"));
     assert!(tried <= 100, "{tried}");
     assert_eq!(hook["retried"], tried);
     assert_eq!(hook["obstacles"][0]["code"], "runs_failing");

@@ -1,6 +1,6 @@
 //! Keeps each write of expiry about as short as the wait that writers have anyway.
 //!
-//! On a quiet server a step takes a millisecond, so a delivery that meets one hardly notices. On a busy one,
+//! On a quiet server a step takes under a millisecond, so a delivery that meets one hardly notices. On a busy one,
 //! where each write waits longer, steps grow with the wait, and so expiry keeps its share of the writer.
 
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use rehook_store::{Tx, retention};
 use crate::engine::Core;
 use crate::{Engine, Result};
 
-const SHORTEST_STEP: Duration = Duration::from_millis(1);
+const SHORTEST_STEP: Duration = Duration::from_micros(700);
 const LONGEST_STEP: Duration = Duration::from_millis(8);
 const FEWEST_ITEMS: usize = 8;
 const MOST_ITEMS: usize = 1_000;
@@ -40,7 +40,7 @@ impl Pace {
         self.items
     }
 
-    /// Commits `work` on this many items, gives back the space that it freed, and rests as long as it took.
+    /// Commits `work` on this many items, gives back the space that it freed, and rests.
     pub async fn step(
         &mut self,
         engine: &Engine,
@@ -67,8 +67,10 @@ impl Pace {
         } else if items >= self.items {
             self.items = (self.items * 9 / 8).min(MOST_ITEMS);
         }
+        // Twice as long as it held the writer, which also spreads out the checkpoints that its pages cause.
         // The wait for the next turn is a rest too.
-        let rest = took.saturating_sub(self.wait);
+        let held = asked.elapsed().saturating_sub(waited);
+        let rest = held.saturating_sub(self.wait * 2) * 2;
         if !rest.is_zero() {
             tokio::time::sleep(rest).await;
         }
