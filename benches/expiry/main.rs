@@ -53,7 +53,7 @@ fn p99(sorted: &[Duration]) -> f64 {
 async fn main() {
     let (events, rig) = (setting("EVENTS", 1_000_000), Rig::start(order::order).await);
     rig.app.is_mended.store(true, Ordering::Relaxed);
-    rig.deliver("other", false).await;
+    rig.deliver("shop", false).await;
     let first = newest_event(&rig).await;
     let began = Instant::now();
     rig.fill("shop", "hook=app&status=succeeded", events).await;
