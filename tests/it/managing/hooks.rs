@@ -162,7 +162,8 @@ fn of_simultaneous_changes_to_one_version_one_wins(database: Database) {
             app.put(HOOK, json!({ "forward": app.receiver.url, "concurrency": concurrency, "version": version }))
         });
         let lost = answers.iter().filter(|it| it.status != 200);
-        assert_eq!(lost.map(|it| it.refused("version_conflict")).count(), 3);
+        let refusals: Vec<_> = lost.map(|it| it.refused("version_conflict")).collect();
+        assert_eq!(refusals.len(), 3);
     }
 }
 

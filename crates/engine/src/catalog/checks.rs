@@ -76,7 +76,7 @@ pub(super) fn check_hook(
             provider(source.provider).check_secret(source, secret.expose())
         }
         (Some(_), None) => {
-            Err("a forward is signed in its source's scheme; give the hook a source".into())
+            Err("a forward is signed in its source's scheme; give the hook a source")
         }
     };
     usable.map_err(|remedy| ConfigError::at("signing_secret", remedy))
