@@ -49,6 +49,27 @@ fn p99(sorted: &[Duration]) -> f64 {
     sorted[(sorted.len() - 1) * 99 / 100].as_secs_f64()
 }
 
+/// Expiry keeps up if the runs that are left are only those of the last few seconds.
+async fn at_full_rate(rig: &Arc<Rig>) {
+    const SECONDS: u64 = 22;
+    rig.set_plan(&json!({ "retention": "1s" })).await;
+    let began = Instant::now();
+    let senders = (0..64).map(|_| async {
+        let mut sent = 0;
+        while began.elapsed().as_secs() < SECONDS {
+            rig.deliver("shop", false).await;
+            sent += 1;
+        }
+        sent
+    });
+    let sent: u64 = futures_util::future::join_all(senders).await.iter().sum();
+    let (rate, left) = (sent / SECONDS, rig.count("").await);
+    report(
+        &format!("{SECONDS} s at full rate, with a retention of 1s"),
+        format!("{rate}/s, {:.1} s of runs left", left as f64 / rate as f64),
+    );
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let (events, rig) = (setting("EVENTS", 1_000_000), Rig::start(order::order).await);
@@ -109,4 +130,5 @@ async fn main() {
         "shrunk by",
         format!("{:.1}%", 100.0 - 100.0 * left as f64 / full as f64),
     );
+    at_full_rate(&rig).await;
 }
