@@ -2,13 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{Erasing, OTHER_SHOP, SHOP, from, holds, marker};
-use crate::harness::{App, Database, Delivery, Reply, SECRET, on_both_databases, signature, until};
+use super::{Erasing, OTHER_SHOP, SHOP, family, from, holds, marker};
+use crate::harness::{
+    App, Database, Delivery, Reply, SECRET, id, on_both_databases, signature, text, until,
+};
 
 on_both_databases!(
     a_customer_goes_with_their_orders_and_then_the_request_does,
     only_a_signed_body_of_the_right_shape_and_shop_erases,
     an_old_or_repeated_shop_redact_spares_what_came_after_it,
+    each_uninstall_lets_one_more_shop_redact_count,
+    a_failed_live_test_does_not_keep_a_customers_request,
 );
 
 fn serve(database: Database) -> App {
@@ -167,4 +171,44 @@ fn an_old_or_repeated_shop_redact_spares_what_came_after_it(database: Database) 
     app.deliver(&redact());
     wait_for_erasures(&app, 2);
     assert!(app.is_erased(&after));
+}
+
+fn each_uninstall_lets_one_more_shop_redact_count(database: Database) {
+    let app = serve(database);
+    let on = |day: u8, it: Delivery| {
+        let time = format!("2025-03-{day:02}T00:00:00Z");
+        app.deliver(&it.header("x-shopify-triggered-at", &time))
+    };
+    let uninstall = |day| on(day, classic("app/uninstalled", json!({ "id": 7 })));
+    let redact = |day| on(day, classic("shop/redact", shop_body()));
+    uninstall(1);
+    redact(3);
+    // Nothing was delivered while the app was installed again.
+    let second = uninstall(5);
+    redact(7);
+    wait_for_erasures(&app, 2);
+    assert!(app.is_erased(&second));
+
+    // The app is back by the time that a late request arrives.
+    let before = on(8, Delivery::order(1));
+    uninstall(9);
+    let after = on(12, Delivery::order(2));
+    redact(11);
+    wait_for_erasures(&app, 3);
+    assert!(app.is_erased(&before) && !app.is_erased(&after));
+    redact(13);
+    assert_eq!(app.list("/api/audit", "")[0]["action"], "erase.skip");
+}
+
+fn a_failed_live_test_does_not_keep_a_customers_request(database: Database) {
+    let app = family(database, r#"await post("/main", {});"#, "");
+    app.receiver.answer("/main", Reply::status(422));
+    let request = classic("customers/redact", customer_body("buyer@example.com"));
+    let run = app.wait_for(&app.start(&request), "failed");
+    let test = json!({ "eventId": run["eventId"], "live": true });
+    app.post("/api/hooks/main/test", test).ok();
+    app.settle();
+    app.receiver.answer("/main", Reply::ok());
+    app.retry(id(&run), json!({})).ok();
+    until("the request to go", || app.is_erased(text(&run["eventId"])));
 }

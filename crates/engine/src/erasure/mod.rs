@@ -20,8 +20,8 @@ use rehook_store::packing::unpack_delivery;
 use rehook_store::{Tx, events};
 
 use self::job::{Order, UNATTENDED_AFTER};
-pub(crate) use self::redaction::{redact, was_erased};
-pub(crate) use self::removal::unquote_recovery;
+pub(crate) use self::redaction::{note_uninstall, redact, was_erased};
+pub(crate) use self::removal::{unquote_batch, unquote_recovery};
 use self::scope::{Scope, Target, fingerprint};
 use crate::engine::Core;
 use crate::log::one_event;

@@ -4,7 +4,7 @@ use rehook_model::event::{Delivery, Facts, Redaction};
 use rehook_model::{EventId, SourceId, Time};
 use rehook_store::erasure::tombstones;
 use rehook_store::events::NewEvent;
-use rehook_store::{Error, Result, Tx, accounts};
+use rehook_store::{Error, Result, Tx};
 use serde_json::json;
 
 use super::job::{Order, begin};
@@ -12,6 +12,10 @@ use super::scope::{Cutoff, Scope, Target, subject};
 use crate::Caller;
 use crate::catalog::Source;
 use crate::engine::Core;
+
+/// The kinds of subject under which an account's last request, and the last uninstall since one, are kept.
+const REQUEST: &str = "redaction";
+const UNINSTALL: &str = "uninstall";
 
 /// Stores the erasures that an event asks for, in the transaction that stores the event.
 pub(crate) fn redact(
@@ -24,10 +28,7 @@ pub(crate) fn redact(
     let (Some(redaction), Some(account)) = (&event.redaction, &event.facts.account) else {
         return Ok(());
     };
-    let (now, arrived_at) = (
-        core.clock.now(),
-        event.arrived_at.unwrap_or(id.created_at()),
-    );
+    let now = core.clock.now();
     let actor = source.config.provider.as_str();
     let job = |scope, cutoff| {
         let order = Order {
@@ -45,8 +46,7 @@ pub(crate) fn redact(
     };
     let (scope, through) = match redaction {
         Redaction::Account => {
-            let sent_at = event.facts.occurred_at.map(end_of_second);
-            let through = sent_at.map_or(arrived_at, |at| at.min(arrived_at));
+            let through = triggered_at(id, event);
             if !is_first_since_uninstall(tx, source.row.id, account, through)? {
                 return skip(core, tx, source, id, account);
             }
@@ -68,7 +68,7 @@ pub(crate) fn redact(
             let mut subjects: Vec<i64> = subjects.collect();
             subjects.sort_unstable();
             subjects.dedup();
-            (Scope::Person(subjects), arrived_at)
+            (Scope::Person(subjects), arrived_at(id, event))
         }
     };
     let cutoff = Cutoff {
@@ -76,6 +76,16 @@ pub(crate) fn redact(
         through,
     };
     begin(tx, &job(scope, Some(cutoff)), through)
+}
+
+fn arrived_at(id: EventId, event: &NewEvent) -> Time {
+    event.arrived_at.unwrap_or(id.created_at())
+}
+
+/// The provider's time is not signed, so it counts only up to the arrival.
+fn triggered_at(id: EventId, event: &NewEvent) -> Time {
+    let sent_at = event.facts.occurred_at.map(end_of_second);
+    sent_at.unwrap_or(Time::NEVER).min(arrived_at(id, event))
 }
 
 /// A time that is given in whole seconds stands for all of that second.
@@ -91,14 +101,27 @@ fn is_first_since_uninstall(
     account: &str,
     at: Time,
 ) -> Result<bool> {
-    let request = [subject(account, "redaction", "")];
+    let request = [subject(account, REQUEST, "")];
     if let Some(earlier) = tombstones::latest(tx, source, &request)? {
-        let row = accounts::list(tx, source, Some(account))?.pop();
-        if !row.is_some_and(|it| !it.active && it.switched_at > earlier) {
+        let uninstalled = tombstones::latest(tx, source, &[subject(account, UNINSTALL, "")])?;
+        if uninstalled.is_none_or(|it| it <= earlier) {
             return Ok(false);
         }
     }
     tombstones::raise(tx, source, &request, at).map(|()| true)
+}
+
+/// Lets the account's next request count. The account's own state would not do: it misses an installation
+/// during which nothing was delivered, and forgets an uninstall once the app is back.
+pub(crate) fn note_uninstall(tx: &mut Tx<'_>, id: EventId, event: &NewEvent) -> Result<()> {
+    let (Some(source), Some(account)) = (event.source, &event.facts.account) else {
+        return Ok(());
+    };
+    if tombstones::latest(tx, source, &[subject(account, REQUEST, "")])?.is_none() {
+        return Ok(());
+    }
+    let at = triggered_at(id, event);
+    tombstones::raise(tx, source, &[subject(account, UNINSTALL, "")], at)
 }
 
 fn skip(core: &Core, tx: &mut Tx<'_>, source: &Source, id: EventId, account: &str) -> Result<()> {

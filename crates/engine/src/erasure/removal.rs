@@ -62,7 +62,9 @@ impl Chunk {
         for (hook, runs) in by_hook {
             let mut ledger = Ledger::open(core, tx, hook)?;
             cancel(&mut ledger, &runs)?;
-            unquote_batch(&mut ledger, &runs)?;
+            if runs.iter().any(|run| run.is_of_a_batch) {
+                unquote_batch(&mut ledger)?;
+            }
             forget_destinations(&mut ledger)?;
             woken.extend(ledger.close()?);
             woken.extend(runs.iter().any(|run| run.is_unfinished).then_some(hook));
@@ -88,9 +90,8 @@ fn cancel(ledger: &mut Ledger<'_, '_>, runs: &[EventRun]) -> Result<()> {
 }
 
 /// A batch that has paused itself quotes the error of one of its runs.
-fn unquote_batch(ledger: &mut Ledger<'_, '_>, runs: &[EventRun]) -> Result<()> {
-    if runs.iter().any(|run| run.is_of_a_batch)
-        && let Some(id) = ledger.active_batch()?
+pub(crate) fn unquote_batch(ledger: &mut Ledger<'_, '_>) -> Result<()> {
+    if let Some(id) = ledger.active_batch()?
         && let Some(message) = &mut ledger.batch(id)?.course.message
     {
         *message = Course::unquoted(message).to_owned();

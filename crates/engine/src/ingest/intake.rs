@@ -167,9 +167,15 @@ pub(super) fn store_with_ids(
     events::insert(tx, &arrivals)?;
     facts::link(tx, &late)?;
     runs.store(tx)?;
-    for (id, event) in arrivals.iter().filter(|(_, it)| it.redaction.is_some()) {
-        if let Some(source) = catalog.source(event.source) {
+    for (id, event) in &arrivals {
+        if event.redaction.is_some()
+            && let Some(source) = catalog.source(event.source)
+        {
             erasure::redact(core, tx, source, *id, event)?;
+        } else if event.origin == Origin::Webhook
+            && event.facts.event_type == sightings::UNINSTALLED
+        {
+            erasure::note_uninstall(tx, *id, event)?;
         }
     }
     let stored = arrivals.iter().map(|(_, event)| *event);

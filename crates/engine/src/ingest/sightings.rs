@@ -11,7 +11,7 @@ use rehook_store::{Result, Tx};
 
 use crate::catalog::Catalog;
 
-const UNINSTALLED: &str = "app/uninstalled";
+pub(super) const UNINSTALLED: &str = "app/uninstalled";
 /// Shopify still sends these to an app that has been uninstalled.
 const AFTER_UNINSTALL: [&str; 4] = [
     "shop/redact",

@@ -69,6 +69,7 @@ pub fn lock<State: DeserializeOwned>(
 }
 
 /// Those that nobody is carrying out. A hook is done with an event once its chain has succeeded or been cancelled.
+/// A live test cannot be retried, so it is waited for only until it ends.
 pub fn unattended(
     tx: &mut Tx<'_>,
     now: Time,
@@ -79,7 +80,8 @@ pub fn unattended(
          WHERE j.due_at IS NOT NULL AND j.due_at <= ?1
            AND NOT EXISTS (SELECT 1 FROM runs r
                            WHERE r.event_id = j.awaited_event_id AND r.latest_run_id IS NULL
-                             AND r.status + 0 NOT IN (4, 6) AND r.erased = 0)
+                             AND r.status + 0 NOT IN (4, 6) AND r.erased = 0
+                             AND (r.origin + 0 <> 6 OR r.status + 0 < 4))
          ORDER BY j.due_at, j.id LIMIT ?2"
     );
     tx.all(due, &params![now, limit], |row| {
