@@ -117,6 +117,23 @@ fn the_sqlite_file_shrinks_while_the_server_is_idle() {
     until("the file to shrink", || size() < 2_000_000);
 }
 
+#[test]
+fn one_small_payload_leaves_the_sqlite_files_of_an_idle_server() {
+    let (app, marker) = (forwarding(Database::Sqlite, ""), b"found nowhere else");
+    let (_, event) = ended(&app, &Delivery::new("orders/create", marker), "succeeded");
+    let is_stored = || {
+        let stored = app.stored_bytes();
+        stored.windows(marker.len()).any(|it| it == marker)
+    };
+    assert!(is_stored());
+    app.advance(DAY * 31);
+    wait_until_expired(&app, &event);
+    until("its bytes to go", || {
+        app.advance(DAY / 24);
+        !is_stored()
+    });
+}
+
 on_both_databases!(
     a_duplicate_delivered_after_its_payload_expired_is_still_a_duplicate,
     receipts_go_after_their_events_but_a_pollers_stay,

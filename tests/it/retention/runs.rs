@@ -5,7 +5,9 @@ use serde_json::json;
 use super::{
     ended, forwarding, has_payload, wait_until_expired, wait_until_forgotten, wait_until_gone,
 };
-use crate::harness::{App, DAY, Database, Delivery, Reply, follow, id, on_both_databases, text};
+use crate::harness::{
+    App, DAY, Database, Delivery, Reply, follow, id, on_both_databases, text, until,
+};
 
 fn an_original_expires_while_its_replay_stays_readable_and_replayable(database: Database) {
     let app = forwarding(database, "");
@@ -157,7 +159,50 @@ fn a_hook_whose_run_has_expired_gets_no_second_first_run(database: Database) {
         .refused("event_expired");
 }
 
+fn an_old_preview_is_no_way_round_the_replay_window(database: Database) {
+    let app = forwarding(database, "[plan]\nreplay_window = \"7d\"");
+    ended(&app, &Delivery::order(1), "succeeded");
+    let preview = app.preview("app", json!({}));
+    app.advance(DAY * 8);
+    let batch = app.confirm("app", json!({}), &preview).ok();
+    let batch = app.wait_for_batch(id(&batch), "completed");
+    assert_eq!(batch["skipped"], json!({ "event_expired": 1 }));
+}
+
+fn a_paused_batch_and_a_recovery_stop_quoting_expired_runs(database: Database) {
+    let script = r#"export default () => { throw new Error("about somebody"); }"#;
+    let files = [("hooks/app.ts", script)];
+    let app = App::with_clock(database, &App::script("app", ""), &files);
+    let from = jiff::Timestamp::now();
+    app.deliver_orders(1..=40);
+    app.settle();
+    app.advance(DAY / 24);
+    let window = json!({ "from": from - DAY / 24, "to": from + DAY / 48 });
+    let recovery = app.post("/api/recoveries", window).ok();
+    let recovery = format!("/api/recoveries/{}", id(&recovery));
+    until("the recovery to end", || {
+        app.get(&recovery).ok()["state"] != "running"
+    });
+    let batch = app.start_batch("app", json!({ "filter": { "status": ["failed"] } }));
+    app.wait_for_batch(&batch, "paused");
+    let quotes = || {
+        let records = [app.get(&recovery).ok(), app.batch(&batch)];
+        records.map(|it| it.to_string().contains("about somebody"))
+    };
+    assert_eq!(quotes(), [true, true]);
+    app.advance(DAY * 31);
+    until("the batch's quote to go", || !quotes()[1]);
+    // The run that the recovery quotes may be one that the batch still holds.
+    app.tell_batch(&batch, "cancel").ok();
+    until("the recovery's quote to go", || {
+        app.advance(DAY / 24);
+        !quotes()[0]
+    });
+}
+
 on_both_databases!(
+    an_old_preview_is_no_way_round_the_replay_window,
+    a_paused_batch_and_a_recovery_stop_quoting_expired_runs,
     an_original_expires_while_its_replay_stays_readable_and_replayable,
     a_retry_due_after_the_retention_period_still_has_its_payload,
     the_journal_and_called_runs_stay_until_the_chains_last_run_goes,

@@ -154,8 +154,10 @@ impl Picked {
                 .filter_map(|latest| latest.subject.resource),
         );
         let (gate, behind) = (ledger.gate()?, behind_in_line(ledger, &chains, mode)?);
-        // A member keeps its payload while it waits, and is as old as it was in the preview.
-        let gate = Gate { now: as_of, ..gate };
+        // A member keeps its payload while it waits, and is as old as it was when the batch began.
+        // Not as in the preview: its time comes from the caller, and may be long ago.
+        let now = batch.created_at();
+        let gate = Gate { now, ..gate };
         for (event, run) in members {
             if self.len() == room {
                 break;

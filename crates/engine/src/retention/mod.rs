@@ -2,6 +2,7 @@
 
 mod leftovers;
 mod pace;
+mod quotes;
 mod rule;
 mod step;
 mod sweep;
@@ -14,6 +15,7 @@ use self::pace::Pace;
 use crate::{Engine, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
+const REMAINS_EVERY: Duration = Duration::from_secs(3_600);
 /// For what has arrived: a day more than a reconciliation may reach back, so that one under way is not misled.
 const RECORDS_KEPT: Duration = Duration::from_secs(91 * 86_400);
 
@@ -24,11 +26,13 @@ const WORTH_A_CHECKPOINT: usize = 128;
 enum Chore {
     Events,
     Leftovers,
+    /// Pieces of what has expired, in other records and in the files.
+    Remains,
 }
 
 pub(crate) fn start(engine: &Engine) {
     // Apart, so that the long walk over the receipts never keeps a payload past its time.
-    for chore in [Chore::Events, Chore::Leftovers] {
+    for chore in [Chore::Events, Chore::Leftovers, Chore::Remains] {
         engine.in_background(repeat(engine.clone(), chore));
     }
 }
@@ -44,7 +48,11 @@ async fn repeat(engine: Engine, chore: Chore) {
             tracing::warn!(%error, ?chore, "cannot remove what has expired; trying again every few seconds");
         }
         is_failing = done.is_err();
-        engine.core.clock.sleep_until(began + LOOK_EVERY).await;
+        let pause = match chore {
+            Chore::Remains if !is_failing => REMAINS_EVERY,
+            _ => LOOK_EVERY,
+        };
+        engine.core.clock.sleep_until(began + pause).await;
     }
 }
 
@@ -58,6 +66,11 @@ async fn turn(engine: &Engine, chore: Chore, pace: &mut Pace) -> Result<()> {
     match chore {
         Chore::Events => sweep::catch_up(engine, pace).await?,
         Chore::Leftovers => leftovers::prune(engine, pace).await?,
+        Chore::Remains => {
+            quotes::remove(engine, pace).await?;
+            // A wiped page reaches SQLite's file only when the log is copied. If a read is in the way, the next turn does it.
+            store.empty_log().await?;
+        }
     }
     if pace.pages > pages_before {
         // Large payloads free more than their own step gives back.
