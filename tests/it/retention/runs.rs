@@ -200,7 +200,31 @@ fn a_paused_batch_and_a_recovery_stop_quoting_expired_runs(database: Database) {
     });
 }
 
+fn a_called_run_that_outlives_its_caller_is_still_erased_with_the_account(database: Database) {
+    let child = "[hooks.child]\nscript = \"hooks/child.ts\"\n[plan]\nretention = \"100d\"";
+    let calls = r#"export default (event, ctx) => ctx.call("child", event.data);"#;
+    let fails = r#"export default () => { throw new Error("no"); }"#;
+    let files = [("hooks/app.ts", calls), ("hooks/child.ts", fails)];
+    let app = App::with_clock(database, &(App::script("app", "") + child), &files);
+    let (caller, event) = ended(&app, &Delivery::order(1), "failed");
+    let called = app.runs("hook=child").remove(0);
+    app.advance(DAY * 60);
+    app.retry(id(&called), json!({})).ok();
+    app.wait_for_attempt(id(&called), 2);
+    app.advance(DAY * 41);
+    wait_until_gone(&app, &caller);
+    assert!(has_payload(&app, text(&called["eventId"])));
+    let account = json!({ "source": "shop", "account": "acme.myshopify.com" });
+    app.post("/api/erasures", account).ok();
+    assert!(!has_payload(&app, text(&called["eventId"])));
+    until("the caller's row to go", || {
+        app.advance(DAY * 10);
+        app.get(&format!("/api/events/{event}")).status == 404
+    });
+}
+
 on_both_databases!(
+    a_called_run_that_outlives_its_caller_is_still_erased_with_the_account,
     an_old_preview_is_no_way_round_the_replay_window,
     a_paused_batch_and_a_recovery_stop_quoting_expired_runs,
     an_original_expires_while_its_replay_stays_readable_and_replayable,

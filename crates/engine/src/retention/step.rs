@@ -36,7 +36,7 @@ pub(super) fn expire(core: &Core, tx: &mut Tx<'_>, events: &[EventId]) -> Result
             None => {
                 gone.push(event.id);
                 if event.id.created_at() < now - RECORDS_KEPT {
-                    forgettable.push(event);
+                    forgettable.push((event, at));
                 }
             }
         }
@@ -44,12 +44,17 @@ pub(super) fn expire(core: &Core, tx: &mut Tx<'_>, events: &[EventId]) -> Result
     retention::remove_runs(tx, &runs)?;
     retention::remember_runs(tx, traces)?;
     retention::remove_payloads(tx, &gone)?;
-    let states = forgettable.iter().filter(|event| event.can_supersede);
+    let old = forgettable.iter().map(|(event, _)| event);
+    // An erasure finds a called run's event only through its caller's row.
+    let callers = retention::callers(tx, old.clone().map(|event| event.id))?;
+    let states = old.filter(|event| event.can_supersede);
     let needed = retention::superseding(tx, states.map(|event| event.id))?;
     let mut forgotten = Vec::new();
-    for event in forgettable {
+    for (event, at) in forgettable {
         if needed.contains(&event.id) {
             kept.push((event.id, event.workspace, now));
+        } else if callers.contains(&event.id) {
+            kept.push((event.id, event.workspace, at.briefly()));
         } else {
             forgotten.push(event.id);
         }

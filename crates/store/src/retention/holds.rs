@@ -140,6 +140,17 @@ pub fn superseding(
         .collect())
 }
 
+/// Those of `events` whose runs called hooks, while the event of such a call still has its row.
+pub fn callers(
+    tx: &mut Tx<'_>,
+    events: impl IntoIterator<Item = EventId>,
+) -> Result<HashSet<EventId>> {
+    let one = sql!("SELECT parent_event_id FROM events WHERE parent_event_id = ?1 LIMIT 1");
+    let rows = events.into_iter().map(|id| params![id]);
+    let found = tx.all_each(one, rows, |row| row.get())?;
+    Ok(found.into_iter().collect())
+}
+
 /// Whether the hook had a run on the event that has expired.
 pub fn has_run(tx: &mut Tx<'_>, hook: HookId, event: EventId) -> Result<bool> {
     let one = sql!("SELECT 1 FROM expired_runs WHERE event_id = ?1 AND hook_id = ?2");
