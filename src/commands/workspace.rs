@@ -43,10 +43,10 @@ pub struct PlanArgs {
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     replay: Option<bool>,
     /// Actions in a month; on trial, in all
-    #[arg(long, requires = "preset", value_name = "COUNT")]
+    #[arg(long, requires = "preset", value_name = "COUNT", value_parser = count)]
     action_limit: Option<u64>,
     /// The most runs in one batch
-    #[arg(long, requires = "preset", value_name = "COUNT")]
+    #[arg(long, requires = "preset", value_name = "COUNT", value_parser = count)]
     max_batch: Option<u64>,
     /// How long finished runs and their payloads are kept, such as 14d
     #[arg(long, requires = "preset", value_name = "PERIOD")]
@@ -54,6 +54,14 @@ pub struct PlanArgs {
     /// How long a finished run can be replayed [default: the retention]
     #[arg(long, requires = "preset", value_name = "PERIOD")]
     replay_window: Option<Period>,
+}
+
+/// Takes a count as the tables print it, too.
+fn count(text: &str) -> std::result::Result<u64, &'static str> {
+    let groups: Vec<_> = text.trim().split([',', '_']).collect();
+    let is_grouped = groups.iter().skip(1).all(|group| group.len() == 3);
+    let count = groups.concat().parse().ok().filter(|_| is_grouped);
+    count.ok_or("give a whole number, such as 5000")
 }
 
 impl From<PlanArgs> for PlanConfig {

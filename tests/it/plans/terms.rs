@@ -26,7 +26,7 @@ fn each_preset_has_its_terms_and_bad_overrides_are_explained(database: Database)
         (json!({ "retention": "5ms" }), "from 1s"),
         (json!({ "retention": "999999999d" }), "to 36500d"),
         (json!({ "retention": "14" }), "7d"),
-        (json!({ "replayWindow": "0s" }), "replay_window"),
+        (json!({ "replayWindow": "0s" }), "replayWindow: give"),
         (json!({ "maxBatch": 0 }), "replay = false"),
         (json!({ "actionLimit": -1 }), "actionLimit"),
         (json!({ "preset": "gold" }), "starter, trial"),

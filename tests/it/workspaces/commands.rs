@@ -30,6 +30,11 @@ fn a_workspace_is_made_deployed_and_used_from_the_command_line(database: Databas
     app.rehook("workspace plan acme --action-limit 5")
         .exits(2)
         .says("--preset");
+    app.rehook("workspace plan acme --preset pro --action-limit 100,000")
+        .says("100,000 a month");
+    app.rehook("workspace plan acme --preset pro --action-limit 1,5")
+        .exits(2)
+        .says("whole number");
     app.rehook("workspace plan acme --preset pro --replay false")
         .succeeds();
     app.rehook("workspace plan acme")

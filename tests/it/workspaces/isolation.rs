@@ -76,6 +76,29 @@ fn a_plan_set_through_the_api_outlasts_a_deploy_that_names_none(database: Databa
     assert_eq!(workspace["plan"]["preset"], "pro");
 }
 
+fn a_folders_plan_is_for_the_default_workspace_alone(database: Database) {
+    let app = App::serve(database, "[plan]\nretention = \"30d\"", &[]);
+    app.rehook("workspace create acme --preset trial")
+        .succeeds();
+    app.rehook("deploy --workspace acme").succeeds();
+    let plan = &app.get("/api/workspaces/acme").ok()["plan"];
+    assert_eq!(plan["actionLimit"], 1200);
+    // The same plan in other words changes nothing, so any admin may deploy it.
+    app.with_role("admin")
+        .deploy_json(json!({ "plan": { "preset": "default" } }));
+}
+
+fn a_workspace_receives_under_its_name_in_any_case(database: Database) {
+    let app = App::serve(database, "", &[]);
+    let source = json!({ "provider": "shopify", "unsigned": true });
+    let acme = app.workspace("Acme");
+    acme.put("/api/sources/shop", source).ok();
+    for (order, path) in (1..).zip(["Acme/shop", "acme/shop", "ACME/shop"]) {
+        app.deliver(&Delivery::order(order).to(path));
+    }
+    assert_eq!(acme.list("/api/events", "").len(), 3);
+}
+
 fn only_an_admin_runs_code_that_is_not_deployed(database: Database) {
     let code = "export default () => 1;";
     let app = App::serve(
@@ -100,5 +123,7 @@ on_both_databases!(
     a_workspaces_name_is_plain_and_its_own,
     only_the_instances_admin_changes_a_plan_even_by_a_deploy,
     a_plan_set_through_the_api_outlasts_a_deploy_that_names_none,
+    a_folders_plan_is_for_the_default_workspace_alone,
+    a_workspace_receives_under_its_name_in_any_case,
     only_an_admin_runs_code_that_is_not_deployed,
 );

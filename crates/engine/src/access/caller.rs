@@ -109,9 +109,8 @@ impl Caller {
         let Some(name) = name.map(str::trim) else {
             return catalog.workspace(self.workspace);
         };
-        let found = catalog
-            .workspaces()
-            .find(|it| self.reaches(it.id) && it.name.eq_ignore_ascii_case(name));
+        let found = catalog.workspace_named(Some(name)).ok();
+        let found = found.filter(|it| self.reaches(it.id));
         let missing = || format!("workspace named {name:?}; `rehook workspace list` shows yours");
         Ok(found.ok_or_else(|| Problem::not_found(missing()))?)
     }

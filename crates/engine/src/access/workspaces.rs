@@ -1,7 +1,7 @@
 //! Making workspaces, and setting their plans.
 
 use rehook_model::api::{Page, Workspace, WorkspaceRequest};
-use rehook_model::config::check_name;
+use rehook_model::config::{check_name, in_body};
 use rehook_model::plan::PlanConfig;
 use rehook_model::{Problem, WorkspaceId};
 use rehook_store::catalog::{self, WorkspaceRow};
@@ -47,7 +47,7 @@ impl Engine {
     ) -> Result<Workspace> {
         let (caller, name) = (caller.clone(), request.name.trim().to_owned());
         check_name(&name).map_err(|error| Problem::invalid(format!("name: {}", error.message)))?;
-        let checked = request.plan.check();
+        let checked = request.plan.check().map_err(in_body);
         checked.map_err(|error| Problem::invalid(error.within(&["plan"]).to_string()))?;
         self.change_catalog(move |core, tx, old| {
             if let Ok(taken) = caller.find(old, Some(&name)) {
@@ -87,7 +87,7 @@ impl Engine {
         name: &str,
         plan: PlanConfig,
     ) -> Result<Workspace> {
-        let checked = plan.check();
+        let checked = plan.check().map_err(in_body);
         checked.map_err(|error| Problem::invalid(error.to_string()))?;
         let (caller, name) = (caller.clone(), name.to_owned());
         self.change_catalog(move |core, tx, old| {

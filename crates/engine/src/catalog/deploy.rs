@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use rehook_model::WorkspaceId;
 use rehook_model::api::{Changes, Deployed};
 use rehook_model::config::Project;
+use rehook_model::plan::Plan;
 use rehook_store::Tx;
 use rehook_store::catalog::{self, WorkspaceRow};
 use rehook_store::packing::pack;
@@ -87,13 +89,19 @@ fn set_plan(
 ) -> Result<bool> {
     let was_from_files = workspace.settings.plan_from_files;
     if caller.is_instance_admin() {
+        // `[plan]` is the default workspace's: deploying the same folder to another must not lift that one's limits.
+        if workspace.id != WorkspaceId::DEFAULT {
+            return Ok(false);
+        }
         if project.plan.is_some() || was_from_files {
             row.plan = project.plan.clone().unwrap_or_default();
         }
         return Ok(project.plan.is_some());
     }
-    if project.plan.as_ref().is_some_and(|plan| *plan != row.plan) {
-        caller.require(Access::Instance, "changing the plan")?;
+    let asked = project.plan.as_ref().map(Plan::from);
+    if asked.is_some_and(|plan| plan != workspace.plan) {
+        let what = "the folder's [plan] is not this workspace's plan, and changing that";
+        caller.require(Access::Instance, what)?;
     }
     Ok(was_from_files)
 }

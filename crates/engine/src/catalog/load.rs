@@ -153,7 +153,8 @@ impl Loader<'_> {
             sources: known.map(|it| it.sources.clone()).unwrap_or_default(),
             hooks: known.map(|it| it.hooks.clone()).unwrap_or_default(),
         };
-        self.new.workspace_ids.insert(row.name.into(), row.id);
+        let key = row.name.to_ascii_lowercase();
+        self.new.workspace_ids.insert(key.into(), row.id);
         self.new.workspaces.insert(row.id, Arc::new(workspace));
         Ok(())
     }

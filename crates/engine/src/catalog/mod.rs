@@ -37,6 +37,7 @@ use crate::Result;
 pub(crate) struct Catalog {
     version: Option<i64>,
     workspaces: HashMap<WorkspaceId, Arc<Workspace>>,
+    /// By name, in lower case.
     workspace_ids: HashMap<Arc<str>, WorkspaceId>,
     /// Removed sources and hooks stay, for the sake of their events and runs.
     sources: HashMap<SourceId, Arc<Source>>,
@@ -122,7 +123,8 @@ impl Catalog {
         let Some(name) = name else {
             return self.workspace(WorkspaceId::DEFAULT);
         };
-        let found = self.workspace_ids.get(name);
+        let ids = &self.workspace_ids;
+        let found = (ids.get(name)).or_else(|| ids.get(&*name.to_ascii_lowercase()));
         self.workspace(
             *found.ok_or_else(|| Problem::not_found(format!("workspace named {name:?}")))?,
         )
