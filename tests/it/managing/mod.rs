@@ -1,5 +1,6 @@
 //! Hooks, sources and accounts that are made and changed through the API.
 
+mod credentials;
 mod hooks;
 mod sources;
 mod tenants;

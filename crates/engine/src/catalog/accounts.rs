@@ -97,6 +97,12 @@ impl Engine {
                 Problem::invalid("version: accounts have no versions; remove this key").into(),
             );
         }
+        // A PUT may be an answer sent back. In a PATCH it is a wish, and the opposite would happen.
+        if verb == Verb::Patch && body.get("active") == Some(&json!(false)) {
+            let remedy =
+                "active: an account cannot be switched off; DELETE it to forget its credentials";
+            return Err(Problem::invalid(remedy).into());
+        }
         let edit = Edit::new(verb, name, body)?;
         self.change_catalog(move |core, tx, old| {
             let source = old.source_named(who.workspace, &source_name)?;

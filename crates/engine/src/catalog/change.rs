@@ -154,6 +154,9 @@ impl<'a> Change<'a> {
                     .map_err(|error| error.within(&["hooks", &hook.row.name]))?;
             }
         }
+        if let Some(before) = before.filter(|it| it.config.provider != config.provider) {
+            self.leave_provider(tx, before)?;
+        }
         let limits = Limits(self.workspace.id);
         limits
             .source(config)
@@ -186,6 +189,22 @@ impl<'a> Change<'a> {
         }
         reconcile::see_settings(tx, id, config, self.now)?;
         Ok(live.map_or(Saved::Added, |_| Saved::Changed))
+    }
+
+    /// One provider's credentials must never be sent to another, and a slip in one key must not lose them.
+    fn leave_provider(&self, tx: &mut Tx<'_>, source: &Source) -> Result<()> {
+        let (name, provider) = (&source.row.name, source.config.provider);
+        if !source.row.deleted && self.old.added.count(source) > 0 {
+            let detail = format!(
+                "the source {name} has {provider} accounts that were added through the API; \
+                 first remove them, or give the other provider a source of its own"
+            );
+            return Err(Problem::refused("source_in_use", detail).into());
+        }
+        for account in self.old.added.names(source) {
+            accounts::set_config(tx, source.row.id, account, None)?;
+        }
+        Ok(())
     }
 
     pub fn remove_source(&mut self, tx: &mut Tx<'_>, source: &Source) -> Result<()> {

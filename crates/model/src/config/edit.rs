@@ -1,10 +1,11 @@
 //! Turns the body of a PUT or a PATCH, and the settings that are stored, into the new settings.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::masking::{self, ACCOUNT, HIDDEN, HOOK, Holds, Keys, SOURCE, Shape, keys_of};
-use super::{AccountConfig, ConfigError, HookConfig, SourceConfig};
+use super::{AccountConfig, ConfigError, HookConfig, ProviderKind, SourceConfig};
 use crate::Problem;
 
 /// What answers have besides settings. It is ignored, so that an answer can be sent back.
@@ -223,8 +224,10 @@ impl Edit {
         let stored = Value::from(stored.map(keys_of));
         let keys = &mut self.keys;
         respell(keys, SOURCE);
+        let provider = |name: Option<&Value>| ProviderKind::deserialize(name?).ok();
+        let is_same = provider(keys.get("provider")) == provider(stored.get("provider"));
         // One provider's secrets are of no use to another.
-        if self.verb == Verb::Put && keys.get("provider") == stored.get("provider") {
+        if self.verb == Verb::Put && is_same {
             if keys.get("unsigned") != Some(&Value::Bool(true)) {
                 keep(keys, &stored, "secrets");
             }

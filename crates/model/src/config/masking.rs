@@ -67,6 +67,19 @@ fn nth_mark(index: usize) -> String {
     format!("{HIDDEN}{}", index + 1)
 }
 
+/// What follows the mark at the start of `text`. People type the mark as three dots.
+fn after_mark(text: &str) -> Option<&str> {
+    let text = text.trim();
+    text.strip_prefix(HIDDEN).or(text.strip_prefix("..."))
+}
+
+/// Taken as it is, `${NAME}` would be a secret that anyone can guess.
+fn is_variable(text: &str) -> bool {
+    let name = text.trim().strip_prefix("${");
+    name.and_then(|it| it.strip_suffix('}'))
+        .is_some_and(|it| it.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+}
+
 /// Without the keys that are not set.
 pub(super) fn keys_of(settings: &impl Serialize) -> Keys {
     let Ok(Value::Object(mut keys)) = serde_json::to_value(settings) else {
@@ -149,6 +162,7 @@ fn restore(value: &mut Value, stored: &Value, holds: Holds) -> Result<(), Config
     };
     let unknown =
         || refuse("… stands for a stored secret, and there is no such one; give the secret itself");
+    let variable = || refuse("${NAME} is filled in only in rehook.toml; give the value itself");
     let by_name = |all: &mut Keys, holds| {
         all.iter_mut().try_for_each(|(name, value)| {
             restore(value, &stored[name], holds).map_err(|error| error.within(&[name]))
@@ -156,11 +170,19 @@ fn restore(value: &mut Value, stored: &Value, holds: Holds) -> Result<(), Config
     };
     match (holds, value) {
         (_, Value::Null) => {}
-        (Holds::Secret, Value::String(text)) if text.trim() == HIDDEN => {
+        (Holds::Secret, Value::String(text)) if after_mark(text) == Some("") => {
             *text = stored.as_str().ok_or_else(unknown)?.to_owned();
         }
-        (Holds::Url, Value::String(text)) if text.contains(HIDDEN) => {
-            let whole = stored.as_str().filter(|url| cut_url(url) == text.trim());
+        (Holds::Secret | Holds::Url, Value::String(text)) if is_variable(text) => {
+            return Err(variable());
+        }
+        (Holds::Url, Value::String(text))
+            if [HIDDEN, "//...@", "?..."]
+                .iter()
+                .any(|it| text.contains(it)) =>
+        {
+            let typed = text.trim().replace("//...@", "//…@").replace("?...", "?…");
+            let whole = stored.as_str().filter(|url| cut_url(url) == typed);
             let remedy =
                 "… stands for a hidden part of the stored URL; to change the URL, give all of it";
             *text = whole.ok_or_else(|| refuse(remedy))?.to_owned();
@@ -168,8 +190,10 @@ fn restore(value: &mut Value, stored: &Value, holds: Holds) -> Result<(), Config
         (Holds::Secret | Holds::Url, Value::String(_)) => {}
         (Holds::SecretList, Value::Array(list)) => {
             for item in list {
-                let mark = item.as_str().and_then(|it| it.trim().strip_prefix(HIDDEN));
-                if let Some(number) = mark {
+                if item.as_str().is_some_and(is_variable) {
+                    return Err(variable());
+                }
+                if let Some(number) = item.as_str().and_then(after_mark) {
                     let index = number.parse::<usize>().ok().and_then(|n| n.checked_sub(1));
                     let kept = index.and_then(|index| stored.get(index));
                     *item = kept.ok_or_else(unknown)?.clone();

@@ -210,6 +210,27 @@ impl AccountConfig {
         if let Some(url) = &self.base_url {
             http_url("base_url", url)?;
         }
+        let lines = [
+            (
+                "access_token",
+                self.access_token.as_ref().map(Secret::expose),
+            ),
+            ("client_id", self.client_id.as_deref()),
+            (
+                "client_secret",
+                self.client_secret.as_ref().map(Secret::expose),
+            ),
+            ("key_id", self.key_id.as_deref()),
+        ];
+        for (key, text) in lines {
+            if text.is_some_and(|it| it.trim().is_empty()) {
+                return Err(ConfigError::at(key, "it is empty; set it, or leave it out"));
+            }
+            if text.is_some_and(|it| it.contains(char::is_control)) {
+                let remedy = "it has a line break or another control character in it; remove that";
+                return Err(ConfigError::at(key, remedy));
+            }
+        }
         let given = [
             self.access_token.is_some(),
             self.client_id.is_some(),
