@@ -9,13 +9,13 @@
 mod harness;
 
 use std::env;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 
-use self::harness::{Api, App, Database, Delivery, Reply, SECRET};
+use self::harness::{Api, App, Database, Delivery, Reply, SECRET, id, time};
 
 /// The backlog's last runs are no load to speak of.
 const NEARLY_DONE: u64 = 2_000;
@@ -41,6 +41,24 @@ fn deploy(workspace: &Api, kind: Kind, count: u64, url: &str, rate: Option<&str>
     }));
 }
 
+/// The busy workspace's app, which counts its requests. It has a thread of its own, or the quiet one's would queue behind them.
+fn busy_app() -> (String, Arc<AtomicU64>) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let count = Arc::<AtomicU64>::default();
+    let counter = count.clone();
+    let answer = async move |_: bytes::Bytes| _ = counter.fetch_add(1, Ordering::Relaxed);
+    listener.set_nonblocking(true).unwrap();
+    std::thread::spawn(move || {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_all().build().unwrap().block_on(async {
+            let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+            axum::serve(listener, axum::Router::new().fallback(answer)).await
+        })
+    });
+    (url, count)
+}
+
 /// Sends the quiet workspace one event after another, and gives their times from sending to arrival at its app.
 fn latencies(app: &App, is_over: impl Fn() -> bool) -> String {
     let (arrived, arrivals) = mpsc::channel();
@@ -55,6 +73,10 @@ fn latencies(app: &App, is_over: impl Fn() -> bool) -> String {
         times.push(arrivals.recv().unwrap() - sent);
         std::thread::sleep(Duration::from_micros(rand::random_range(1_000..5_000)));
     }
+    percentiles(times)
+}
+
+fn percentiles(mut times: Vec<Duration>) -> String {
     times.sort_unstable();
     let at = |percent: usize| times[(times.len() - 1) * percent / 100].as_secs_f64() * 1e3;
     format!(
@@ -67,27 +89,33 @@ fn latencies(app: &App, is_over: impl Fn() -> bool) -> String {
 
 fn measure(database: Database, kind: Kind, hooks: u64, runs: u64) {
     let app = App::serve(database, "", &[]);
-    let url = |path| format!("{}/{path}", app.receiver.url);
-    deploy(&app.workspace("quiet"), kind, 1, &url("quiet"), None);
+    let ((url, sent), quiet) = (busy_app(), app.workspace("quiet"));
+    let quiet_url = format!("{}/quiet", app.receiver.url);
+    deploy(&quiet, kind, 1, &quiet_url, None);
     let began = Instant::now();
     let idle = latencies(&app, || began.elapsed().as_secs() >= 2);
 
-    deploy(&app, kind, hooks, &url("busy"), Some("1/h"));
+    deploy(&app, kind, hooks, &url, Some("1/h"));
     harness::at_once(50, |sender| {
         for order in (sender as u64..runs / hooks).step_by(50) {
             app.deliver(&Delivery::order(order));
         }
     });
-    deploy(&app, kind, hooks, &url("busy"), None);
-    let (mut sent, is_over) = (0, std::sync::Arc::new(AtomicBool::new(false)));
-    let has_ended = is_over.clone();
-    app.receiver.answer_with("/busy", move |_| {
-        sent += 1;
-        has_ended.store(sent + NEARLY_DONE > runs, Ordering::Relaxed);
-        Reply::ok()
-    });
-    let busy = latencies(&app, || is_over.load(Ordering::Relaxed));
-    println!("{kind:?}, {hooks} busy hooks\n  idle  {idle}\n  busy  {busy}");
+    deploy(&app, kind, hooks, &url, None);
+    let began = jiff::Timestamp::now();
+    let busy = latencies(&app, || sent.load(Ordering::Relaxed) + NEARLY_DONE > runs);
+    quiet.settle();
+    let to_start = |run: &Value| {
+        let run = quiet.run(id(run));
+        let span = time(&run["attempts"][0]["startedAt"]).duration_since(time(&run["createdAt"]));
+        span.unsigned_abs()
+    };
+    let starts = quiet.runs(&format!("from={began}"));
+    let starts = percentiles(starts.iter().map(to_start).collect());
+    println!("{kind:?}, {hooks} busy hooks");
+    println!("  from sending to the app, idle  {idle}");
+    println!("  from sending to the app, busy  {busy}");
+    println!("  from receipt to start, busy    {starts}");
 }
 
 fn main() {

@@ -17,7 +17,9 @@ use crate::tx::{Connection, Visit};
 use crate::value::{Columns, Param, Row, Value};
 use crate::{Error, Result, Tx};
 
-/// A commit takes no further job once it is this old.
+/// A transaction takes further jobs for as long as the last commit took, within these bounds. So syncing costs at
+/// most about half of the writer's time, and on a quick disk a quiet workspace waits little for a busy one's jobs.
+const SHORTEST_GATHERING: Duration = Duration::from_millis(1);
 const LONGEST_GATHERING: Duration = Duration::from_millis(4);
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -48,14 +50,19 @@ impl Sqlite {
     }
 
     /// Runs the jobs that are waiting, in one transaction. One that fails is undone alone.
-    fn commit(&mut self, taken: &mut Vec<WriteJob>, waiting: &Receiver<WriteJob>) -> Result<()> {
+    fn commit(
+        &mut self,
+        taken: &mut Vec<WriteJob>,
+        waiting: &Receiver<WriteJob>,
+        gathering: &mut Duration,
+    ) -> Result<()> {
         let began = Instant::now();
         self.command("BEGIN IMMEDIATE")?;
         if !taken[0].run(&mut Tx(self)) {
             self.roll_back();
             return Ok(());
         }
-        while began.elapsed() < LONGEST_GATHERING && !waiting.is_empty() {
+        while began.elapsed() < *gathering && !waiting.is_empty() {
             self.command("SAVEPOINT job")?;
             let index = taken.len();
             taken.extend(waiting.try_recv());
@@ -68,7 +75,10 @@ impl Sqlite {
             }
             self.command("RELEASE job")?;
         }
-        self.command("COMMIT")
+        let began = Instant::now();
+        self.command("COMMIT")?;
+        *gathering = began.elapsed().clamp(SHORTEST_GATHERING, LONGEST_GATHERING);
+        Ok(())
     }
 }
 
@@ -98,9 +108,10 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
     db.script("COMMIT")?;
     let mut checkpoints = Checkpoints::start(path, &mut db)?;
     spawn("store-writer", move || {
+        let mut gathering = LONGEST_GATHERING;
         for first in &jobs {
             let mut taken = vec![first];
-            let ended = db.commit(&mut taken, &jobs);
+            let ended = db.commit(&mut taken, &jobs, &mut gathering);
             db.roll_back();
             let emptying: Vec<_> = taken.extract_if(.., |job| job.empties_log()).collect();
             taken.into_iter().for_each(|job| job.finish(ended.clone()));
