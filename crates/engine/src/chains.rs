@@ -1,12 +1,13 @@
 //! Replay, retry and cancel of one run.
 
 use rehook_model::api::{ReplayRequest, RetryRequest, Run};
-use rehook_model::eligibility::Asker;
+use rehook_model::eligibility::{Asker, Refusal};
 use rehook_model::{Mode, Problem, RunId, RunStatus};
-use rehook_store::queue;
 use rehook_store::runs::{self, Latest};
+use rehook_store::{Tx, queue};
 use serde_json::json;
 
+use crate::engine::Core;
 use crate::ledger::{Ledger, Restart, Transition, Verdict, cancelled};
 use crate::log::{no_such_run, run_id};
 use crate::{Caller, Engine, Result};
@@ -26,6 +27,16 @@ fn eligible(ledger: &mut Ledger<'_, '_>, named: RunId, mode: Mode, force: bool) 
     Ok(latest)
 }
 
+/// An expired run leaves no trace, but its id tells its age.
+fn missing(core: &Core, tx: &mut Tx<'_>, caller: &Caller, id: RunId) -> Result<Problem> {
+    let plan = core.fresh_catalog(tx)?.workspace(caller.workspace)?.plan;
+    let is_old = core.clock.now().since(id.created_at()) > plan.retention.0;
+    Ok(match is_old && runs::latest(tx, [id])?.is_empty() {
+        true => Refusal::EventExpired.problem(),
+        false => no_such_run(id),
+    })
+}
+
 impl Engine {
     /// Does `change` to the run's chain, enters it in the audit log, and shows the run that it gives.
     async fn change_chain(
@@ -37,9 +48,9 @@ impl Engine {
     ) -> Result<Run> {
         let caller = caller.clone();
         self.write(move |core, tx, wake| {
-            let hook = runs::get(tx, caller.workspace, id)?
-                .ok_or_else(|| no_such_run(id))?
-                .hook;
+            let Some(hook) = runs::get(tx, caller.workspace, id)?.map(|it| it.hook) else {
+                return Err(missing(core, tx, &caller, id)?.into());
+            };
             let mut ledger = Ledger::open(core, tx, hook)?;
             let (shown, details) = change(&mut ledger)?;
             wake.extend(ledger.close()?.into_iter().chain([hook]));

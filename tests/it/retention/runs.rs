@@ -16,8 +16,9 @@ fn an_original_expires_while_its_replay_stays_readable_and_replayable(database: 
     let replay = app.wait_for(id(&app.replay(&original, json!({})).ok()), "succeeded");
     app.advance(DAY * 11);
     wait_until_gone(&app, &original);
-    let problem = app.replay(&original, json!({})).problem(404, "not_found");
+    let problem = app.get(&format!("/api/runs/{original}")).json();
     assert!(text(&problem["detail"]).contains("may have expired"));
+    app.replay(&original, json!({})).refused("event_expired");
     assert_eq!(app.run(id(&replay)), replay);
     assert_eq!(replay["replayable"], true);
 
