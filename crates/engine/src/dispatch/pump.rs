@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use rehook_model::{HookId, Time, WorkspaceId};
+use rehook_model::{HookId, Time};
 use rehook_store::queue::Lease;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -49,9 +49,8 @@ struct Pump {
 
 pub(super) async fn run(engine: Engine, hook: HookId, inbox: Arc<Inbox>) {
     let core = engine.core.clone();
-    let workspace = core.catalog().hook(hook).map(|it| it.row.workspace);
     let mut pump = Pump {
-        engine: engine.on_behalf_of(workspace.unwrap_or(WorkspaceId::DEFAULT)),
+        engine,
         hook,
         inbox: inbox.clone(),
         running: HashMap::new(),
@@ -115,6 +114,8 @@ impl Pump {
         });
         let turn = turn.await?;
         self.failures = 0;
+        // A new hook is woken before this node's catalog has it, so only a turn can tell whose it is.
+        self.engine = self.engine.on_behalf_of(turn.hook.row.workspace);
         if turn.claims.is_empty() {
             return Ok(self.follow_up(turn));
         }
