@@ -1,4 +1,5 @@
 import js from "@eslint/js";
+import globals from "globals";
 
 export default [
   { ignores: ["**/target/"] },
@@ -17,7 +18,11 @@ export default [
     languageOptions: { globals: { DOMException: "readonly" } },
   },
   {
-    files: ["tests/sdk/*.js"],
-    languageOptions: { globals: { Request: "readonly" } },
+    files: ["crates/web/assets/**/*.js"],
+    languageOptions: { globals: globals.browser },
+  },
+  {
+    files: ["tests/**/*.js"],
+    languageOptions: { globals: globals.node },
   },
 ];

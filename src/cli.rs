@@ -3,7 +3,7 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alerts, audit, batch, deploy, dev, erase, errors, hooks, init, inspect, list, reconcile,
+    alerts, audit, batch, deploy, dev, erase, errors, hooks, init, inspect, list, open, reconcile,
     recover, rehearse, replay, retry, send, serve, sources, tail, test, token, trigger, usage,
     workspace,
 };
@@ -34,6 +34,8 @@ pub enum Command {
     Dev(ServerOptions),
     /// Apply the folder to the running server
     Deploy,
+    /// Open the dashboard, with a link that signs you in once
+    Open(open::Args),
     /// Send a signed sample delivery to a source
     Trigger(trigger::Args),
     /// List runs, newest first
@@ -117,6 +119,7 @@ impl Cli {
             Command::Serve(options) => serve::run(&context, options).await,
             Command::Dev(options) => dev::run(&context, options).await,
             Command::Deploy => deploy::run(&context).await,
+            Command::Open(args) => open::run(&context, args).await,
             Command::Trigger(args) => trigger::run(&context, args).await,
             Command::Runs(args) => list::runs(&context, args).await,
             Command::Events(args) => list::events(&context, args).await,

@@ -13,6 +13,7 @@ pub mod hooks;
 pub mod init;
 pub mod inspect;
 pub mod list;
+pub mod open;
 mod payload;
 pub mod reconcile;
 pub mod recover;

@@ -57,7 +57,7 @@ fn poller_state(poller: &Poller) -> Cell {
         (Some(error), _) => Cell::styled(
             format!(
                 "{} in a row: {error}",
-                count(poller.failures.into(), "failure")
+                count(u64::from(poller.failures), "failure")
             ),
             Style::new().red(),
         ),

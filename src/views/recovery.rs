@@ -194,10 +194,10 @@ impl Progress {
 
 fn doing(recovery: &Recovery) -> String {
     let (sources, hooks) = (&recovery.sources, &recovery.hooks);
-    let checked = count(sources.iter().map(|it| it.checked).sum(), "record");
-    let gaps = number(sources.iter().map(|it| it.gaps).sum());
+    let checked = count(sources.iter().map(|it| it.checked).sum::<u64>(), "record");
+    let gaps = number(sources.iter().map(|it| it.gaps).sum::<u64>());
     let sent: u64 = hooks.iter().map(|it| it.replayed + it.retried).sum();
-    let queued = number(hooks.iter().map(|it| it.queued).sum());
+    let queued = number(hooks.iter().map(|it| it.queued).sum::<u64>());
     match recovery.step {
         Some(RecoveryStep::Reconcile) => format!("Reconciling: {checked} checked, {gaps} missing"),
         _ if recovery.dry_run => "Making the plan".to_owned(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use rehook_egress::{Client, Guard};
-use rehook_model::{HookId, IdSource, NodeId, RunId, Secret, WorkspaceId};
+use rehook_model::{HookId, IdSource, NodeId, RunId, Secret, Time, WorkspaceId};
 use rehook_sandbox::Sandbox;
 use rehook_store::{Database, Group, Store, Tx, nodes};
 use tokio::sync::broadcast;
@@ -174,6 +174,15 @@ impl Engine {
     /// Random for each start of the server.
     pub fn instance(&self) -> &str {
         &self.core.instance
+    }
+
+    pub fn now(&self) -> Time {
+        self.core.clock.now()
+    }
+
+    /// Where providers reach this server, if it has been told.
+    pub fn public_url(&self) -> Option<&url::Url> {
+        self.core.public_url.as_ref()
     }
 
     /// Whether the store takes writes.

@@ -40,7 +40,7 @@ mod retention;
 mod start;
 mod vault;
 
-pub use access::{Access, Caller, TokenHash};
+pub use access::{Access, Caller, SESSION_LIFE, pass_of};
 pub use batch::BatchCommand;
 pub use catalog::check;
 pub use clock::Clock;

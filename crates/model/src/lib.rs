@@ -19,6 +19,7 @@ mod rota;
 mod run;
 pub mod script;
 mod secret;
+pub mod text;
 mod time;
 mod units;
 

@@ -24,6 +24,7 @@ pub mod reconciliations;
 pub mod recoveries;
 pub mod retention;
 pub mod runs;
+pub mod sessions;
 mod store;
 pub mod stubs;
 pub mod symptoms;

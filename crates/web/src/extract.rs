@@ -4,14 +4,15 @@ use std::str::FromStr;
 
 use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Request};
 use http::request::Parts;
+use http::{HeaderMap, Uri};
 use rehook_engine::{Access, Caller, Engine};
 use rehook_model::Problem;
 use rehook_model::api::{Page, Paging};
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
-use crate::body;
 use crate::problem::Refusal;
+use crate::{body, cookies};
 
 const DEFAULT_LIMIT: usize = 100;
 const LARGEST_LIMIT: usize = 1_000;
@@ -23,18 +24,7 @@ impl FromRequestParts<Engine> for Call {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, engine: &Engine) -> Result<Self, Refusal> {
-        let header = |name| {
-            parts
-                .headers
-                .get(name)
-                .map(|value| value.to_str().unwrap_or_default())
-        };
-        let credentials = header("authorization").and_then(|value| value.split_once(' '));
-        let token = credentials
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, token)| token);
-        let workspace = header("rehook-workspace");
-        let caller = engine.authenticate(token, workspace).await?;
+        let caller = caller_of(engine, &parts.headers).await?;
         let needed = match parts.extensions.get::<MatchedPath>() {
             Some(route) => Access::needed_for(parts.method.as_str(), route.as_str()),
             None => Access::Instance,
@@ -42,6 +32,22 @@ impl FromRequestParts<Engine> for Call {
         caller.require(needed, "this")?;
         Ok(Self(engine.for_caller(&caller), caller))
     }
+}
+
+/// Whose bearer token a request has.
+pub(crate) async fn caller_of(
+    engine: &Engine,
+    headers: &HeaderMap,
+) -> rehook_engine::Result<Caller> {
+    let header = |name| headers.get(name).map(|it| it.to_str().unwrap_or_default());
+    let credentials = header("authorization").and_then(|value| value.split_once(' '));
+    let bearer = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token);
+    let session = cookies::session(headers);
+    engine
+        .authenticate(bearer, session.as_deref(), header("rehook-workspace"))
+        .await
 }
 
 /// A JSON body, whatever its content type says. No body at all reads as `{}`.
@@ -92,15 +98,16 @@ impl<S: Sync> FromRequestParts<S> for Query {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
-        Ok(Self(
-            form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
-                .into_owned()
-                .collect(),
-        ))
+        Ok(Self::of(&parts.uri))
     }
 }
 
 impl Query {
+    pub fn of(uri: &Uri) -> Self {
+        let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        Self(pairs.into_owned().collect())
+    }
+
     pub fn take<T: FromStr<Err: std::fmt::Display>>(
         &mut self,
         name: &str,

@@ -1,7 +1,9 @@
-//! The ingest route and the JSON API: parse, authorize, call the engine, answer.
+//! The ingest route, the JSON API and the dashboard: parse, authorize, call the engine, answer.
 
 mod api;
 mod body;
+mod cookies;
+mod dashboard;
 mod extract;
 mod health;
 mod ingest;

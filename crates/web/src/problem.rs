@@ -31,10 +31,12 @@ impl IntoResponse for Refusal {
             status,
             axum::Json(Titled {
                 title: status.canonical_reason(),
-                problem: self.0,
+                problem: self.0.clone(),
             }),
         )
             .into_response();
+        // For the dashboard, which shows it as a page.
+        response.extensions_mut().insert(self.0);
         let headers = response.headers_mut();
         headers.insert(
             CONTENT_TYPE,

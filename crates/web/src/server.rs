@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Router;
-use axum::routing::get;
+use axum::routing::{any, get};
 use http::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::problem::Refusal;
-use crate::{api, health, ingest};
+use crate::{api, dashboard, health, ingest};
 
 /// How long a connection may be idle, or take over a request's headers. Longer than load balancers keep one.
 const HEADER_PATIENCE: Duration = Duration::from_secs(75);
@@ -35,12 +35,15 @@ pub enum Surface {
 }
 
 fn router(engine: &Engine, surface: Surface, stop: &CancellationToken) -> Router {
-    let routes = match surface {
-        Surface::All => api::router().layer(axum::Extension(stop.clone())),
-        Surface::Ingest => Router::new().route("/healthz", get(health::healthz)),
-    };
     let no_route =
         async |uri: http::Uri| Refusal(Problem::not_found(format!("route {}", uri.path())));
+    let routes = match surface {
+        Surface::All => api::router()
+            .layer(axum::Extension(stop.clone()))
+            .route("/api/{*rest}", any(no_route))
+            .merge(dashboard::router(engine)),
+        Surface::Ingest => Router::new().route("/healthz", get(health::healthz)),
+    };
     let no_method = async |method: http::Method| {
         Refusal(Problem::new(
             405,

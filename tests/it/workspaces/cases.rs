@@ -82,6 +82,7 @@ pub fn all(window: &Value) -> Vec<Case> {
     #[rustfmt::skip]
     let others = [
         ("GET", "/api/tokens", Admin, none()),
+        ("POST", "/api/sign-in-links", Viewer, none()),
         ("POST", "/api/runs/{id}/replay", Operator, none()),
         ("POST", "/api/executions/{id}/replay", Operator, none()),
         ("POST", "/api/runs/{id}/retry", Operator, none()),

@@ -66,11 +66,6 @@ impl Caller {
         self.access == Access::Instance
     }
 
-    /// What [`Engine::caller_of`] takes to make this caller again.
-    pub fn token_hash(&self) -> Option<TokenHash> {
-        self.token
-    }
-
     pub fn me(&self) -> Me {
         Me {
             name: self.name.clone(),
@@ -131,18 +126,13 @@ fn unauthorized() -> Problem {
 }
 
 impl Engine {
-    /// `workspace` is the one that the caller asks to act in.
-    pub async fn authenticate(
+    /// Asks the database each time, so a revocation holds at once on every node. `workspace` is the one
+    /// that the caller asks to act in.
+    pub(crate) async fn caller_of(
         &self,
-        token: Option<&str>,
+        token: TokenHash,
         workspace: Option<&str>,
     ) -> Result<Caller> {
-        let token = TokenHash::of(token.ok_or_else(unauthorized)?);
-        self.caller_of(token, workspace).await
-    }
-
-    /// Asks the database each time, so a revocation holds at once on every node.
-    pub async fn caller_of(&self, token: TokenHash, workspace: Option<&str>) -> Result<Caller> {
         let is_admin = bool::from(token.0.ct_eq(&self.core.admin_token.0));
         let admin = Caller {
             token: Some(token),

@@ -19,7 +19,7 @@ impl Access {
         match (method, route) {
             ("POST", "/api/workspaces") | ("PUT", "/api/workspaces/{name}/plan") => Self::Instance,
             (_, "/api/tokens" | "/api/tokens/{id}") => Self::Role(Role::Admin),
-            ("GET" | "HEAD", _) => Self::Role(Role::Viewer),
+            ("GET" | "HEAD", _) | ("POST", "/api/sign-in-links") => Self::Role(Role::Viewer),
             (
                 "POST",
                 "/api/runs/{id}/replay"

@@ -69,6 +69,14 @@ pub struct Token {
     pub revoked_at: Option<Time>,
 }
 
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SignInLink {
+    /// What follows the server's address.
+    pub path: String,
+    pub expires_at: Time,
+}
+
 /// It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct NewToken {

@@ -16,6 +16,14 @@ CREATE TABLE tokens (
 );
 CREATE INDEX tokens_by_workspace ON tokens (workspace_id, id);
 
+-- The dashboard's sessions, and its one-time links.
+CREATE TABLE sessions (
+    hash    BLOB PRIMARY KEY,
+    token   BLOB NOT NULL,              -- the hash of the token that it acts as
+    ends_at INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX sessions_by_end ON sessions (ends_at);
+
 CREATE TABLE usage (
     workspace_id INTEGER NOT NULL,
     month        INTEGER NOT NULL,

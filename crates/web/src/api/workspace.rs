@@ -3,7 +3,8 @@
 use axum::Json;
 use rehook_engine::Engine;
 use rehook_model::api::{
-    AuditEntry, Me, NewToken, Page, Token, TokenRequest, Usage, Workspace, WorkspaceRequest,
+    AuditEntry, Me, NewToken, Page, SignInLink, Token, TokenRequest, Usage, Workspace,
+    WorkspaceRequest,
 };
 use rehook_model::plan::PlanConfig;
 use utoipa_axum::router::OpenApiRouter;
@@ -15,6 +16,7 @@ use crate::problem::Answer;
 pub(super) fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
         .routes(routes!(get_me))
+        .routes(routes!(create_sign_in_link))
         .routes(routes!(get_usage))
         .routes(routes!(list_audit))
         .routes(routes!(list_workspaces, create_workspace))
@@ -28,6 +30,12 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
 #[utoipa::path(get, path = "/api/me", tag = "workspace", responses((status = 200, body = Me)))]
 async fn get_me(Call(_, caller): Call) -> Json<Me> {
     Json(caller.me())
+}
+
+/// Make a link that signs a browser in to the dashboard as this token. It works once, within 15 minutes.
+#[utoipa::path(post, path = "/api/sign-in-links", tag = "workspace", responses((status = 200, body = SignInLink)))]
+async fn create_sign_in_link(Call(engine, caller): Call) -> Answer<SignInLink> {
+    Ok(Json(engine.sign_in_link(&caller).await?))
 }
 
 /// Show how many actions have been sent: against the plan's limit, and by month and hook.

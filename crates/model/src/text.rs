@@ -1,0 +1,61 @@
+//! Values as people read them, in a terminal and on a page alike.
+
+use std::borrow::Borrow;
+
+use serde::de::IgnoredAny;
+use thousands::Separable;
+
+use crate::Time;
+
+pub fn number(count: impl Borrow<u64>) -> String {
+    count.borrow().separate_with_commas()
+}
+
+/// Such as "1 run" or "1,200 runs".
+pub fn count(count: impl Borrow<u64>, noun: &str) -> String {
+    let ending = if *count.borrow() == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", number(count))
+}
+
+pub fn size(bytes: impl Borrow<u64>) -> String {
+    let size = bytesize::ByteSize(*bytes.borrow());
+    size.display().si().to_string()
+}
+
+pub fn duration(ms: impl Borrow<u64>) -> String {
+    match *ms.borrow() {
+        ms @ ..1_000 => format!("{ms} ms"),
+        ms @ 1_000..120_000 => format!("{:.1} s", ms as f64 / 1e3),
+        ms @ 120_000..7_200_000 => count((ms + 30_000) / 60_000, "minute"),
+        ms @ 7_200_000..172_800_000 => count((ms + 1_800_000) / 3_600_000, "hour"),
+        ms => count(ms.saturating_add(43_200_000) / 86_400_000, "day"),
+    }
+}
+
+pub fn elapsed(start: impl Borrow<Time>, end: impl Borrow<Time>) -> String {
+    duration(end.borrow().since(*start.borrow()).as_millis() as u64)
+}
+
+pub fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// Lays JSON out by moving only white space, so that numbers and key order stay as they are.
+pub fn pretty(text: &str) -> String {
+    let laid_out = is_json(text).then(|| jsonxf::pretty_print(text).ok());
+    laid_out.flatten().unwrap_or_else(|| text.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn laying_out_json_keeps_digits_and_order() {
+        assert_eq!(
+            pretty(r#"{"z":820982911946154508123,"a":2.50}"#),
+            "{\n  \"z\": 820982911946154508123,\n  \"a\": 2.50\n}"
+        );
+        assert_eq!(pretty("{ not json"), "{ not json");
+    }
+}

@@ -1,0 +1,8 @@
+//! overview
+
+use axum::Router;
+use rehook_engine::Engine;
+
+pub(super) fn routes() -> Router<Engine> {
+    Router::new()
+}

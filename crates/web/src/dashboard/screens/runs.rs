@@ -1,0 +1,8 @@
+//! runs
+
+use axum::Router;
+use rehook_engine::Engine;
+
+pub(super) fn routes() -> Router<Engine> {
+    Router::new()
+}

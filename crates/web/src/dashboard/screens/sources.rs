@@ -1,0 +1,8 @@
+//! sources
+
+use axum::Router;
+use rehook_engine::Engine;
+
+pub(super) fn routes() -> Router<Engine> {
+    Router::new()
+}
