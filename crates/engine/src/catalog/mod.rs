@@ -5,6 +5,7 @@ mod change;
 mod checks;
 mod credentials;
 mod deploy;
+mod diff;
 mod edits;
 mod limits;
 mod load;

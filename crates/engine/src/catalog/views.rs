@@ -17,6 +17,7 @@ fn hook_view(hook: &Hook) -> api::Hook {
         version: hook.row.version,
         enabled: hook.is_enabled(),
         from_files: hook.row.from_files,
+        removed: hook.row.deleted,
         source: config.source,
         topics: config.topics,
         script: config.script,
@@ -83,6 +84,20 @@ impl Engine {
             code,
             ..hook_view(&hook)
         })
+    }
+
+    /// Without its code, and even if it has been removed, as its runs and versions can still be read.
+    pub async fn any_hook(&self, caller: &Caller, name: &str) -> Result<api::Hook> {
+        let catalog = self.fresh_catalog().await?;
+        Ok(hook_view(catalog.any_hook_named(caller.workspace, name)?))
+    }
+
+    /// Unlike [`Engine::sources`], it reads nothing about their accounts.
+    pub async fn source_names(&self, caller: &Caller) -> Result<Vec<String>> {
+        let catalog = self.fresh_catalog().await?;
+        let all = catalog.sources_of(catalog.workspace(caller.workspace)?);
+        let live = all.filter(|source| !source.row.deleted);
+        Ok(live.map(|source| source.row.name.clone()).collect())
     }
 
     pub async fn sources(&self, caller: &Caller) -> Result<Page<api::Source>> {

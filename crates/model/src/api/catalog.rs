@@ -16,6 +16,9 @@ pub struct Hook {
     pub enabled: bool,
     /// It comes from a project folder, so only on/off can be changed here.
     pub from_files: bool,
+    /// The API shows no removed hook. The dashboard does, above its logs.
+    #[serde(skip)]
+    pub removed: bool,
     pub source: Option<String>,
     pub topics: Vec<String>,
     pub script: Option<String>,
@@ -83,6 +86,13 @@ pub struct Version {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub settings: Option<Keys>,
+}
+
+/// Unified diffs from the version before. Each is empty if that part is the same.
+#[derive(Debug, Clone)]
+pub struct VersionDiff {
+    pub settings: String,
+    pub code: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
