@@ -3,7 +3,7 @@
 use console::{Style, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use rehook_model::Mode;
-use rehook_model::api::{ActionKind, Batch, BatchRequest, BatchState, Preview, Skipped, Tally};
+use rehook_model::api::{Batch, BatchRequest, BatchState, Preview, Skipped, Tally};
 
 use crate::output::say;
 use crate::output::table::{Cell, Table};
@@ -36,7 +36,7 @@ pub fn preview(hook: &str, request: &BatchRequest, preview: &Preview) {
     }
     if !preview.repeats.is_empty() {
         let repeats = preview.repeats.iter();
-        let repeats = repeats.map(|each| actions_in_words(each.count, each.kind, &each.target));
+        let repeats = repeats.map(|each| each.in_words());
         let repeats = one_line(&repeats.collect::<Vec<_>>().join(", "));
         say!(
             "\n{} {repeats}",
@@ -45,16 +45,6 @@ pub fn preview(hook: &str, request: &BatchRequest, preview: &Preview) {
         if preview.safe_to_rerun {
             say!("The hook is marked safe_to_rerun.");
         }
-    }
-}
-
-/// Such as "37 emails" or "37 POST wms.example.com".
-pub fn actions_in_words(total: u64, kind: ActionKind, target: &str) -> String {
-    match kind {
-        ActionKind::Email => count(total, "email"),
-        ActionKind::Call => format!("{} of {target}", count(total, "call")),
-        ActionKind::Shopify => format!("{} Shopify {target}", number(total)),
-        ActionKind::Http | ActionKind::Forward => format!("{} {target}", number(total)),
     }
 }
 

@@ -1,12 +1,8 @@
-//! A rehearsal's report: a thousand runs, told as the few things that happen in them.
-
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+//! A rehearsal's report.
 
 use console::{Style, style};
-use rehook_model::api::{
-    Change, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedAction, RehearsedRun,
-};
+use rehook_model::api::{Change, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedRun};
+use rehook_model::findings::Finding;
 
 use super::{Detail, batch, body, diff, heading, journal, more};
 use crate::output::say;
@@ -14,9 +10,6 @@ use crate::output::table::{Cell, Table};
 use crate::output::text::{LOCAL_ZONE, count, excerpt, number, one_line};
 
 const MOST_GROUPS: usize = 8;
-
-/// An action, with the run that it is in.
-type Occurrence<'a> = (&'a RehearsedRun, &'a RehearsedAction);
 
 pub fn report(hook: &str, request: &RehearsalRequest, rehearsal: &Rehearsal) {
     scope(hook, request, rehearsal);
@@ -66,9 +59,8 @@ fn scope(hook: &str, request: &RehearsalRequest, rehearsal: &Rehearsal) {
     table.row([Cell::count(rehearsal.matched), Cell::new("match")]);
     table.row([Cell::count(rehearsal.rehearsed), Cell::new("rehearsed")]);
     batch::skip_rows(&mut table, &rehearsal.skipped);
-    let accounted = rehearsal.rehearsed + rehearsal.skipped.values().sum::<u64>();
-    if rehearsal.matched > accounted {
-        let rest = Cell::count(rehearsal.matched - accounted);
+    if rehearsal.left_out() > 0 {
+        let rest = Cell::count(rehearsal.left_out());
         table.row([
             rest,
             Cell::new("not rehearsed"),
@@ -108,34 +100,19 @@ fn action_counts(rehearsal: &Rehearsal) {
     heading("Actions");
     let counts = rehearsal.actions;
     let mut table = Table::indented();
-    for (total, change, meaning) in [
-        (counts.same, Change::Same, "completed before"),
-        (
-            counts.changed,
-            Change::Changed,
-            "completed before, with other content",
-        ),
-        (counts.new, Change::New, "not completed before"),
-        (
-            counts.dropped,
-            Change::Dropped,
-            "completed before, and no longer made",
-        ),
+    for (total, change) in [
+        (counts.same, Change::Same),
+        (counts.changed, Change::Changed),
+        (counts.new, Change::New),
+        (counts.dropped, Change::Dropped),
     ] {
-        let by_target = grouped(occurrences(rehearsal, change), |(_, rehearsed)| {
-            target(rehearsed)
-        });
-        let targets = by_target.iter().map(|group| {
-            let action = &group[0].1.action;
-            batch::actions_in_words(group.len() as u64, action.kind, &action.target)
-        });
-        let targets = excerpt(&targets.collect::<Vec<_>>().join(", "), 160);
+        let targets = excerpt(&rehearsal.targets_in_words(change), 160);
         table.row(match total {
             0 => vec![Cell::count(0), Cell::dim(change)],
             _ => vec![
                 Cell::count(total),
                 Cell::styled(change, journal::change_style(change)),
-                Cell::dim(meaning),
+                Cell::dim(change.in_words()),
                 Cell::new(targets),
             ],
         });
@@ -144,14 +121,12 @@ fn action_counts(rehearsal: &Rehearsal) {
 }
 
 fn causes(title: &str, rehearsal: &Rehearsal, outcome: RehearsalOutcome) {
-    let runs = rehearsal.runs.iter().filter(|run| run.outcome == outcome);
-    let errors = runs.filter_map(|run| Some((run, run.error.as_ref()?)));
-    let groups = grouped(errors, |(_, error)| error.group());
+    let groups = rehearsal.causes(outcome);
     each_group(title, &groups, "cause", |group| {
-        let (run, error) = group[0];
+        let (run, error) = (group.run, group.example);
         say!(
             "  {}  {}",
-            style(count(group.len() as u64, "run")).bold(),
+            style(count(group.count, "run")).bold(),
             example(run)
         );
         journal::error(4, error);
@@ -159,19 +134,13 @@ fn causes(title: &str, rehearsal: &Rehearsal, outcome: RehearsalOutcome) {
 }
 
 fn writes(title: &str, rehearsal: &Rehearsal, change: Change) {
-    let writes = occurrences(rehearsal, change).filter(|(_, rehearsed)| rehearsed.action.write);
-    let groups = grouped(writes, |(_, rehearsed)| {
-        (
-            target(rehearsed),
-            rehearsed.diff.as_deref().map(diff::shape),
-        )
-    });
+    let groups = rehearsal.writes(change);
     each_group(title, &groups, "kind", |group| {
-        let (run, rehearsed) = group[0];
+        let (run, rehearsed) = (group.run, group.example);
         let request = &rehearsed.action.request;
         let line = format!(
             "{} × {} {}",
-            number(group.len() as u64),
+            number(group.count),
             request.method,
             request.url
         );
@@ -183,28 +152,12 @@ fn writes(title: &str, rehearsal: &Rehearsal, change: Change) {
     });
 }
 
-fn occurrences(rehearsal: &Rehearsal, change: Change) -> impl Iterator<Item = Occurrence<'_>> {
-    let runs = rehearsal.runs.iter();
-    runs.flat_map(|run| run.actions.iter().map(move |action| (run, action)))
-        .filter(move |(_, action)| action.change == change)
-}
-
-fn target(rehearsed: &RehearsedAction) -> impl Ord + use<> {
-    (rehearsed.action.kind, rehearsed.action.target.clone())
-}
-
-/// Groups that are never empty, the largest first.
-fn grouped<T, K: Ord>(items: impl Iterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let mut groups = BTreeMap::<K, Vec<T>>::new();
-    for item in items {
-        groups.entry(key(&item)).or_default().push(item);
-    }
-    let mut groups: Vec<Vec<T>> = groups.into_values().collect();
-    groups.sort_by_key(|group| Reverse(group.len()));
-    groups
-}
-
-fn each_group<T>(title: &str, groups: &[Vec<T>], noun: &str, show: impl Fn(&[T])) {
+fn each_group<T>(
+    title: &str,
+    groups: &[Finding<'_, T>],
+    noun: &str,
+    show: impl Fn(&Finding<'_, T>),
+) {
     for (index, group) in groups.iter().take(MOST_GROUPS).enumerate() {
         match index {
             0 => heading(title),

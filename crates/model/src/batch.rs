@@ -153,6 +153,13 @@ impl Course {
     }
 }
 
+impl Tally {
+    /// How far the batch has come: the runs that it has tried or skipped.
+    pub fn handled(&self) -> u64 {
+        self.succeeded + self.failed + self.retrying + self.skipped
+    }
+}
+
 /// Adds a run's completed writes to its chain's. A replay does the same ones again, so the larger count holds.
 pub fn merge_writes(chain: &mut Vec<Repeat>, run: Vec<Repeat>) {
     for write in run {

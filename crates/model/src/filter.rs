@@ -163,6 +163,14 @@ impl Filter {
 
     /// The filter as a phrase, such as "runs that are failed, of type orders/create".
     pub fn in_words(&self, zone: &TimeZone) -> String {
+        match self.clauses(zone) {
+            clauses if clauses.is_empty() => "all runs".to_owned(),
+            clauses => format!("runs {}", clauses.join(", ")),
+        }
+    }
+
+    /// A few words for each filter that is set.
+    pub fn clauses(&self, zone: &TimeZone) -> Vec<String> {
         let local = |time: Time| {
             time.timestamp()
                 .to_zoned_datetime(zone.clone())
@@ -174,7 +182,7 @@ impl Filter {
         };
         let parts = [
             (!self.status.is_empty())
-                .then(|| format!("with status {}", join(&self.status, " or "))),
+                .then(|| format!("with status {}", join(&self.status, " or ")).replace('_', " ")),
             either(self.unresolved, "still unresolved", "not unresolved"),
             either(self.replayable, "replayable", "not replayable"),
             either(
@@ -203,10 +211,7 @@ impl Filter {
             self.from.map(|time| format!("from {}", local(time))),
             self.to.map(|time| format!("up to {}", local(time))),
         ];
-        match parts.into_iter().flatten().collect::<Vec<_>>() {
-            parts if parts.is_empty() => "all runs".to_owned(),
-            parts => format!("runs {}", parts.join(", ")),
-        }
+        parts.into_iter().flatten().collect()
     }
 }
 
