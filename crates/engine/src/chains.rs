@@ -1,7 +1,7 @@
 //! Replay, retry and cancel of one run.
 
 use rehook_model::api::{ReplayRequest, RetryRequest, Run};
-use rehook_model::eligibility::{Asker, Refusal};
+use rehook_model::eligibility::{Asker, Gate, Refusal};
 use rehook_model::{Mode, Problem, RunId, RunStatus};
 use rehook_store::runs::{self, Latest};
 use rehook_store::{Tx, queue};
@@ -13,11 +13,10 @@ use crate::log::{no_such_run, run_id};
 use crate::{Caller, Engine, Result};
 
 /// The chain of `named`, if a person may take it up again in this way.
-fn eligible(ledger: &mut Ledger<'_, '_>, named: RunId, mode: Mode, force: bool) -> Result<Latest> {
-    let latest = runs::latest(ledger.tx, [named])?
+fn eligible(tx: &mut Tx<'_>, gate: Gate, named: RunId, mode: Mode, force: bool) -> Result<Latest> {
+    let latest = runs::latest(tx, [named])?
         .remove(&named)
         .ok_or_else(|| no_such_run(named))?;
-    let gate = ledger.gate()?;
     let verdict = gate.check(mode).and_then(|()| {
         latest
             .standing
@@ -60,6 +59,27 @@ impl Engine {
         .await
     }
 
+    /// Why a replay or a retry of this run would be refused now, if it would.
+    pub async fn refusal(
+        &self,
+        caller: &Caller,
+        id: RunId,
+        mode: Mode,
+        force: bool,
+    ) -> Result<Option<Problem>> {
+        let workspace = caller.workspace;
+        self.read(move |core, tx| {
+            let run = runs::get(tx, workspace, id)?.ok_or_else(|| no_such_run(id))?;
+            let catalog = core.fresh_catalog(tx)?;
+            let gate = catalog.gate(tx, catalog.hook(run.hook)?, core.clock.now())?;
+            match eligible(tx, gate, id, mode, force) {
+                Err(crate::Error::Problem(problem)) => Ok(Some(problem)),
+                other => other.map(|_| None),
+            }
+        })
+        .await
+    }
+
     pub async fn replay(&self, caller: &Caller, id: &str, request: ReplayRequest) -> Result<Run> {
         let (
             id,
@@ -70,7 +90,8 @@ impl Engine {
             },
         ) = (run_id(id)?, request);
         self.change_chain(caller, id, "replay", move |ledger| {
-            let latest = eligible(ledger, id, Mode::Replay, force)?;
+            let gate = ledger.gate()?;
+            let latest = eligible(ledger.tx, gate, id, Mode::Replay, force)?;
             let how = Restart { skip_completed, allow_changed, resend_unknown: true, batch: None };
             let new = ledger.replay(vec![(id, latest)], how)?.pop().unwrap_or(id);
             Ok((new, json!({ "runId": new, "force": force, "skipCompleted": skip_completed, "allowChanged": allow_changed })))
@@ -81,7 +102,8 @@ impl Engine {
     pub async fn retry(&self, caller: &Caller, id: &str, request: RetryRequest) -> Result<Run> {
         let id = run_id(id)?;
         self.change_chain(caller, id, "retry", move |ledger| {
-            let latest = eligible(ledger, id, Mode::Retry, false)?;
+            let gate = ledger.gate()?;
+            let latest = eligible(ledger.tx, gate, id, Mode::Retry, false)?;
             ledger.retry(
                 vec![latest],
                 Restart {

@@ -76,6 +76,22 @@ fn repeats(chains_by_writes: HashMap<String, u64>) -> Vec<Repeat> {
 }
 
 impl Engine {
+    /// Why no batch of this mode could start on the hook now, whatever its filter.
+    pub async fn batch_refusal(
+        &self,
+        caller: &Caller,
+        hook: &str,
+        mode: Mode,
+    ) -> Result<Option<Refusal>> {
+        let (workspace, name) = (caller.workspace, hook.to_owned());
+        self.read(move |core, tx| {
+            let catalog = core.fresh_catalog(tx)?;
+            let hook = catalog.any_hook_named(workspace, &name)?;
+            Ok(catalog.gate(tx, hook, core.clock.now())?.check(mode).err())
+        })
+        .await
+    }
+
     pub async fn preview(
         &self,
         caller: &Caller,

@@ -1,6 +1,7 @@
 //! Running code on stored events with nothing sent, to see what a replay that skips completed writes would do.
 
 mod diff;
+mod forecast;
 mod pretence;
 mod stage;
 mod tester;

@@ -115,7 +115,7 @@ impl Engine {
     }
 }
 
-fn report(run: Run) -> RehearsedRun {
+pub(super) fn report(run: Run) -> RehearsedRun {
     let actions = run
         .actions
         .into_iter()

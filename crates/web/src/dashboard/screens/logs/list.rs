@@ -1,0 +1,94 @@
+//! The runs of one hook, or of all.
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect, Response};
+use rehook_model::api::{Batch, Hook, Paging, Run, Searched};
+use rehook_model::{Filter, RunStatus};
+
+use super::{batches, filters};
+use crate::dashboard::{Screen, View, address, render, words};
+use crate::extract::Path;
+use crate::problem::Refusal;
+
+const BATCHES_LOOKED_AT: usize = 50;
+
+#[derive(Template)]
+#[template(path = "logs/list.html")]
+struct List {
+    view: View,
+    hook: Option<Hook>,
+    filter: Filter,
+    runs: Searched<Run>,
+    banners: Vec<Batch>,
+}
+
+impl List {
+    /// The list holds still unless something in it is about to change.
+    fn refresh_ms(&self) -> &'static str {
+        let has =
+            |wanted: &[RunStatus]| (self.runs.items.iter()).any(|it| wanted.contains(&it.status));
+        if has(&[RunStatus::Pending, RunStatus::Running]) {
+            return batches::EAGER;
+        }
+        match batches::refresh_ms(&self.banners) {
+            "" if has(&[RunStatus::Waiting, RunStatus::ScheduledRetry]) => batches::PATIENT,
+            wait => wait,
+        }
+    }
+
+    fn bulk_dialog(&self) -> String {
+        let path = match &self.hook {
+            Some(hook) => format!("/hooks/{}/replay", hook.name),
+            None => "/runs/replay".to_owned(),
+        };
+        address(&path, self.filter.to_pairs())
+    }
+
+    fn offers_bulk(&self) -> bool {
+        self.hook.is_none() || !self.banners.iter().any(|it| it.state.is_active())
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.filter != Filter::default()
+    }
+}
+
+async fn list(view: View, hook: Option<Hook>) -> Screen {
+    let (page, mut query) = view.paging()?;
+    query.take::<String>("replay")?;
+    let filter = filters::read(query)?;
+    let (engine, caller) = (&view.engine, &view.caller);
+    let name = hook.as_ref().map(|it| it.name.clone());
+    let recent = Paging {
+        limit: name.as_ref().map_or(BATCHES_LOOKED_AT, |_| 1),
+        before: None,
+    };
+    // Batches are read first: the list under one that has ended is then its last word.
+    let mut banners = engine.batches(caller, name.clone(), recent).await?.items;
+    banners.retain(|it| !it.dismissed && (hook.is_some() || it.state.is_active()));
+    let runs = (engine.search_runs(caller, name, filter.clone(), page)).await?;
+    render(List {
+        view,
+        hook,
+        filter,
+        runs,
+        banners,
+    })
+}
+
+pub(super) async fn of_hook(view: View, Path(name): Path<String>) -> Screen {
+    let hook = view.engine.any_hook(&view.caller, &name).await?;
+    list(view, Some(hook)).await
+}
+
+/// `?hook=`, as the API has it, leads to that hook's own page.
+pub(super) async fn of_all_hooks(view: View) -> Result<Response, Refusal> {
+    let name = view.param("hook");
+    if name.is_empty() {
+        return Ok(list(view, None).await?.into_response());
+    }
+    let hook = view.engine.any_hook(&view.caller, name).await?;
+    let others = view.query.iter().filter(|(name, _)| name != "hook");
+    let logs = address(&format!("/hooks/{}/logs", hook.name), others.cloned());
+    Ok(Redirect::to(&logs).into_response())
+}
