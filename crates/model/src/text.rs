@@ -1,6 +1,7 @@
 //! Values as people read them, in a terminal and on a page alike.
 
 use std::borrow::Borrow;
+use std::io::Cursor;
 
 use serde::de::IgnoredAny;
 use thousands::Separable;
@@ -42,8 +43,21 @@ pub fn is_json(text: &str) -> bool {
 
 /// Lays JSON out by moving only white space, so that numbers and key order stay as they are.
 pub fn pretty(text: &str) -> String {
-    let laid_out = is_json(text).then(|| jsonxf::pretty_print(text).ok());
-    laid_out.flatten().unwrap_or_else(|| text.to_owned())
+    match is_json(text) {
+        true => pretty_start(text),
+        false => text.to_owned(),
+    }
+}
+
+/// As [`pretty`], for what is known to be JSON or its first part.
+pub fn pretty_start(json: &str) -> String {
+    // Indentation grows with the square of the nesting, so what outgrows this room stays as it came.
+    let mut room = Cursor::new(vec![0; json.len() * 8 + 4_096].into_boxed_slice());
+    let mut formatter = jsonxf::Formatter::pretty_printer();
+    match formatter.format_stream_unbuffered(&mut json.as_bytes(), &mut room) {
+        Ok(()) => String::from_utf8_lossy(&room.get_ref()[..room.position() as usize]).into_owned(),
+        Err(_) => json.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -57,5 +71,11 @@ mod tests {
             "{\n  \"z\": 820982911946154508123,\n  \"a\": 2.50\n}"
         );
         assert_eq!(pretty("{ not json"), "{ not json");
+    }
+
+    #[test]
+    fn deep_nesting_is_left_as_it_came() {
+        let deep = "[".repeat(30_000) + &"]".repeat(30_000);
+        assert_eq!(pretty(&deep), deep);
     }
 }
