@@ -1,10 +1,11 @@
 //! Enums that are a word on the wire and a number in the store.
 
 /// Declares such an enum. The numbers are stored, so they never change.
+// `$word` is a `tt` because utoipa overlooks a `rename` that arrives as a `literal`.
 macro_rules! named_enum {
     (
         $(#[$meta:meta])*
-        $name:ident, $what:literal { $($(#[$doc:meta])* $variant:ident = $code:literal $word:literal,)+ }
+        $name:ident, $what:literal { $($(#[$doc:meta])* $variant:ident = $code:literal $word:tt,)+ }
     ) => {
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, utoipa::ToSchema)]

@@ -77,7 +77,7 @@ pub struct SignInLink {
     pub expires_at: Time,
 }
 
-/// It has no `Debug`, so that it cannot be logged.
+// It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct NewToken {
     /// Shown this once. Only its hash is stored.
