@@ -8,9 +8,10 @@ mod events;
 mod reconciliations;
 mod recoveries;
 mod runs;
+mod stats;
 mod workspace;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use axum::routing::get;
 use axum::{Json, Router};
@@ -47,6 +48,7 @@ fn routes() -> OpenApiRouter<Engine> {
         .merge(catalog::routes())
         .merge(reconciliations::routes())
         .merge(alerts::routes())
+        .merge(stats::routes())
         .merge(workspace::routes())
 }
 
@@ -98,11 +100,11 @@ fn describe_access(operation: &mut Operation, needed: Access) {
     parameters.push(workspace.build().into());
 }
 
+pub(crate) static DESCRIPTION: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(description);
+
 pub(crate) fn router() -> Router<Engine> {
-    static DESCRIPTION: LazyLock<Arc<utoipa::openapi::OpenApi>> =
-        LazyLock::new(|| Arc::new(description()));
     Router::from(routes()).route(
         "/api/openapi.json",
-        get(async |_: Call| Json(DESCRIPTION.clone())),
+        get(async |_: Call| Json(&*DESCRIPTION)),
     )
 }

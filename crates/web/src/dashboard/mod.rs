@@ -4,6 +4,7 @@
 
 mod assets;
 mod gate;
+pub(crate) mod payload;
 mod screens;
 mod sign_in;
 mod view;
