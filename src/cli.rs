@@ -3,9 +3,9 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alerts, audit, batch, deploy, dev, erase, errors, hooks, init, inspect, list, open, reconcile,
-    recover, rehearse, replay, retry, send, serve, sources, tail, test, token, trigger, usage,
-    workspace,
+    alerts, audit, batch, demo, deploy, dev, erase, errors, hooks, init, inspect, list, open,
+    reconcile, recover, rehearse, replay, retry, send, serve, sources, tail, test, token, trigger,
+    usage, workspace,
 };
 use crate::context::{Context, GlobalArgs};
 use crate::failure::{Failure, Result};
@@ -24,6 +24,15 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// See Rehook get a simulated shop out of an outage, in a temporary folder
+    Demo(demo::Args),
+    #[command(flatten)]
+    InContext(Box<InContext>),
+}
+
+/// The commands that act on the user's folder or server.
+#[derive(Subcommand)]
+pub enum InContext {
     /// Write a working project folder
     Init,
     /// Check the folder's settings and scripts, and change nothing
@@ -97,7 +106,10 @@ pub enum Command {
 
 impl Command {
     pub fn is_server(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Dev(_))
+        match self {
+            Self::Demo(_) => true,
+            Self::InContext(command) => command.is_server(),
+        }
     }
 }
 
@@ -106,50 +118,63 @@ impl Cli {
         if self.global.json {
             output::use_json();
         }
-        let context = Context::new(self.global)?;
-        if self.command.is_server() && context.other_workspace().is_some() {
+        match self.command {
+            // It gets no context, so it cannot reach the user's folder or server.
+            Command::Demo(args) => demo::run(args).await,
+            Command::InContext(command) => command.run(Context::new(self.global)?).await,
+        }
+    }
+}
+
+impl InContext {
+    fn is_server(&self) -> bool {
+        matches!(self, Self::Serve(_) | Self::Dev(_))
+    }
+
+    async fn run(self, context: Context) -> Result {
+        if self.is_server() && context.other_workspace().is_some() {
             return Err(Failure::usage(
                 "a server serves every workspace, and its folder is the default one's; leave out \
                  --workspace and REHOOK_WORKSPACE here, and give them to `rehook deploy`",
             ));
         }
-        match self.command {
-            Command::Init => init::run(&context),
-            Command::Check => deploy::check(&context).await,
-            Command::Serve(options) => serve::run(&context, options).await,
-            Command::Dev(options) => dev::run(&context, options).await,
-            Command::Deploy => deploy::run(&context).await,
-            Command::Open(args) => open::run(&context, args).await,
-            Command::Trigger(args) => trigger::run(&context, args).await,
-            Command::Runs(args) => list::runs(&context, args).await,
-            Command::Events(args) => list::events(&context, args).await,
-            Command::Tail(args) => tail::run(&context, args).await,
-            Command::Inspect(args) => inspect::run(&context, args).await,
-            Command::Errors(args) => errors::run(&context, args).await,
-            Command::Replay(args) => replay::run(context, args).await,
-            Command::Retry(args) => retry::run(&context, args).await,
-            Command::Cancel(args) => retry::cancel(&context, args).await,
-            Command::Send(args) => send::run(&context, args).await,
-            Command::Test(args) => test::run(&context, args).await,
-            Command::Rehearse(args) => rehearse::run(&context, args).await,
-            Command::Batch(command) => batch::run(&context, command).await,
-            Command::Reconcile(args) => reconcile::run(&context, args).await,
-            Command::Recover(args) => recover::run(&context, args).await,
-            Command::Recoveries(args) => recover::list(&context, args).await,
-            Command::Hooks(args) => hooks::run(&context, args).await,
-            Command::Sources => sources::list(&context).await,
-            Command::Quarantine(args) => sources::quarantine(&context, args).await,
-            Command::Poll { source } => sources::poll(&context, &source).await,
-            Command::Erase(args) => erase::run(&context, args).await,
-            Command::Alerts(args) => alerts::run(&context, args).await,
-            Command::Audit(page) => audit::log(&context, page).await,
-            Command::Usage => usage::run(&context).await,
-            Command::Token(command) => token::run(&context, command).await,
-            Command::Workspace(command) => workspace::run(context, command).await,
-            Command::Completions { shell } => {
+        match self {
+            Self::Init => init::run(&context),
+            Self::Check => deploy::check(&context).await,
+            Self::Serve(options) => serve::run(&context, options).await,
+            Self::Dev(options) => dev::run(&context, options).await,
+            Self::Deploy => deploy::run(&context).await,
+            Self::Open(args) => open::run(&context, args).await,
+            Self::Trigger(args) => trigger::run(&context, args).await,
+            Self::Runs(args) => list::runs(&context, args).await,
+            Self::Events(args) => list::events(&context, args).await,
+            Self::Tail(args) => tail::run(&context, args).await,
+            Self::Inspect(args) => inspect::run(&context, args).await,
+            Self::Errors(args) => errors::run(&context, args).await,
+            Self::Replay(args) => replay::run(context, args).await,
+            Self::Retry(args) => retry::run(&context, args).await,
+            Self::Cancel(args) => retry::cancel(&context, args).await,
+            Self::Send(args) => send::run(&context, args).await,
+            Self::Test(args) => test::run(&context, args).await,
+            Self::Rehearse(args) => rehearse::run(&context, args).await,
+            Self::Batch(command) => batch::run(&context, command).await,
+            Self::Reconcile(args) => reconcile::run(&context, args).await,
+            Self::Recover(args) => recover::run(&context, args).await,
+            Self::Recoveries(args) => recover::list(&context, args).await,
+            Self::Hooks(args) => hooks::run(&context, args).await,
+            Self::Sources => sources::list(&context).await,
+            Self::Quarantine(args) => sources::quarantine(&context, args).await,
+            Self::Poll { source } => sources::poll(&context, &source).await,
+            Self::Erase(args) => erase::run(&context, args).await,
+            Self::Alerts(args) => alerts::run(&context, args).await,
+            Self::Audit(page) => audit::log(&context, page).await,
+            Self::Usage => usage::run(&context).await,
+            Self::Token(command) => token::run(&context, command).await,
+            Self::Workspace(command) => workspace::run(context, command).await,
+            Self::Completions { shell } => {
                 // The generator panics when its writer fails, as a closed pipe does.
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Self::command(), "rehook", &mut script);
+                clap_complete::generate(shell, &mut Cli::command(), "rehook", &mut script);
                 output::write(&script);
                 Ok(())
             }

@@ -4,6 +4,7 @@ mod cli;
 mod client;
 mod commands;
 mod context;
+mod demo;
 mod failure;
 mod folder;
 mod output;

@@ -4,6 +4,7 @@ pub mod alerts;
 pub mod audit;
 pub mod batch;
 mod bulk;
+pub mod demo;
 pub mod deploy;
 pub mod dev;
 pub mod erase;

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::client::Client;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::say;
+use crate::output::{note, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
         let url = address(&client, link);
         say!("{url}");
         if !args.print && open::that_detached(&url).is_err() {
-            say!("No browser could be opened here. Follow the link yourself; it works once, within 15 minutes.");
+            note!("No browser could be opened here. Follow the link yourself; it works once, within 15 minutes.");
         }
     });
     Ok(())

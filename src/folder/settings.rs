@@ -14,7 +14,7 @@ use super::manifest::Manifest;
 use super::variables::environment;
 use crate::failure::{Failure, Result};
 
-const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 4700);
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 4700);
 
 /// The settings as they are typed, in the table or as flags.
 #[derive(Default, clap::Args, Deserialize)]
@@ -103,7 +103,7 @@ impl Key<'_> {
     }
 }
 
-fn address(text: &str) -> Parsed<SocketAddr> {
+pub fn address(text: &str) -> Parsed<SocketAddr> {
     let found = text.to_socket_addrs().ok();
     // `localhost` may give both families, and more clients try IPv4.
     let address = found.and_then(|all| all.min_by_key(SocketAddr::is_ipv6));

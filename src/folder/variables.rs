@@ -1,6 +1,7 @@
 //! `${NAME}`: the environment, then `.env`.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Mistake;
 
@@ -11,8 +12,18 @@ pub const FILE: &str = ".env";
 const DOLLAR: &str = "\u{0}";
 const EQUALS_HASH: &str = "=\u{1}";
 
+static IS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// From now on, all of Rehook's own variables count as unset.
+pub fn ignore_environment() {
+    IS_IGNORED.store(true, Ordering::Relaxed);
+}
+
 /// One of Rehook's own variables. An empty one counts as unset.
 pub fn environment(name: &str) -> Option<String> {
+    if IS_IGNORED.load(Ordering::Relaxed) {
+        return None;
+    }
     let value = std::env::var(name).ok()?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -5,7 +5,9 @@ pub mod signals;
 mod sockets;
 pub mod watch;
 
-use rehook_engine::{Clock, Engine, Options};
+use std::net::{IpAddr, Ipv4Addr};
+
+use rehook_engine::{Clock, Database, Engine, Options};
 use rehook_model::Secret;
 use rehook_model::config::{Project, ProviderKind};
 use rehook_sandbox::Sandbox;
@@ -14,10 +16,11 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use self::signals::Signals;
-use self::sockets::Sockets;
+pub use self::sockets::Sockets;
 use crate::client::{Client, http};
 use crate::context::Context;
 use crate::failure::Result;
+use crate::folder::Folder;
 use crate::folder::settings::{ServerOptions, Settings};
 use crate::folder::state::{Announced, Announcement, State};
 use crate::output::say;
@@ -34,7 +37,7 @@ pub struct Server {
 
 impl Server {
     pub async fn open(context: &Context, flags: ServerOptions) -> Result<Self> {
-        process::prepare()?;
+        process::prepare(None)?;
         let signals = Signals::listen()?;
         let folder = &context.folder;
         let manifest = folder.manifest()?;
@@ -42,19 +45,7 @@ impl Server {
         let project = folder.project(&manifest).await?;
 
         let state = folder.state();
-        state.create()?;
-        let admin_token = state.admin_token_or_create()?;
-        let engine = Engine::open(Options {
-            database: settings.database.clone(),
-            secret_key: state.secret_key_or_create()?,
-            admin_token: admin_token.clone(),
-            egress_allow: settings.egress_allow.clone(),
-            public_url: settings.public_url.clone(),
-            sandbox: Sandbox::of_this_binary(),
-            clock: Clock::system(),
-        })
-        .await?;
-
+        let (engine, admin_token) = open_engine(&state, &settings, Clock::system()).await?;
         match go_public(&engine, &settings, &state, project).await {
             Ok((sockets, announced)) => Ok(Self {
                 engine,
@@ -70,9 +61,39 @@ impl Server {
         }
     }
 
+    /// A server for a throwaway folder. It prints nothing, keeps its log and its database in the
+    /// folder, and lets scripts call 127.0.0.1.
+    pub async fn scratch(folder: &Folder, sockets: Sockets, clock: Clock) -> Result<Self> {
+        process::prepare(Some(&folder.path().join("server.log")))?;
+        let signals = Signals::listen()?;
+        let project = folder.project(&folder.manifest()?).await?;
+        let state = folder.state();
+        let settings = Settings {
+            listen: sockets.main.address,
+            ingest_listen: None,
+            public_url: Some(sockets.main.url.clone()),
+            database: Database::Sqlite(state.database()),
+            egress_allow: vec![IpAddr::V4(Ipv4Addr::LOCALHOST).into()],
+        };
+        let (engine, admin_token) = open_engine(&state, &settings, clock).await?;
+        engine.deploy_at_start(project).await?;
+        Ok(Self {
+            announced: announce(&engine, &sockets, &state)?,
+            engine,
+            sockets,
+            admin_token,
+            signals,
+        })
+    }
+
+    /// Where this machine reaches it.
+    pub fn url(&self) -> &Url {
+        &self.sockets.main.url
+    }
+
     /// A client of this very server.
     pub fn client(&self) -> Result<Client> {
-        let url = self.sockets.main.url.clone();
+        let url = self.url().clone();
         let http = http::client_for(&url)?;
         Ok(Client::new(http, url, self.admin_token.clone()))
     }
@@ -112,6 +133,29 @@ impl Server {
     }
 }
 
+/// Gives the admin token too.
+async fn open_engine(state: &State, settings: &Settings, clock: Clock) -> Result<(Engine, Secret)> {
+    state.create()?;
+    let admin_token = state.admin_token_or_create()?;
+    let options = Options {
+        database: settings.database.clone(),
+        secret_key: state.secret_key_or_create()?,
+        admin_token: admin_token.clone(),
+        egress_allow: settings.egress_allow.clone(),
+        public_url: settings.public_url.clone(),
+        sandbox: Sandbox::of_this_binary(),
+        clock,
+    };
+    Ok((Engine::open(options).await?, admin_token))
+}
+
+fn announce(engine: &Engine, sockets: &Sockets, state: &State) -> Result<Option<Announced>> {
+    state.announce(&Announcement {
+        url: http::shown(&sockets.main.url),
+        instance: engine.instance().to_owned(),
+    })
+}
+
 /// Binds before it deploys, so that a start that fails on a busy port changes nothing.
 async fn go_public(
     engine: &Engine,
@@ -126,10 +170,7 @@ async fn go_public(
         .filter(|(_, source)| source.provider != ProviderKind::Poller);
     let sources: Vec<String> = receiving.map(|(name, _)| name.clone()).collect();
     let deployed = engine.deploy_at_start(project).await?;
-    let announced = state.announce(&Announcement {
-        url: http::shown(&sockets.main.url),
-        instance: engine.instance().to_owned(),
-    })?;
+    let announced = announce(engine, &sockets, state)?;
 
     say!("Rehook is listening on {}", sockets.main.describe());
     if let Some(ingest) = &sockets.ingest {

@@ -22,22 +22,35 @@ pub struct Socket {
     pub listener: TcpListener,
     /// Where this machine reaches it.
     pub url: Url,
-    is_on_all_interfaces: bool,
+    pub address: SocketAddr,
 }
 
 impl Sockets {
     pub fn bind(settings: &Settings) -> Result<Self> {
-        let bind = |address, flag| {
-            Socket::bind(address).map_err(|error| {
-                let remedy = format!("stop what is using it, or choose another with {flag}");
-                format!("cannot listen on {address}: {error}; {remedy}")
-            })
-        };
         let main = bind(settings.listen, "--listen")?;
         let ingest = settings.ingest_listen.map(|at| bind(at, "--ingest-listen"));
         let ingest = ingest.transpose()?;
         Ok(Self { main, ingest })
     }
+
+    /// Takes `wanted`, or if that fails, `fallback`.
+    pub fn either(wanted: SocketAddr, fallback: Option<SocketAddr>) -> Result<Self> {
+        let main = match (bind(wanted, "--listen"), fallback) {
+            (Err(_), Some(address)) => bind(address, "--listen"),
+            (bound, _) => bound,
+        };
+        Ok(Self {
+            main: main?,
+            ingest: None,
+        })
+    }
+}
+
+fn bind(address: SocketAddr, flag: &str) -> Result<Socket> {
+    Socket::bind(address).map_err(|error| {
+        let remedy = format!("stop what is using it, or choose another with {flag}");
+        format!("cannot listen on {address}: {error}; {remedy}").into()
+    })
 }
 
 impl Socket {
@@ -50,8 +63,7 @@ impl Socket {
         socket.bind(address)?;
         let listener = socket.listen(BACKLOG)?;
 
-        let is_on_all_interfaces = address.ip().is_unspecified();
-        let ip = if is_on_all_interfaces {
+        let ip = if address.ip().is_unspecified() {
             loopback
         } else {
             address.ip()
@@ -61,13 +73,13 @@ impl Socket {
         Ok(Self {
             listener,
             url: url.map_err(io::Error::other)?,
-            is_on_all_interfaces,
+            address,
         })
     }
 
     pub fn describe(&self) -> String {
         let url = http::shown(&self.url);
-        if self.is_on_all_interfaces {
+        if self.address.ip().is_unspecified() {
             format!("{url} and every other interface")
         } else {
             url

@@ -4,11 +4,12 @@
 
 mod bulk;
 mod configuration;
+mod demo;
 mod discovery;
 mod following;
 mod harness;
 mod looking_up;
+mod opening;
 mod rehearsing;
 mod replaying;
 mod serving;
-mod tour;

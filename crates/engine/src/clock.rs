@@ -1,4 +1,4 @@
-//! The time, which tests can move on.
+//! The time, which tests and the demo can move on.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,6 +16,7 @@ pub struct Clock(Arc<Offset>);
 #[derive(Debug, Default)]
 struct Offset {
     ms: AtomicU64,
+    behind: Duration,
     moved: Notify,
 }
 
@@ -24,11 +25,26 @@ impl Clock {
         Self(Arc::default())
     }
 
+    /// Starts in the past. It never goes back, and [`catch_up`](Self::catch_up) brings it to the present.
+    pub fn behind(by: Duration) -> Self {
+        Self(Arc::new(Offset {
+            behind: by,
+            ..Offset::default()
+        }))
+    }
+
+    pub fn catch_up(&self) {
+        let behind = self.0.behind.as_millis() as u64;
+        self.0.ms.fetch_max(behind, Ordering::Relaxed);
+        self.0.moved.notify_waiters();
+    }
+
     pub fn now(&self) -> Time {
         let real = SystemTime::now()
             .duration_since(SystemTime::UNIX_EPOCH)
             .unwrap_or_default();
-        Time::default() + real + Duration::from_millis(self.0.ms.load(Ordering::Relaxed))
+        let ahead = Duration::from_millis(self.0.ms.load(Ordering::Relaxed));
+        Time::default() + real + ahead - self.0.behind
     }
 
     pub fn advance(&self, by: Duration) {

@@ -96,7 +96,16 @@ impl Shop {
     }
 
     pub fn create_order(&self, at: Timestamp) -> Webhook {
-        Webhook::of("orders/create", &self.create(Kind::Order, at))
+        self.create_order_of(1, at)
+    }
+
+    pub fn create_order_of(&self, items: u64, at: Timestamp) -> Webhook {
+        let id = self.state.lock().next_id();
+        let order = Record {
+            size: items,
+            ..Record::new(Kind::Order, id, whole_second(at))
+        };
+        Webhook::of("orders/create", &self.insert(order))
     }
 
     pub fn update_order(&self, id: u64, at: Timestamp) -> Webhook {

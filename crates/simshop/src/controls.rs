@@ -77,6 +77,11 @@ impl Shop {
         self.state.lock().access.static_token.clone()
     }
 
+    /// Every shop counts from the same id, unless it is moved on.
+    pub fn skip_ids(&self, count: u64) {
+        self.state.lock().last_id += count;
+    }
+
     /// Refuses every token, and grants none, until [`Self::restore_token`].
     pub fn revoke_token(&self) {
         self.state.lock().access.is_revoked = true;

@@ -9,10 +9,11 @@ fn money(amount: u64) -> Value {
     json!({ "shopMoney": one, "presentmentMoney": one })
 }
 
-fn address(n: u64) -> Value {
+fn address(of: &Record, n: u64) -> Value {
+    let customer = of.customer().to_string();
     json!({
         "id": gid("MailingAddress", n) + "?model_name=CustomerAddress",
-        "firstName": "Ada", "lastName": "Okafor", "name": "Ada Okafor",
+        "firstName": "Customer", "lastName": customer, "name": format!("Customer {customer}"),
         "address1": format!("{n} Mill Lane"), "city": "Albany", "zip": "12207",
         "province": "New York", "provinceCode": "NY", "country": "United States", "countryCodeV2": "US",
     })
@@ -35,7 +36,7 @@ fn line_item(order: &Record, n: u64) -> Value {
 fn part(type_name: &str, order: &Record, part: &Part) -> Value {
     json!({
         "__typename": type_name, "id": gid(type_name, part.id), "createdAt": part.created, "updatedAt": part.updated,
-        "order": { "id": gid("Order", order.id), "email": "ada@example.com", "shippingAddress": address(1) },
+        "order": { "id": gid("Order", order.id), "email": order.email(), "shippingAddress": address(order, 1) },
     })
 }
 
@@ -79,7 +80,7 @@ fn order_field(it: &Record, name: &str) -> Value {
     match name {
         "name" => format!("#{}", it.id % 1_000_000).into(),
         "number" => (it.id % 1_000_000).into(),
-        "email" => "ada@example.com".into(),
+        "email" => it.email().into(),
         "currencyCode" | "presentmentCurrencyCode" => "USD".into(),
         "sourceName" => "web".into(),
         "processedAt" => json!(it.created),
@@ -109,9 +110,9 @@ fn order_field(it: &Record, name: &str) -> Value {
         | "currentTotalDiscountsSet"
         | "currentShippingPriceSet" => money(0),
         "totalCashRoundingAdjustment" => json!({ "paymentSet": money(0), "refundSet": money(0) }),
-        "billingAddress" | "shippingAddress" => address(1),
+        "billingAddress" | "shippingAddress" => address(it, 1),
         "customer" => merge(
-            customer(1),
+            customer(it, 1),
             &json!({ "id": gid("Customer", 1), "createdAt": it.created, "updatedAt": it.created }),
         ),
         "lineItems" => (1..=it.size).map(|n| line_item(it, n)).collect(),
@@ -138,12 +139,12 @@ fn order_field(it: &Record, name: &str) -> Value {
     }
 }
 
-fn customer(addresses: u64) -> Value {
+fn customer(of: &Record, addresses: u64) -> Value {
     json!({
-        "firstName": "Ada", "lastName": "Okafor", "state": "ENABLED", "verifiedEmail": true,
-        "taxExempt": false, "taxExemptions": [], "defaultEmailAddress": { "emailAddress": "ada@example.com" },
+        "firstName": "Customer", "lastName": of.customer().to_string(), "state": "ENABLED", "verifiedEmail": true,
+        "taxExempt": false, "taxExemptions": [], "defaultEmailAddress": { "emailAddress": of.email() },
         "amountSpent": { "amount": "0.0", "currencyCode": "USD" },
-        "defaultAddress": address(1), "addressesV2": (1..=addresses).map(address).collect::<Value>(),
+        "defaultAddress": address(of, 1), "addressesV2": (1..=addresses).map(|n| address(of, n)).collect::<Value>(),
     })
 }
 
@@ -194,7 +195,7 @@ pub(crate) fn field(it: &Record, name: &str) -> Value {
         (_, "tags") => json!(it.tags),
         (Kind::Order, _) => order_field(it, name),
         (Kind::Product, _) => product(it)[name].take(),
-        (Kind::Customer, _) => customer(it.size)[name].take(),
+        (Kind::Customer, _) => customer(it, it.size)[name].take(),
         (Kind::Level, "item") => json!({ "id": gid("InventoryItem", it.place.0) }),
         (Kind::Level, "location") => json!({ "id": gid("Location", it.place.1) }),
         (Kind::Level, "quantities") => json!([{ "name": "available", "quantity": it.size }]),

@@ -238,6 +238,7 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
         state,
         searches: Vec::new(),
         subscribed: Vec::new(),
+        tagged: Vec::new(),
     };
     let mut walk = Walk {
         request: &request,
@@ -252,6 +253,7 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
     let Resolver {
         searches,
         subscribed,
+        tagged,
         ..
     } = walk.resolver;
     if !walk.errors.is_empty() {
@@ -261,6 +263,9 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
         reply["extensions"]["search"] = searches.into();
     }
     state.subscriptions.extend(subscribed);
+    for (key, tag) in tagged {
+        state.records.entry(key).and_modify(|it| it.tags.push(tag));
+    }
     state.budget.spend(actual as f64);
     state.counters.cost += actual;
     reply["extensions"]["cost"] = state.budget.report(requested, Some(actual));

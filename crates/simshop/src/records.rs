@@ -75,6 +75,15 @@ impl Record {
         }
     }
 
+    /// The number that stands for the name of this customer, or of this order's.
+    pub fn customer(&self) -> u64 {
+        self.id % 10_000
+    }
+
+    pub fn email(&self) -> String {
+        format!("customer{}@example.com", self.customer())
+    }
+
     pub fn financial_status(&self) -> &'static str {
         match self.paid {
             _ if !self.refunds.is_empty() => "REFUNDED",

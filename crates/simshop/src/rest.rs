@@ -32,11 +32,15 @@ pub(crate) fn fulfillment(order: &Record, part: &Part) -> Value {
 }
 
 fn order(it: &Record) -> Value {
-    let line = |n| json!({ "id": n, "title": "Enamel mug", "quantity": 1, "price": format!("{UNIT_PRICE}.00") });
+    let line = |n| json!({ "id": n, "title": "Enamel mug", "sku": format!("MUG-{n}"), "quantity": 1, "price": format!("{UNIT_PRICE}.00") });
     json!({
         "name": format!("#{}", it.id % 1_000_000),
         "token": format!("{:x}", it.id),
-        "email": "ada@example.com",
+        "email": it.email(),
+        "shipping_address": {
+            "name": format!("Customer {}", it.customer()),
+            "address1": "1 Mill Lane", "city": "Albany", "zip": "12207", "country_code": "US",
+        },
         "currency": "USD",
         "total_price": format!("{}.00", it.size * UNIT_PRICE),
         "financial_status": it.financial_status().to_lowercase(),
@@ -59,7 +63,7 @@ pub(crate) fn body(it: &Record) -> Value {
         ),
         Kind::Customer => (
             "Customer",
-            json!({ "first_name": "Ada", "email": "ada@example.com", "currency": "USD" }),
+            json!({ "first_name": "Customer", "email": it.email(), "currency": "USD" }),
         ),
         Kind::Deletion => return json!({ "id": it.id }),
         Kind::Level => {

@@ -28,6 +28,7 @@ pub(crate) struct Resolver<'a> {
     pub state: &'a State,
     pub searches: Vec<Value>,
     pub subscribed: Vec<Subscription>,
+    pub tagged: Vec<((Kind, u64), String)>,
 }
 
 /// A place in a connection: a sort value, then an id.
@@ -143,6 +144,7 @@ impl<'a> Resolver<'a> {
                     .collect::<Value>()
                     .into()
             }
+            "tagsAdd" => self.add_tags(arguments).into(),
             "webhookSubscriptionCreate" => self.subscribe(arguments).into(),
             _ => return Err(format!("Field '{name}' doesn't exist on type 'QueryRoot'")),
         })
@@ -210,6 +212,18 @@ impl<'a> Resolver<'a> {
                 Some(((value, it.id), Node::Record(it)))
             });
         page(found.collect(), arguments)
+    }
+
+    fn add_tags(&mut self, arguments: &Value) -> Value {
+        let Node::Record(record) = self.by_id(&arguments["id"]) else {
+            return json!({ "userErrors": [{ "field": ["id"], "message": "It does not exist" }] });
+        };
+        let tags = arguments["tags"].as_array().into_iter().flatten();
+        let new = tags.filter_map(Value::as_str).map(str::to_owned);
+        let new = new.filter(|tag| !record.tags.contains(tag));
+        let key = (record.kind, record.id);
+        self.tagged.extend(new.map(|tag| (key, tag)));
+        json!({ "node": { "id": arguments["id"] }, "userErrors": [] })
     }
 
     fn subscribe(&mut self, arguments: &Value) -> Value {

@@ -32,7 +32,7 @@ pub(crate) struct State {
     pub recurring_faults: Vec<(u64, Fault)>,
     pub counters: Counters,
     pub documents: BTreeSet<String>,
-    last_id: u64,
+    pub last_id: u64,
 }
 
 impl State {
