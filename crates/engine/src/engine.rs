@@ -18,6 +18,7 @@ use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
 use crate::fairness::{Share, Shares};
 use crate::ingest::{self, Intake, Quarantine};
+use crate::stats::{self, Tallies};
 use crate::vault::Vault;
 use crate::{Clock, Result, alerts, erasure, poller, recovery, retention};
 
@@ -65,6 +66,7 @@ pub(crate) struct Core {
     pub pumps: Pumps,
     pub shares: Shares,
     pub quarantine: Quarantine,
+    pub tallies: Tallies,
     pub public_url: Option<url::Url>,
     /// Has this node look for reconciliations to take up.
     pub reconciliation_asked: tokio::sync::Notify,
@@ -133,6 +135,7 @@ impl Engine {
             pumps: Pumps::default(),
             shares: Shares::default(),
             quarantine: Quarantine::default(),
+            tallies: Tallies::default(),
             public_url: options.public_url,
             reconciliation_asked: Default::default(),
             ended: broadcast::Sender::new(1_024),
@@ -160,6 +163,7 @@ impl Engine {
         retention::start(self);
         self.in_background(crate::reconcile::supervise(self.clone()));
         self.in_background(alerts::watch(self.clone()));
+        self.in_background(stats::keep_saving(self.clone()));
         self.in_background(poller::schedule(self.clone()));
         self.in_background(recovery::take_up_unattended(self.clone()));
     }
@@ -197,6 +201,7 @@ impl Engine {
         core.stopping.cancel();
         core.tasks.close();
         core.tasks.wait().await;
+        stats::save(core).await;
         core.stopped.cancel();
         let node = core.node;
         if let Err(error) = core.store.write(move |tx| nodes::leave(tx, node)).await {

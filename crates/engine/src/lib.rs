@@ -16,6 +16,7 @@
 //! | `retention`, `erasure` | Removing data: when it is old, and on request |
 //! | `access` | Workspaces, tokens, roles and plans |
 //! | `log` | Reading runs and events |
+//! | `stats` | Events, failures and latency over time |
 
 mod access;
 mod alerts;
@@ -38,6 +39,7 @@ mod recovery;
 mod rehearsal;
 mod retention;
 mod start;
+mod stats;
 mod vault;
 
 pub use access::{Access, Caller, SESSION_LIFE, pass_of};

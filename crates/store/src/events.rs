@@ -1,13 +1,14 @@
 //! Events, their payloads, and the receipts by which duplicates are known.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use rehook_model::api::{Event, EventFilter, Paging};
 use rehook_model::event::{Delivery, Facts, Redaction};
 use rehook_model::{EventId, HookId, Origin, ReconciliationId, SourceId, Time, WorkspaceId};
 
 use crate::packing::{Payload, unpack_delivery};
-use crate::runs::Conditions;
+use crate::runs::{Conditions, just_after};
 use crate::tx::sql;
 use crate::value::{Row, params};
 use crate::{Result, Tx};
@@ -224,6 +225,44 @@ pub fn list(
     filter: &EventFilter,
     page: Paging<EventId>,
 ) -> Result<Vec<Event>> {
+    list_within(tx, workspace, filter, ids_of(filter, page), page.limit)
+}
+
+/// Like [`list`], among the newest `most` events. Gives the lowest id that it examined, if lower ones are left.
+pub fn search(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    filter: &EventFilter,
+    page: Paging<EventId>,
+    most: u64,
+) -> Result<(Vec<Event>, Option<EventId>)> {
+    let ids = ids_of(filter, page);
+    let stop = match filter.resource_id {
+        // It has an index.
+        Some(_) => None,
+        None => tx.first(
+            sql!("SELECT id + 1 FROM events WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1 OFFSET ?3"),
+            &params![ids.start, ids.end, most],
+            |row| row.get(),
+        )?,
+    };
+    let ids = stop.unwrap_or(ids.start)..ids.end;
+    Ok((list_within(tx, workspace, filter, ids, page.limit)?, stop))
+}
+
+fn ids_of(filter: &EventFilter, page: Paging<EventId>) -> Range<EventId> {
+    let past_to = filter.to.map(|to| EventId::first_at(just_after(to)));
+    let end = past_to.into_iter().chain(page.before).min();
+    filter.from.map_or(EventId(0), EventId::first_at)..end.unwrap_or(EventId(i64::MAX))
+}
+
+fn list_within(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    filter: &EventFilter,
+    ids: Range<EventId>,
+    limit: usize,
+) -> Result<Vec<Event>> {
     let account = filter
         .account
         .as_ref()
@@ -234,15 +273,9 @@ pub fn list(
     all.compare("e.type =", filter.event_type.as_ref());
     all.compare("e.account =", account.as_ref());
     all.compare("e.resource_id =", filter.resource_id.as_ref());
-    all.compare("e.id >=", filter.from.map(EventId::first_at));
-    all.compare(
-        "e.id <",
-        filter
-            .to
-            .map(|to| EventId::first_at(crate::runs::just_after(to))),
-    );
-    all.compare("e.id <", page.before);
-    let limit = all.bind(page.limit + 1);
+    all.compare("e.id >=", Some(ids.start));
+    all.compare("e.id <", Some(ids.end));
+    let limit = all.bind(limit + 1);
     let sql = format!(
         "{} WHERE {} ORDER BY e.id DESC LIMIT {limit}",
         select_events!(),

@@ -28,6 +28,7 @@ pub mod sessions;
 mod store;
 pub mod stubs;
 pub mod symptoms;
+pub mod tallies;
 pub mod tokens;
 mod turns;
 mod tx;

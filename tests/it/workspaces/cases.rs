@@ -36,6 +36,7 @@ const READS: &[&str] = &[
     "/api/usage",
     "/api/audit",
     "/api/alerts",
+    "/api/stats",
     "/api/workspaces",
     "/api/workspaces/{name}",
     "/api/runs",

@@ -31,6 +31,7 @@ use crate::{Engine, Error, Result};
 #[derive(Debug)]
 pub(crate) struct Ending {
     pub lease: Lease,
+    pub origin: Origin,
     pub change: Transition,
     pub parts: Vec<Part>,
     /// Actions that are not yet in the hook's usage.
@@ -46,6 +47,7 @@ impl Ending {
     pub fn released(run: &Due) -> Self {
         Self {
             lease: run.ticket.lease,
+            origin: run.origin,
             change: Transition::new(Verdict::Released, run.next_attempt(), run.parent),
             parts: Vec::new(),
             unbilled: 0,

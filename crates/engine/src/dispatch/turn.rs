@@ -46,7 +46,7 @@ pub(super) fn take(
     offer: Offer,
 ) -> Result<Turn> {
     let mut ledger = Ledger::open(core, tx, hook)?;
-    store_endings(&mut ledger, endings)?;
+    let stored = store_endings(&mut ledger, endings)?;
     if let Some(executing) = executing {
         release(&mut ledger, Some(&executing))?;
     }
@@ -73,23 +73,32 @@ pub(super) fn take(
         }
     }
     let (catalog, hook) = (ledger.catalog.clone(), ledger.hook.clone());
+    let (now, woken) = (ledger.now, ledger.close()?);
+    // Last, since a turn that fails is taken again with the same endings.
+    for ending in stored {
+        core.tallies.count_ending(hook.row.workspace, ending, now);
+    }
     Ok(Turn {
         catalog,
         hook,
         claims,
         wake_at,
-        woken: ledger.close()?,
+        woken,
         to_list,
     })
 }
 
-/// An ending whose lease has passed to another node counts for nothing.
-fn store_endings(ledger: &mut Ledger<'_, '_>, endings: &[Ending]) -> Result<()> {
+/// An ending whose lease has passed to another node counts for nothing. Gives the others.
+fn store_endings<'e>(
+    ledger: &mut Ledger<'_, '_>,
+    endings: &'e [Ending],
+) -> Result<Vec<&'e Ending>> {
     let mut tickets = queue::tickets(ledger.tx, endings.iter().map(|ending| ending.lease.run))?;
     let (mut changes, mut parts) = (
         Vec::with_capacity(endings.len()),
         Vec::with_capacity(endings.len()),
     );
+    let mut stored = Vec::with_capacity(endings.len());
     for ending in endings {
         let is_held = tickets
             .get(&ending.lease.run)
@@ -116,9 +125,11 @@ fn store_endings(ledger: &mut Ledger<'_, '_>, endings: &[Ending]) -> Result<()> 
         ledger.billed += ending.unbilled;
         parts.extend(&ending.parts);
         changes.push((ticket, ending.change.clone()));
+        stored.push(ending);
     }
     journal::append(ledger.tx, parts)?;
-    ledger.settle(changes)
+    ledger.settle(changes)?;
+    Ok(stored)
 }
 
 /// Puts back the runs of nodes that are gone, and those of this one that are not among `executing`.

@@ -180,5 +180,8 @@ pub(super) fn store_with_ids(
     }
     let stored = arrivals.iter().map(|(_, event)| *event);
     sightings::learn(tx, &catalog, &known, stored, now)?;
+    for (id, event) in &arrivals {
+        core.tallies.count_event(event.workspace, id.created_at());
+    }
     Ok(outputs)
 }

@@ -74,13 +74,11 @@ pub(super) fn event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result
     })
 }
 
-pub(super) fn list(
-    tx: &mut Tx<'_>,
+pub(super) fn check_source(
     catalog: &Catalog,
     workspace: WorkspaceId,
     filter: &EventFilter,
-    page: Paging<EventId>,
-) -> Result<Page<Event>> {
+) -> Result<()> {
     if let Some(name) = &filter.source
         && !catalog
             .sources_of(catalog.workspace(workspace)?)
@@ -88,6 +86,17 @@ pub(super) fn list(
     {
         return Err(Problem::not_found(format!("source named {name:?}")).into());
     }
+    Ok(())
+}
+
+pub(super) fn list(
+    tx: &mut Tx<'_>,
+    catalog: &Catalog,
+    workspace: WorkspaceId,
+    filter: &EventFilter,
+    page: Paging<EventId>,
+) -> Result<Page<Event>> {
+    check_source(catalog, workspace, filter)?;
     Ok(Page::cut(
         events::list(tx, workspace, filter, page)?,
         page.limit,

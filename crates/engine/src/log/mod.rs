@@ -2,6 +2,7 @@
 
 mod archive;
 mod events;
+mod search;
 
 use futures_util::Stream;
 use rehook_model::api::{ErrorGroup, Page, Paging, Run};
@@ -83,11 +84,22 @@ impl Catalog {
         page: Paging<RunId>,
         now: Time,
     ) -> Result<Page<Run>> {
-        let listed = runs::list(tx, selection, page)?.into_iter();
+        let listed = runs::list(tx, selection, page)?;
+        self.page(tx, listed, page.limit, now)
+    }
+
+    fn page(
+        &self,
+        tx: &mut Tx<'_>,
+        listed: Vec<Listed>,
+        limit: usize,
+        now: Time,
+    ) -> Result<Page<Run>> {
         let runs = listed
+            .into_iter()
             .map(|listed| self.summary(tx, listed, now))
             .collect::<Result<_>>()?;
-        Ok(Page::cut(runs, page.limit, |run| run.id))
+        Ok(Page::cut(runs, limit, |run| run.id))
     }
 
     fn run(&self, tx: &mut Tx<'_>, workspace: WorkspaceId, id: RunId, now: Time) -> Result<Run> {

@@ -11,6 +11,8 @@ mod reconciliation;
 mod recovery;
 mod rehearsal;
 mod run;
+mod search;
+mod stats;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -27,6 +29,8 @@ pub use self::reconciliation::*;
 pub use self::recovery::*;
 pub use self::rehearsal::*;
 pub use self::run::*;
+pub use self::search::*;
+pub use self::stats::*;
 use crate::{AuditId, Time};
 
 /// JSON that is passed on as written, so that large integers keep their digits.

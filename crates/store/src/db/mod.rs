@@ -25,6 +25,7 @@ const SCHEMA: &str = concat!(
     include_str!("../schema/runs.sql"),
     include_str!("../schema/recovery.sql"),
     include_str!("../schema/alerts.sql"),
+    include_str!("../schema/tallies.sql"),
 );
 
 /// Work for a database thread.

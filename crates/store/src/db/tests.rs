@@ -2,7 +2,7 @@
 
 use rusqlite::OpenFlags;
 
-use super::postgres::Address;
+use super::postgres::{Address, Postgres};
 use super::sqlite::Sqlite;
 use super::{SCHEMA, postgres_sql};
 use crate::tx::Connection;
@@ -10,6 +10,30 @@ use crate::tx::Connection;
 pub(crate) struct Statement(pub &'static str);
 
 inventory::collect!(Statement);
+
+pub(crate) fn empty_sqlite() -> impl Connection {
+    sqlite()
+}
+
+pub(crate) fn empty_postgres() -> impl Connection {
+    postgres()
+}
+
+fn sqlite() -> Sqlite {
+    let mut db = Sqlite::open(":memory:".as_ref(), OpenFlags::default()).unwrap();
+    db.script(SCHEMA).unwrap();
+    db
+}
+
+fn postgres() -> Postgres {
+    let url = std::env::var("REHOOK_TEST_POSTGRES").expect("REHOOK_TEST_POSTGRES names a server");
+    let mut db = Address::parse(&url)
+        .unwrap()
+        .connect("SET search_path = pg_temp;")
+        .unwrap();
+    db.script(&postgres_sql::schema(SCHEMA)).unwrap();
+    db
+}
 
 fn statements() -> Vec<&'static str> {
     let all: Vec<_> = inventory::iter::<Statement>
@@ -22,8 +46,7 @@ fn statements() -> Vec<&'static str> {
 
 #[test]
 fn every_statement_prepares_on_sqlite() {
-    let mut db = Sqlite::open(":memory:".as_ref(), OpenFlags::default()).unwrap();
-    db.script(SCHEMA).unwrap();
+    let db = sqlite();
     for sql in statements() {
         db.0.prepare(sql)
             .unwrap_or_else(|error| panic!("{error}\n{sql}"));
@@ -33,12 +56,7 @@ fn every_statement_prepares_on_sqlite() {
 #[test]
 #[ignore = "needs PostgreSQL: run scripts/test"]
 fn every_statement_prepares_on_postgres() {
-    let url = std::env::var("REHOOK_TEST_POSTGRES").expect("REHOOK_TEST_POSTGRES names a server");
-    let mut db = Address::parse(&url)
-        .unwrap()
-        .connect("SET search_path = pg_temp;")
-        .unwrap();
-    db.script(&postgres_sql::schema(SCHEMA)).unwrap();
+    let mut db = postgres();
     for sql in statements() {
         db.client
             .prepare(&postgres_sql::for_one_row(sql))

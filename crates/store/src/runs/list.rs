@@ -1,6 +1,6 @@
 //! Runs as the log shows them.
 
-use rehook_model::api::{ErrorGroup, Paging, Run};
+use rehook_model::api::{Paging, Run};
 use rehook_model::eligibility::Standing;
 use rehook_model::{HookId, RunError, RunId, RunStatus, Time, WorkspaceId};
 
@@ -129,6 +129,14 @@ pub fn list(tx: &mut Tx<'_>, selection: &Selection, page: Paging<RunId>) -> Resu
     )
 }
 
+/// Newest first.
+pub(super) fn listed(tx: &mut Tx<'_>, ids: &[RunId]) -> Result<Vec<Listed>> {
+    let one = sql!(select_runs!(), "WHERE r.id = ?1");
+    let mut runs = tx.all_each(one, ids.iter().map(|id| params![*id]), read)?;
+    runs.sort_by_key(|it| std::cmp::Reverse(it.run.id));
+    Ok(runs)
+}
+
 pub fn count(tx: &mut Tx<'_>, selection: &Selection) -> Result<u64> {
     let (table, all) = selection.to_sql(tx)?;
     let count = tx.first(
@@ -137,32 +145,4 @@ pub fn count(tx: &mut Tx<'_>, selection: &Selection) -> Result<u64> {
         |row| row.get(),
     )?;
     Ok(count.unwrap_or(0))
-}
-
-/// The largest groups first.
-pub fn error_groups(tx: &mut Tx<'_>, hook: HookId, limit: usize) -> Result<Vec<ErrorGroup>> {
-    tx.all(
-        sql!("SELECT g.error_group, g.runs, g.first_id, r.id, r.error_code, r.error_message
-              FROM (SELECT error_group, COUNT(*) AS runs, MIN(id) AS first_id, MAX(id) AS last_id FROM runs
-                    WHERE hook_id = ?1 AND error_group IS NOT NULL
-                    GROUP BY error_group ORDER BY runs DESC, last_id DESC LIMIT ?2) AS g
-              CROSS JOIN runs r
-              WHERE r.id = g.last_id
-              ORDER BY g.runs DESC, r.id DESC"),
-        &params![hook, limit],
-        |row| {
-            let (id, count, first, last): (_, _, RunId, RunId) = (row.get()?, row.get()?, row.get()?, row.get()?);
-            let error = RunError::new(row.get()?, row.get::<&str>()?);
-            Ok(ErrorGroup {
-                id,
-                pattern: error.pattern(),
-                code: error.code,
-                message: error.message,
-                count,
-                first_at: first.created_at(),
-                last_at: last.created_at(),
-                latest_run_id: last,
-            })
-        },
-    )
 }

@@ -1,7 +1,10 @@
 //! Runs: making them, moving them on, and finding them.
 
 mod chains;
+mod groups;
+mod index;
 mod list;
+mod search;
 mod selection;
 
 use std::time::Duration;
@@ -12,7 +15,9 @@ use rehook_model::{BatchId, EventId, HookId, Origin, RunError, RunId, RunStatus,
 pub use self::chains::{
     Latest, Matched, are_superseded, first_run_of, latest, scan, unfinished_children,
 };
-pub use self::list::{Listed, count, error_groups, get, list};
+pub use self::groups::{error_groups, largest_error_groups, unresolved_by_hook};
+pub use self::list::{Listed, count, get, list};
+pub use self::search::{count_roughly, search};
 pub(crate) use self::selection::Conditions;
 pub use self::selection::Selection;
 use crate::tx::sql;

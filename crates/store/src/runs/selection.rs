@@ -1,7 +1,10 @@
 //! Turns a filter into SQL, for the list, the count and the scan alike.
 
-use rehook_model::{EventId, Filter, HookId, Origin, RunId, RunStatus, Time, WorkspaceId};
+use std::ops::Range;
 
+use rehook_model::{Filter, HookId, Origin, RunId, RunStatus, Time, WorkspaceId};
+
+use super::index::Index;
 use super::just_after;
 use crate::value::Param;
 use crate::{Result, Tx, events, recoveries};
@@ -39,6 +42,11 @@ impl<'a> Conditions<'a> {
     pub fn sql(&self) -> String {
         self.parts.join(" AND ")
     }
+
+    /// Starts another `WHERE`, for the same statement.
+    pub fn take_sql(&mut self) -> String {
+        std::mem::take(&mut self.parts).join(" AND ")
+    }
 }
 
 fn numbers(codes: impl IntoIterator<Item = i64>) -> String {
@@ -71,45 +79,22 @@ const IS_CLAIMED: &str = "r.id IN (SELECT run_id FROM queue WHERE node_id IS NOT
 impl Selection {
     /// Gives the table expression for `runs r`, and the conditions on it.
     pub(super) fn to_sql(&self, tx: &mut Tx<'_>) -> Result<(String, Conditions<'_>)> {
+        Ok((self.indexes()[0].table(tx), self.conditions(tx)?))
+    }
+
+    pub(super) fn conditions(&self, tx: &mut Tx<'_>) -> Result<Conditions<'_>> {
         let filter = &self.filter;
         let mut all = Conditions::default();
-        all.add(format!(
-            "r.hook_id IN ({})",
-            numbers(self.hooks.iter().map(|hook| hook.0))
-        ));
+        self.add_hooks(&mut all);
         self.add_status(&mut all);
-        if !filter.origin.is_empty() {
-            all.add(format!(
-                "r.origin IN ({})",
-                numbers(filter.origin.iter().map(|origin| origin.code()))
-            ));
-            if !filter.origin.contains(&Origin::Webhook) {
-                all.add("r.origin <> 0");
-            }
-        }
-        if let Some(id) = &filter.event_id {
-            let found: Vec<EventId> = events::find(tx, self.workspace, id)?
-                .iter()
-                .map(|it| it.event.id)
-                .collect();
-            all.add(format!(
-                "r.event_id IN ({})",
-                numbers(found.iter().map(|event| event.0))
-            ));
-        }
-        if let Some(id) = &filter.resource_id {
-            let id = all.bind(id);
-            all.add(format!(
-                "r.event_id IN (SELECT id FROM events WHERE resource_id = {id})"
-            ));
-        }
+        self.add_origin(&mut all);
+        self.add_event(tx, &mut all)?;
         all.compare("r.account =", filter.account.as_ref());
         all.compare("r.type =", filter.event_type.as_ref());
         all.compare("r.batch_id =", filter.batch);
-        all.compare("r.id >=", filter.from.map(RunId::first_at));
-        all.compare("r.id <", self.end());
-        all.compare("r.id >=", filter.first_run);
-        all.compare("r.id <=", filter.last_run);
+        let Range { start, end } = self.ids();
+        all.compare("r.id >=", Some(start).filter(|id| *id > 0));
+        all.compare("r.id <", Some(end).filter(|id| *id < i64::MAX));
         if let Some(id) = filter.recovery {
             let id = all.bind(id);
             all.add(recoveries::covers_run(&id));
@@ -127,12 +112,72 @@ impl Selection {
             );
             all.add_or_negate(wanted, &condition);
         }
-        let table = if tx.0.is_postgres() {
-            "runs r".to_owned()
-        } else {
-            format!("runs r INDEXED BY {}", self.index())
-        };
-        Ok((table, all))
+        Ok(all)
+    }
+
+    /// The part of the filter that `index` answers without reading a run.
+    pub(super) fn add_entries_of<'a>(
+        &'a self,
+        tx: &mut Tx<'_>,
+        index: Index,
+        all: &mut Conditions<'a>,
+    ) -> Result<()> {
+        let filter = &self.filter;
+        if !matches!(index, Index::Event | Index::Batch) {
+            self.add_hooks(all);
+        }
+        match index {
+            Index::Event => self.add_event(tx, all)?,
+            Index::Batch => all.compare("r.batch_id =", filter.batch),
+            Index::ErrorGroup => all.compare("r.error_group =", filter.error_group.as_ref()),
+            Index::Unresolved => all.add("r.error_group IS NOT NULL"),
+            Index::FailedActions => all.add("r.has_failed_actions = 1"),
+            Index::Status => self.add_stored_status(all),
+            Index::Origin => self.add_origin(all),
+            Index::Account => all.compare("r.account =", filter.account.as_ref()),
+            Index::Type => all.compare("r.type =", filter.event_type.as_ref()),
+        }
+        Ok(())
+    }
+
+    /// The ids that the filter's times and runs leave.
+    pub(super) fn ids(&self) -> Range<i64> {
+        let filter = &self.filter;
+        let first = filter.from.map(RunId::first_at).max(filter.first_run);
+        let past_last = filter.last_run.map(|id| id.0.saturating_add(1));
+        let ends = self.end().map(|id| id.0).into_iter().chain(past_last);
+        first.map_or(0, |id| id.0)..ends.min().unwrap_or(i64::MAX)
+    }
+
+    fn add_hooks(&self, all: &mut Conditions<'_>) {
+        let hooks = numbers(self.hooks.iter().map(|hook| hook.0));
+        all.add(format!("r.hook_id IN ({hooks})"));
+    }
+
+    fn add_origin(&self, all: &mut Conditions<'_>) {
+        let wanted = &self.filter.origin;
+        if !wanted.is_empty() {
+            let codes = numbers(wanted.iter().map(|origin| origin.code()));
+            all.add(format!("r.origin IN ({codes})"));
+            if !wanted.contains(&Origin::Webhook) {
+                all.add("r.origin <> 0");
+            }
+        }
+    }
+
+    fn add_event<'a>(&'a self, tx: &mut Tx<'_>, all: &mut Conditions<'a>) -> Result<()> {
+        if let Some(id) = &self.filter.event_id {
+            let found = events::find(tx, self.workspace, id)?;
+            let ids = numbers(found.iter().map(|it| it.event.id.0));
+            all.add(format!("r.event_id IN ({ids})"));
+        }
+        if let Some(id) = &self.filter.resource_id {
+            let id = all.bind(id);
+            all.add(format!(
+                "r.event_id IN (SELECT id FROM events WHERE resource_id = {id})"
+            ));
+        }
+        Ok(())
     }
 
     /// The first id past `to`.
@@ -141,7 +186,7 @@ impl Selection {
     }
 
     /// The stored statuses that can match. A claimed run is `running` whatever is stored.
-    fn stored_statuses(&self) -> impl Iterator<Item = RunStatus> {
+    pub(super) fn stored_statuses(&self) -> impl Iterator<Item = RunStatus> {
         let wanted = &self.filter.status;
         let may_match = move |status: &RunStatus| {
             wanted.is_empty()
@@ -155,13 +200,15 @@ impl Selection {
             .filter(may_match)
     }
 
+    /// Naming every status lets the status index give each hook's runs in order.
+    fn add_stored_status(&self, all: &mut Conditions<'_>) {
+        let codes = numbers(self.stored_statuses().map(RunStatus::code));
+        all.add(format!("r.status IN ({codes})"));
+    }
+
     fn add_status(&self, all: &mut Conditions<'_>) {
         let wanted = &self.filter.status;
-        // Naming every status lets the status index give each hook's runs in order.
-        all.add(format!(
-            "r.status IN ({})",
-            numbers(self.stored_statuses().map(RunStatus::code))
-        ));
+        self.add_stored_status(all);
         if wanted.contains(&RunStatus::Running) {
             all.add(format!(
                 "({IS_CLAIMED} OR r.status IN ({}))",
@@ -193,45 +240,5 @@ impl Selection {
             };
             all.add_or_negate(wanted, &condition);
         }
-    }
-
-    /// SQLite keeps no statistics here, so the narrowest index is chosen by rule.
-    fn index(&self) -> &'static str {
-        let filter = &self.filter;
-        let is_open_ended = filter.to.is_none();
-        let choices = [
-            (
-                filter.event_id.is_some() || filter.resource_id.is_some(),
-                "runs_by_event",
-            ),
-            (filter.batch.is_some(), "runs_by_batch"),
-            (
-                filter.error_group.is_some() && is_open_ended,
-                "runs_by_error_group",
-            ),
-            (
-                filter.unresolved == Some(true) && is_open_ended,
-                "runs_unresolved",
-            ),
-            (
-                filter.has_failed_actions == Some(true),
-                "runs_with_failed_actions",
-            ),
-            (
-                self.stored_statuses()
-                    .all(|status| status != RunStatus::Succeeded),
-                "runs_by_status",
-            ),
-            (
-                !filter.origin.is_empty() && !filter.origin.contains(&Origin::Webhook),
-                "runs_by_origin",
-            ),
-            (filter.account.is_some(), "runs_by_account"),
-            (filter.event_type.is_some(), "runs_by_type"),
-        ];
-        choices
-            .into_iter()
-            .find(|(fits, _)| *fits)
-            .map_or("runs_by_status", |(_, index)| index)
     }
 }

@@ -1,0 +1,78 @@
+//! What the dashboard's reads give, which examine only so many rows each.
+
+use std::fmt;
+
+use super::{ErrorGroup, Page};
+use crate::{Time, text};
+
+/// Part of a list, newest first, which may be short although more follow.
+#[derive(Debug, Clone)]
+pub struct Searched<T> {
+    pub items: Vec<T>,
+    pub next_cursor: Option<String>,
+    /// How far back the search came, if it stopped before the page was full. The cursor goes on from there.
+    pub stopped_at: Option<Time>,
+}
+
+impl<T> Searched<T> {
+    /// `stop` is the lowest id that was examined, with its time, unless none lower is left.
+    pub fn new(page: Page<T>, stop: Option<(impl ToString, Time)>) -> Self {
+        let stop = stop.filter(|_| page.next_cursor.is_none());
+        let (cursor, stopped_at) = stop.map(|(id, at)| (id.to_string(), at)).unzip();
+        Self {
+            items: page.items,
+            next_cursor: page.next_cursor.or(cursor),
+            stopped_at,
+        }
+    }
+}
+
+/// A count, or the least that it can be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RoughCount {
+    pub count: u64,
+    pub is_exact: bool,
+}
+
+impl RoughCount {
+    /// A count that was cut short keeps its first digit only, since the others mean nothing.
+    pub fn new(found: u64, is_exact: bool) -> Self {
+        let unit = match found.checked_ilog10() {
+            Some(digits) if !is_exact => 10u64.pow(digits),
+            _ => 1,
+        };
+        Self {
+            count: found / unit * unit,
+            is_exact,
+        }
+    }
+}
+
+impl fmt::Display for RoughCount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let more = if self.is_exact { "" } else { "+" };
+        write!(f, "{}{more}", text::number(self.count))
+    }
+}
+
+/// One hook's unresolved runs with one cause.
+#[derive(Debug, Clone)]
+pub struct HookErrors {
+    pub hook: String,
+    pub group: ErrorGroup,
+    pub count: RoughCount,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_count_that_was_cut_short_reads_as_a_round_lower_bound() {
+        let read = |found, is_exact| RoughCount::new(found, is_exact).to_string();
+        assert_eq!(read(4_213, true), "4,213");
+        assert_eq!(read(4_213, false), "4,000+");
+        assert_eq!(read(10_001, false), "10,000+");
+        assert_eq!(read(0, true), "0");
+    }
+}

@@ -1,0 +1,203 @@
+//! Lists and counts that examine only so many runs, whatever the filter and however many are stored.
+//!
+//! Walking an index is far cheaper than reading its rows. So each first finds an index, and a range of ids, in which
+//! few enough entries lie, and then reads only those.
+
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use rehook_model::RunId;
+use rehook_model::api::{Paging, RoughCount};
+
+use super::index::Index;
+use super::list::{Listed, listed};
+use super::{Conditions, Selection};
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// In all, while looking for a range of the right size.
+const MOST_ENTRANCES: usize = 8_000;
+const MOST_GUESSES: usize = 32;
+
+/// PostgreSQL would rather read a whole table if it expects to stop early, and may be wrong.
+pub(super) fn keep_to_indexes(tx: &mut Tx<'_>) -> Result<()> {
+    if tx.0.is_postgres() {
+        tx.0.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")?;
+    }
+    Ok(())
+}
+
+struct Search<'a, 'tx> {
+    tx: &'a mut Tx<'tx>,
+    selection: &'a Selection,
+    most: u64,
+}
+
+impl<'a> Search<'a, '_> {
+    /// Gives the whole filter's condition, and leaves in `all` that of the entries to examine.
+    fn conditions(
+        &mut self,
+        index: Option<Index>,
+        ids: &Range<i64>,
+    ) -> Result<(String, Conditions<'a>)> {
+        let mut all = self.selection.conditions(self.tx)?;
+        let matches = all.take_sql();
+        self.narrow(index, ids, &mut all)?;
+        Ok((matches, all))
+    }
+
+    fn narrow(
+        &mut self,
+        index: Option<Index>,
+        ids: &Range<i64>,
+        all: &mut Conditions<'a>,
+    ) -> Result<()> {
+        if let Some(index) = index {
+            self.selection.add_entries_of(self.tx, index, all)?;
+        }
+        all.compare("r.id >=", Some(ids.start));
+        all.compare("r.id <", Some(ids.end));
+        Ok(())
+    }
+
+    /// How many entries there are, up to one too many.
+    fn entries(&mut self, index: Index, ids: &Range<i64>) -> Result<u64> {
+        let mut all = Conditions::default();
+        self.narrow(Some(index), ids, &mut all)?;
+        let sql = format!(
+            "SELECT COUNT(*) FROM (SELECT 1 FROM {} WHERE {} LIMIT {}) AS entries",
+            index.table(self.tx),
+            all.sql(),
+            self.most + 1
+        );
+        let count = self.tx.first(&sql, &all.params, |row| row.get())?;
+        Ok(count.unwrap_or(0))
+    }
+
+    /// An index that has few enough entries among `ids`, and how many.
+    fn narrow_index(&mut self, ids: &Range<i64>) -> Result<Option<(Index, u64)>> {
+        for index in self.selection.indexes() {
+            let entries = self.entries(index, ids)?;
+            if entries <= self.most {
+                return Ok(Some((index, entries)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The newest `limit` that match. With no index, it goes through the table.
+    fn matching(
+        &mut self,
+        index: Option<Index>,
+        ids: &Range<i64>,
+        limit: usize,
+    ) -> Result<Vec<RunId>> {
+        let (matches, all) = self.conditions(index, ids)?;
+        let table = match index {
+            Some(index) => index.table(self.tx),
+            None if self.tx.0.is_postgres() => "runs r".to_owned(),
+            None => "runs r NOT INDEXED".to_owned(),
+        };
+        // The CASE hides the rest of the filter from both planners, so that they keep to these entries.
+        let sql = format!(
+            "SELECT r.id FROM {table} WHERE {} AND CASE WHEN {matches} THEN TRUE ELSE FALSE END
+             ORDER BY r.id {} DESC LIMIT {limit}",
+            all.sql(),
+            if index.is_some() && self.tx.0.is_postgres() {
+                "+ 0"
+            } else {
+                ""
+            },
+        );
+        self.tx.all(&sql, &all.params, |row| row.get())
+    }
+
+    /// Where the newest `most` runs among `ids` begin, whichever hooks they are of.
+    fn start_of_newest(&mut self, ids: &Range<i64>) -> Result<i64> {
+        let last = self.tx.first(
+            sql!(
+                "SELECT id FROM runs WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1 OFFSET ?3"
+            ),
+            &params![ids.start, ids.end, self.most],
+            |row| row.get::<i64>(),
+        )?;
+        Ok(last.map_or(ids.start, |id| id + 1))
+    }
+
+    /// An index, and how far down `ids` it can be followed.
+    fn reach(&mut self, ids: &Range<i64>) -> Result<(Option<Index>, i64)> {
+        if let Some((index, _)) = self.narrow_index(ids)? {
+            return Ok((Some(index), ids.start));
+        }
+        let indexes = self.selection.indexes().into_iter();
+        let entrances: usize = indexes.map(|it| self.selection.entrances(it)).sum();
+        let (mut best, mut too_far) = ((None, self.start_of_newest(ids)?), ids.start);
+        for _ in 0..MOST_GUESSES.min(MOST_ENTRANCES / entrances.max(1)) {
+            let further = ids.end.saturating_sub((ids.end - best.1).saturating_mul(4));
+            let guess = further.max(too_far.midpoint(best.1));
+            match self.narrow_index(&(guess..ids.end))? {
+                Some((index, entries)) if entries * 2 > self.most => {
+                    return Ok((Some(index), guess));
+                }
+                Some((index, _)) => best = (Some(index), guess),
+                None => too_far = guess,
+            }
+        }
+        Ok(best)
+    }
+}
+
+/// Like [`list`](super::list), and gives the lowest id that it examined, if lower ones are left.
+/// It reads up to twice `most` runs.
+pub fn search(
+    tx: &mut Tx<'_>,
+    selection: &Selection,
+    page: Paging<RunId>,
+    most: u64,
+) -> Result<(Vec<Listed>, Option<RunId>)> {
+    keep_to_indexes(tx)?;
+    let (mut left, wanted) = (selection.ids(), page.limit + 1);
+    left.end = page
+        .before
+        .map_or(left.end, |before| left.end.min(before.0));
+    let mut search = Search {
+        tx,
+        selection,
+        most,
+    };
+    // Most pages fill from the newest runs, which is the cheapest way by far when there are many hooks.
+    let start = search.start_of_newest(&left)?;
+    let mut found = search.matching(None, &(start..left.end), wanted)?;
+    left.end = start;
+    if found.len() < wanted && !left.is_empty() {
+        let (index, start) = search.reach(&left)?;
+        found.extend(search.matching(index, &(start..left.end), wanted - found.len())?);
+        left.end = start;
+    }
+    let stop = (!left.is_empty()).then_some(RunId(left.end));
+    Ok((listed(tx, &found)?, stop))
+}
+
+/// Exact if some index has no more than `most` entries for the filter.
+pub fn count_roughly(tx: &mut Tx<'_>, selection: &Selection, most: u64) -> Result<RoughCount> {
+    keep_to_indexes(tx)?;
+    let ids = selection.ids();
+    let mut search = Search {
+        tx,
+        selection,
+        most,
+    };
+    let narrow = search.narrow_index(&ids)?.map(|(index, _)| index);
+    let index = narrow.unwrap_or(selection.indexes()[0]);
+    let (matches, all) = search.conditions(Some(index), &ids)?;
+    let sql = format!(
+        "SELECT COUNT(hit) FROM (SELECT CASE WHEN {matches} THEN 1 END AS hit FROM {} WHERE {} LIMIT {most}) AS entries",
+        index.table(search.tx),
+        all.sql()
+    );
+    let found = search.tx.first(&sql, &all.params, |row| row.get())?;
+    Ok(RoughCount::new(found.unwrap_or(0), narrow.is_some()))
+}

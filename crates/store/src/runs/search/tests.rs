@@ -1,0 +1,135 @@
+//! Whatever it leaves unexamined in one step, a search agrees with the exact list and count.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rehook_model::{Filter, HookId, Time, WorkspaceId};
+
+use super::*;
+use crate::db::tests::{empty_postgres, empty_sqlite};
+use crate::runs::{count, error_groups, largest_error_groups, list, unresolved_by_hook};
+
+const START: Time = Time::from_ms(1_800_000_000_000);
+const HOOKS: [HookId; 3] = [HookId(1), HookId(2), HookId(3)];
+
+/// In bursts, with long silences between them.
+fn fill(tx: &mut Tx<'_>, random: &mut StdRng) {
+    let hooks =
+        "INSERT INTO hooks (id, workspace_id, name, version, config, from_files, deleted, pace)
+                 VALUES (?1, 1, 'hook-' || ?1, 1, '', 0, 0, '')";
+    tx.execute_each(hooks, HOOKS.map(|hook| params![hook]))
+        .unwrap();
+    let mut id = RunId::first_at(START).0;
+    let rows = (0..400).map(|_| {
+        id += if random.random_ratio(1, 50) {
+            1 << 42
+        } else {
+            1
+        };
+        let mut any = |of: &[i64]| *of.choose(random).unwrap();
+        let (hook, status, origin) = (
+            any(&[1, 1, 1, 2, 3]),
+            any(&[4, 4, 4, 5, 5, 6]),
+            any(&[0, 0, 0, 1, 4]),
+        );
+        let mut word = || *["a", "a", "a", "b", "c"].choose(random).unwrap();
+        let (event_type, account, group) = (word(), word(), (status == 5).then(word));
+        params![id, hook, status, origin, event_type, account, group]
+    });
+    let runs = "INSERT INTO runs (id, event_id, hook_id, status, origin, type, account, error_group, error_code,
+                                  error_message, updated_at, attempt, epoch, whole_state, erased, recovered,
+                                  skip_completed, has_failed_actions, usage, depth)
+                VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?7, 0, 1, 1, 0, 0, 0, 0, ?1 % 2, 0, 0)";
+    tx.execute_each(runs, rows).unwrap();
+}
+
+fn any_selection(random: &mut StdRng) -> Selection {
+    let middle = (START + std::time::Duration::from_hours(2)).to_string();
+    let choices: [(&str, &[&str]); 10] = [
+        (
+            "status",
+            &["succeeded", "failed", "failed,cancelled", "running"],
+        ),
+        ("origin", &["webhook", "api,reconciled"]),
+        ("type", &["a", "b", "absent"]),
+        ("account", &["a", "c"]),
+        ("errorGroup", &["a", "b"]),
+        ("unresolved", &["true", "false"]),
+        ("replayable", &["true", "false"]),
+        ("hasFailedActions", &["true", "false"]),
+        ("from", &[&middle]),
+        ("to", &[&middle]),
+    ];
+    let pairs = choices.iter().filter_map(|(name, values)| {
+        let value = values.choose(random)?;
+        random.random_ratio(1, 5).then_some((name, value))
+    });
+    Selection {
+        workspace: WorkspaceId::DEFAULT,
+        filter: Filter::from_pairs(pairs).unwrap(),
+        hooks: HOOKS[random.random_range(0..3)..].to_vec(),
+        replayable: (HOOKS[..2].to_vec(), Time::default()),
+    }
+}
+
+fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
+    let mut random = StdRng::seed_from_u64(8);
+    fill(tx, &mut random);
+    let (mut short_pages, mut rough_counts) = (0, 0);
+    for _ in 0..60 {
+        let (selection, most) = (any_selection(&mut random), random.random_range(10..60));
+        let mut page = Paging {
+            limit: 1_000,
+            before: None,
+        };
+        let exact = list(tx, &selection, page).unwrap();
+        let mut found = Vec::new();
+        page.limit = 25;
+        loop {
+            let (runs, stop) = search(tx, &selection, page, most).unwrap();
+            found.extend(runs.iter().take(page.limit).map(|it| it.run.id));
+            let is_full = runs.len() > page.limit;
+            short_pages += usize::from(!is_full && stop.is_some());
+            page.before = if is_full { found.last().copied() } else { stop };
+            if page.before.is_none() {
+                break;
+            }
+        }
+        assert_eq!(
+            found,
+            Vec::from_iter(exact.iter().map(|it| it.run.id)),
+            "{selection:?}"
+        );
+        let (rough, exact) = (
+            count_roughly(tx, &selection, most).unwrap(),
+            count(tx, &selection).unwrap(),
+        );
+        assert!(
+            rough.count == exact || (!rough.is_exact && rough.count < exact),
+            "{selection:?}"
+        );
+        rough_counts += usize::from(!rough.is_exact);
+    }
+    assert!(short_pages > 0 && (1..60).contains(&rough_counts));
+
+    let unresolved = unresolved_by_hook(tx, &HOOKS).unwrap();
+    for hook in HOOKS {
+        let exact = error_groups(tx, hook, 10).unwrap();
+        let largest = largest_error_groups(tx, &[hook], 10).unwrap();
+        let largest = Vec::from_iter(largest.iter().map(|(_, group, _)| group));
+        assert_eq!(format!("{largest:?}"), format!("{exact:?}"));
+        let sum = exact.iter().map(|group| group.count).sum();
+        assert_eq!(unresolved[&hook], RoughCount::new(sum, true));
+    }
+}
+
+#[test]
+fn searches_agree_with_exact_reads_on_sqlite() {
+    searches_agree_with_exact_reads(&mut Tx(&mut empty_sqlite()));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn searches_agree_with_exact_reads_on_postgres() {
+    searches_agree_with_exact_reads(&mut Tx(&mut empty_postgres()));
+}
