@@ -12,8 +12,8 @@ named_enum! {
     /// How far back from now.
     #[derive(Default)]
     Range, "a range" {
-        #[default]
         Hour = 0 "hour",
+        #[default]
         Day = 1 "day",
         Week = 2 "week",
         Month = 3 "month",

@@ -16,7 +16,7 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
 /// Count events and failures, and give latencies, over time.
 #[utoipa::path(
     get, path = "/api/stats", tag = "workspace",
-    params(("range" = Option<Range>, Query, description = "By default, `hour`")),
+    params(("range" = Option<Range>, Query, description = "By default, `day`")),
     responses((status = 200, body = Stats)),
 )]
 async fn get_stats(Call(engine, caller): Call, mut query: Query) -> Answer<Stats> {
