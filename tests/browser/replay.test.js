@@ -92,3 +92,30 @@ test("the preview of a bulk event is cut, and its replay is whole", async (t) =>
   assert.equal(JSON.parse(body).length, 150);
   await page.waitForURL(`/runs/${(await app.runs())[0].id}`);
 });
+
+test("completed writes are named though a rehearsal stops short or is slow; a refusal says why", async (t) => {
+  const script = `export default async ({ data }, ctx) => {
+    if (ctx.run.isTest && data.id === 1) throw new Error("no token");
+    if (ctx.run.isTest) await new Promise((resolve) => setTimeout(resolve, 25_000));
+    await ctx.http.post("\${RECEIVER}/invoices", data);
+  }`;
+  const app = await App.start(t, '[hooks.bill]\nsource = "shop"\nscript = "bill.js"', {
+    "bill.js": script,
+  });
+  const [{ id }] = [await app.deliver({ id: 1 }), await app.deliver({ id: 2 })];
+  await app.settle();
+  const page = await app.open("/hooks/bill/logs");
+  const dialog = page.getByRole("dialog");
+  const ask = async (row, text) => {
+    await button(page, "Replay run").nth(row).click();
+    await dialog.getByText(text).waitFor();
+    const shown = await dialog.innerText();
+    await page.keyboard.press("Escape");
+    return shown;
+  };
+  const warning = /Already completed[^]*invoices\s+Skip completed actions/;
+  assert.match(await ask(1, "Read-only"), warning);
+  assert.match(await ask(0, "took too long to rehearse"), warning);
+  await app.api("DELETE", `/api/events/${id}`);
+  assert.match(await ask(1, "cannot be replayed"), /erased/);
+});

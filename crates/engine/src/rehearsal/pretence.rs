@@ -43,6 +43,7 @@ impl Pretence {
         id: RunId,
         stop: Stop,
         mut execution: Execution,
+        lists_unreached: bool,
         now: Time,
     ) -> RehearsedRun {
         let history = History::of(id, execution.take_records());
@@ -77,7 +78,7 @@ impl Pretence {
         let dropped = execution
             .dropped_writes()
             .into_iter()
-            .filter(|_| error.is_none());
+            .filter(|_| error.is_none() || lists_unreached);
         let dropped = dropped.filter_map(|(ask, outcome)| action_view(ask, Some(outcome), 1, now));
         actions.extend(dropped.map(|action| RehearsedAction {
             change: Change::Dropped,

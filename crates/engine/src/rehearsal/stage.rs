@@ -33,6 +33,8 @@ pub(super) struct Stage {
     version: i64,
     live_reads: bool,
     origin: Origin,
+    /// Completed writes that failing code did not reach are reported too, as dropped.
+    pub lists_unreached: bool,
 }
 
 /// An event, and what the hook's chain on it has done.
@@ -85,6 +87,7 @@ impl Stage {
             version,
             live_reads,
             origin,
+            lists_unreached: false,
         })
     }
 
@@ -221,7 +224,7 @@ impl Stage {
         let (stop, execution) = Runner::new(&world, &mut pretence)
             .run(script, start, execution)
             .await;
-        pretence.report(report, id, stop, execution, now)
+        pretence.report(report, id, stop, execution, self.lists_unreached, now)
     }
 
     fn forward(&self, latest: Option<&Latest>, now: Time) -> Option<RehearsedAction> {

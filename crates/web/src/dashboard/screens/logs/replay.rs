@@ -26,21 +26,12 @@ struct Question {
 }
 
 impl Question {
-    /// The actions that the code would come to.
-    fn actions(&self) -> Vec<&RehearsedAction> {
-        let ran_to_its_end = self.forecast.outcome != RehearsalOutcome::Unknown;
-        let actions = self.forecast.actions.iter();
-        actions
-            .filter(|it| it.change != Change::Dropped || !ran_to_its_end)
-            .collect()
-    }
-
     fn completed(&self) -> Vec<&Action> {
-        let before = (self.actions().into_iter()).filter(|it| it.change != Change::New);
-        let actions = before.map(|it| &it.action);
-        actions
-            .filter(|it| it.write && !matches!(it.status, ActionStatus::Failed))
-            .collect()
+        let is_completed = |it: &&RehearsedAction| {
+            it.change == Change::Changed || it.action.status == ActionStatus::Completed
+        };
+        let actions = self.forecast.actions.iter().filter(is_completed);
+        actions.map(|it| &it.action).filter(|it| it.write).collect()
     }
 
     fn unknown(&self) -> Vec<&Action> {
