@@ -1,0 +1,37 @@
+//! A hook's code, beside its latest run.
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect, Response};
+use rehook_model::api::{Hook, Run};
+
+use super::{can_edit, latest_runs};
+use crate::dashboard::{View, render};
+use crate::extract::Path;
+use crate::problem::Refusal;
+
+#[derive(Template)]
+#[template(path = "hooks/code.html")]
+struct Code {
+    can_edit: bool,
+    view: View,
+    hook: Hook,
+    latest: Option<Run>,
+}
+
+pub(super) async fn show(view: View, Path(name): Path<String>) -> Result<Response, Refusal> {
+    if view.engine.any_hook(&view.caller, &name).await?.removed {
+        return Ok(Redirect::to(&format!("/hooks/{name}/logs")).into_response());
+    }
+    let hook = view.engine.hook(&view.caller, &name).await?;
+    let latest = match latest_runs(&view, &hook, 1).await?.pop() {
+        Some(run) => Some(view.engine.run(&view.caller, &run.id.to_string()).await?),
+        None => None,
+    };
+    let page = Code {
+        can_edit: can_edit(&view, &hook),
+        view,
+        hook,
+        latest,
+    };
+    Ok(render(page).into_response())
+}

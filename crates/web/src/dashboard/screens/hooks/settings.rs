@@ -1,0 +1,66 @@
+//! The forms for a new hook, and for a hook's settings.
+
+use askama::Template;
+use rehook_model::api::Hook;
+
+use super::can_edit;
+use crate::dashboard::{Screen, View, render};
+use crate::extract::Path;
+use crate::problem::Refusal;
+
+const FIRST_CODE: &str = r#"import type { Context, Event } from "rehook";
+
+export default async function (event: Event, ctx: Context) {
+  console.log(`got ${event.type}`, event.resourceId);
+}
+"#;
+
+#[derive(Template)]
+#[template(path = "hooks/new.html")]
+struct New {
+    view: View,
+    sources: Vec<String>,
+    code: &'static str,
+}
+
+#[derive(Template)]
+#[template(path = "hooks/settings.html")]
+struct Settings {
+    can_edit: bool,
+    view: View,
+    hook: Hook,
+    sources: Vec<String>,
+}
+
+impl Settings {
+    fn retry(&self) -> String {
+        match &self.hook.retry {
+            None => String::new(),
+            Some(delays) if delays.is_empty() => "off".to_owned(),
+            Some(delays) => Vec::from_iter(delays.iter().map(ToString::to_string)).join(", "),
+        }
+    }
+}
+
+async fn sources(view: &View) -> Result<Vec<String>, Refusal> {
+    Ok(view.engine.source_names(&view.caller).await?)
+}
+
+pub(super) async fn new(view: View) -> Screen {
+    view.require("PUT", "/api/hooks/{hook}")?;
+    render(New {
+        sources: sources(&view).await?,
+        view,
+        code: FIRST_CODE,
+    })
+}
+
+pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
+    let hook = view.engine.hook(&view.caller, &name).await?;
+    render(Settings {
+        can_edit: can_edit(&view, &hook),
+        sources: sources(&view).await?,
+        view,
+        hook,
+    })
+}

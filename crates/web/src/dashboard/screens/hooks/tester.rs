@@ -1,0 +1,120 @@
+//! The Tester's form, and the result of one test.
+
+use askama::Template;
+use rehook_engine::Error;
+use rehook_model::api::{Event, Hook, RehearsedRun, Run, TestRequest};
+
+use super::{can_edit, latest_runs};
+use crate::dashboard::payload::Payload;
+use crate::dashboard::{Screen, View, render, words};
+use crate::extract::{Input, Path};
+use crate::problem::Refusal;
+
+const RECENT_RUNS: usize = 10;
+/// A textarea with more is too slow to type in.
+const MOST_EDITABLE_BYTES: u64 = 1_000_000;
+
+enum Data {
+    Editable(String),
+    /// It can be tested only as it is stored.
+    Fixed(Payload),
+}
+
+#[derive(Template)]
+#[template(path = "hooks/tester.html")]
+struct Tester {
+    can_edit: bool,
+    view: View,
+    hook: Hook,
+    recent: Vec<Run>,
+    event: Option<Event>,
+    /// Why the event that the address names is not loaded.
+    trouble: Option<String>,
+    data: Data,
+}
+
+impl Tester {
+    /// The event's, or else one that the hook is likely to get.
+    fn event_type(&self) -> &str {
+        let stored = self.event.as_ref().map(|it| &it.event_type);
+        let latest = self.recent.first().map(|it| &it.event_type);
+        let topic = self.hook.topics.iter().find(|it| !it.contains('*'));
+        stored.or(topic).or(latest).map_or("", String::as_str)
+    }
+
+    fn account(&self) -> &str {
+        let stored = self.event.as_ref().and_then(|it| it.account.as_deref());
+        stored.unwrap_or_default()
+    }
+}
+
+async fn data_of(view: &View, event: &Event) -> Result<Data, Refusal> {
+    if event.size <= MOST_EDITABLE_BYTES && !event.erased && !event.expired {
+        let id = event.id.to_string();
+        let (_, body) = view.engine.event_body(&view.caller, &id).await?;
+        if let Some(json) = str::from_utf8(&body).ok().filter(|it| words::is_json(it)) {
+            return Ok(Data::Editable(words::pretty_start(json)));
+        }
+    }
+    Ok(Data::Fixed(Payload::load(view, event.id).await?))
+}
+
+pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
+    let hook = view.engine.hook(&view.caller, &name).await?;
+    let (event, trouble) = match view.param("eventId").trim() {
+        "" => (None, None),
+        id => match view.engine.event(&view.caller, id).await {
+            Ok(event) => (Some(event), None),
+            Err(Error::Problem(problem)) => (None, Some(words::sentence(&problem.detail))),
+            Err(error) => return Err(error.into()),
+        },
+    };
+    let data = match &event {
+        Some(event) => data_of(&view, event).await?,
+        None => Data::Editable("{}".to_owned()),
+    };
+    let recent = latest_runs(&view, &hook, RECENT_RUNS).await?;
+    render(Tester {
+        can_edit: can_edit(&view, &hook),
+        view,
+        hook,
+        recent,
+        event,
+        trouble,
+        data,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "hooks/tested.html")]
+struct Tested {
+    view: View,
+    run: RehearsedRun,
+    live: bool,
+    live_reads: bool,
+    is_draft: bool,
+    /// Where it threw, if that is in the draft.
+    line: Option<u32>,
+}
+
+pub(super) async fn run(
+    view: View,
+    Path(name): Path<String>,
+    Input(request): Input<TestRequest>,
+) -> Screen {
+    view.require("POST", "/api/hooks/{hook}/test")?;
+    let (live, live_reads, is_draft) = (request.live, request.live_reads, request.code.is_some());
+    let script = view.engine.any_hook(&view.caller, &name).await?.script;
+    let run = view.engine.test(&view.caller, &name, request).await?;
+    let place = run.error.as_ref().and_then(|error| error.location.as_ref());
+    let place = place.filter(|it| is_draft && Some(&it.file) == script.as_ref());
+    let line = place.map(|it| it.line);
+    render(Tested {
+        view,
+        run,
+        live,
+        live_reads,
+        is_draft,
+        line,
+    })
+}

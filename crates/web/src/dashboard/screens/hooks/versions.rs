@@ -1,0 +1,66 @@
+//! A hook's versions, and what one of them changed.
+
+use askama::Template;
+use rehook_model::api::{Hook, Page, Paging, Version, VersionDiff};
+use serde_json::Value;
+
+use crate::dashboard::{Screen, View, address, render};
+use crate::extract::Path;
+
+const ROWS_IN_A_PAGE: usize = 20;
+
+#[derive(Template)]
+#[template(path = "hooks/versions.html")]
+struct Versions {
+    view: View,
+    hook: Hook,
+    versions: Page<Version>,
+    shown: Version,
+    diff: VersionDiff,
+}
+
+impl Versions {
+    fn link(&self, to: &Version) -> String {
+        let (cursor, version) = (self.view.param("cursor"), to.version.to_string());
+        address(&self.view.path, [("cursor", cursor), ("version", &version)])
+    }
+
+    /// The body of the PUT that goes back to the version shown, if the viewer can.
+    fn restoring(&self) -> Option<Value> {
+        let hook = &self.hook;
+        let is_earlier = !hook.from_files && self.shown.version != hook.version;
+        if !self.view.is_admin() || !(is_earlier || hook.removed) {
+            return None;
+        }
+        let mut body = self.shown.settings.clone()?;
+        // Left out, they are kept. Given, they would erase for good a secret that was added since.
+        body.remove("secrets");
+        body.remove("signingSecret");
+        let current = if hook.removed { 0 } else { hook.version };
+        body.insert("version".to_owned(), current.into());
+        Some(body.into())
+    }
+}
+
+pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
+    let (engine, caller, mut query) = (&view.engine, &view.caller, view.params()?);
+    let page = Paging {
+        limit: ROWS_IN_A_PAGE,
+        before: query.take("cursor")?,
+    };
+    let asked: Option<i64> = query.take("version")?;
+    query.finish()?;
+    let hook = engine.any_hook(caller, &name).await?;
+    let versions = engine.hook_versions(caller, &name, page).await?;
+    let first = versions.items.first().map_or(hook.version, |it| it.version);
+    let number = asked.unwrap_or(first).to_string();
+    let shown = engine.hook_version(caller, &name, &number).await?;
+    let diff = engine.hook_diff(caller, &name, &shown).await?;
+    render(Versions {
+        view,
+        hook,
+        versions,
+        shown,
+        diff,
+    })
+}
