@@ -13,6 +13,7 @@ use crate::problem::Refusal;
 const MOST_BYTES: usize = 1_000_000;
 const MOST_ITEMS: usize = 100;
 const MOST_BINARY_BYTES: usize = 256;
+const LINES_IN_A_BLOCK: usize = 200;
 
 #[derive(Template)]
 #[template(path = "runs/payload.html")]
@@ -60,14 +61,27 @@ impl Payload {
             Some((_, count)) => Some(format!("{MOST_ITEMS} of {} items", words::number(count))),
             None => None,
         };
+        let is_json = match serde_json::from_str::<IgnoredAny>(start) {
+            Ok(_) => true,
+            Err(error) => error.is_eof() && start.len() < text.len(),
+        };
         Self {
-            text: Some(match words::is_json(text) {
+            text: Some(match is_json {
                 true => words::pretty_start(start),
                 false => start.to_owned(),
             }),
             note: cut.map(|it| format!("This preview is cut at {it}. A replay uses it all.")),
         }
     }
+}
+
+/// The browser lays out only the blocks that are in sight.
+fn blocks(text: &str) -> impl Iterator<Item = &str> {
+    let mut lines = 0;
+    text.split_inclusive(move |letter| {
+        lines += usize::from(letter == '\n');
+        letter == '\n' && lines % LINES_IN_A_BLOCK == 0
+    })
 }
 
 fn hex_lines(bytes: &[u8]) -> String {
@@ -125,6 +139,14 @@ mod tests {
         let cut = Payload::of("€".repeat(MOST_BYTES).as_bytes());
         assert!(cut.note.unwrap().contains("1 MB of 3.0 MB"));
         assert_eq!(cut.text.unwrap().len(), MOST_BYTES - 1);
+    }
+
+    #[test]
+    fn json_is_laid_out_though_cut_and_broken_json_is_not() {
+        let long = format!(r#"{{"a":"{}"}}"#, "b".repeat(MOST_BYTES));
+        let cut = Payload::of(long.as_bytes()).text.unwrap();
+        assert!(cut.starts_with("{\n  \"a\": \"b"));
+        assert_eq!(Payload::of(b"[1,  2").text.unwrap(), "[1,  2");
     }
 
     #[test]

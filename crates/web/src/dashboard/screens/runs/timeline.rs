@@ -2,17 +2,21 @@
 
 use std::collections::HashMap;
 
+use rehook_model::RunError;
 use rehook_model::api::{Action, Attempt, Run, Step};
 
 const MOST_ROWS: usize = 200;
 const MOST_BYTES: usize = 1_000_000;
 
-/// Each has its place in its list, which stays the same as the run goes on.
+/// A step or an action has its place in its list, which stays the same as the run goes on.
 #[derive(Clone, Copy)]
 pub(super) enum Row<'a> {
     Attempt(&'a Attempt),
     Step(usize, &'a Step),
-    Action(usize, &'a Action),
+    /// With whether its step is above it. A step that was entered again is listed only in its last attempt.
+    Action(usize, &'a Action, bool),
+    /// An attempt's error, where it is not the run's own.
+    Error(u32, &'a RunError),
 }
 
 impl Row<'_> {
@@ -20,15 +24,16 @@ impl Row<'_> {
         match self {
             Self::Attempt(attempt) => attempt.number,
             Self::Step(_, step) => step.attempt,
-            Self::Action(_, action) => action.attempt,
+            Self::Action(_, action, _) => action.attempt,
+            Self::Error(attempt, _) => *attempt,
         }
     }
 
     fn bytes(&self) -> usize {
         match self {
-            Self::Attempt(_) => 0,
+            Self::Attempt(_) | Self::Error(..) => 0,
             Self::Step(_, step) => step.output.as_ref().map_or(0, |it| it.get().len()),
-            Self::Action(_, action) => {
+            Self::Action(_, action, _) => {
                 action.request.body.len() + action.reply.as_ref().map_or(0, |it| it.body.len())
             }
         }
@@ -52,10 +57,17 @@ pub(super) fn rows(run: &Run) -> Vec<Row<'_>> {
         let own = (action.step.as_ref()).and_then(|name| places.get(&(action.attempt, name)));
         let due = own.map_or(earlier, |place| place + 1).max(listed);
         rows.extend(steps[listed..due].iter().map(step_row));
-        rows.push(Row::Action(index, action));
+        rows.push(Row::Action(index, action, own.is_some()));
         listed = due;
     }
     rows.extend(steps[listed..].iter().map(step_row));
+    for attempt in run.attempts.iter().flatten() {
+        let error = attempt
+            .error
+            .as_ref()
+            .filter(|_| attempt.error != run.error);
+        rows.extend(error.map(|error| Row::Error(attempt.number, error)));
+    }
     rows.sort_by_key(Row::attempt);
     rows
 }

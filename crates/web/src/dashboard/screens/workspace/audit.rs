@@ -50,6 +50,15 @@ fn deed(entry: &AuditEntry) -> String {
     known.to_owned()
 }
 
+/// A single team never has to see its workspace's name.
+fn target_name(entry: &AuditEntry) -> &str {
+    match entry.action.as_str() {
+        "deploy" => "project",
+        "plan.set" => "plan",
+        _ => &entry.target,
+    }
+}
+
 /// The page of whatever has this id.
 fn page_of(id: &str) -> Option<String> {
     let lists = [
