@@ -2,7 +2,7 @@
 
 use console::{Style, style};
 use rehook_model::RunError;
-use rehook_model::api::{Receipt, Recovery, Unknown};
+use rehook_model::api::{Receipt, Recovery, Tone};
 
 use super::{heading, more, recovery};
 use crate::context::Context;
@@ -28,7 +28,19 @@ pub fn show(context: &Context, ended: &Recovery) {
     events(receipt, "in the window");
     causes(context, ended, receipt);
     unknown(receipt);
-    verdict(ended, receipt);
+    if let Some((tone, verdict)) = ended.verdict("above") {
+        say!("\n{}", tone_style(tone).apply_to(verdict));
+    }
+}
+
+fn tone_style(tone: Tone) -> Style {
+    match tone {
+        Tone::Good => Style::new().green(),
+        Tone::Plain => Style::new(),
+        Tone::Busy => Style::new().cyan(),
+        Tone::Warn => Style::new().yellow(),
+        Tone::Bad => Style::new().red(),
+    }
 }
 
 pub fn failure(ended: &Recovery) {
@@ -39,43 +51,10 @@ pub fn failure(ended: &Recovery) {
 
 pub fn events(receipt: &Receipt, when: &str) {
     heading(&format!("{} {when}", count(receipt.total, "event")));
-    let (all, plain) = (receipt.events, Style::new());
-    let (good, open, bad) = (
-        Style::new().green(),
-        Style::new().cyan(),
-        Style::new().red(),
-    );
-    let rows = [
-        (all.succeeded, "arrived and succeeded", &good),
-        (
-            all.released,
-            "released from quarantine, and succeeded",
-            &good,
-        ),
-        (
-            all.recovered,
-            "recovered from the provider, and succeeded",
-            &good,
-        ),
-        (all.retried, "retried or replayed, and succeeded", &good),
-        (
-            all.superseded,
-            "superseded by a newer event, so not sent",
-            &plain,
-        ),
-        (
-            all.late_duplicates,
-            "came after being recovered, so not run twice",
-            &plain,
-        ),
-        (all.no_hook, "matched no hook", &plain),
-        (all.cancelled, "cancelled", &plain),
-        (all.under_way, "still under way", &open),
-        (all.still_failing, "still failing", &bad),
-    ];
     let mut table = Table::indented();
-    for (events, words, style) in rows.into_iter().filter(|(events, ..)| *events > 0) {
-        table.row([Cell::count(events), Cell::styled(words, style.clone())]);
+    for line in receipt.events.lines() {
+        let words = Cell::styled(line.words, tone_style(line.tone));
+        table.row([Cell::count(line.events), words]);
     }
     table.print();
 }
@@ -109,54 +88,16 @@ pub fn causes(context: &Context, recovery: &Recovery, receipt: &Receipt) {
     more(2, groups.len().saturating_sub(CAUSES_SHOWN), "cause");
 }
 
-/// What a message is about, less the names that it gives itself.
-pub fn subject<const N: usize>(source: &str, names: [Option<&str>; N], message: &str) -> String {
-    let names = names
-        .into_iter()
-        .flatten()
-        .filter(|name| !message.contains(name));
-    let all: Vec<&str> = [source].into_iter().chain(names).collect();
-    one_line(&format!("{}:", all.join(", ")))
-}
-
 pub fn unknown(receipt: &Receipt) {
     if receipt.unknown.is_empty() {
         return;
     }
     heading("What cannot be known");
-    let is_alike = |a: &Unknown, b: &Unknown| (a.code, &a.source) == (b.code, &b.source);
-    for alike in receipt.unknown.chunk_by(is_alike) {
+    for alike in receipt.unknown_by_cause() {
         for each in alike.iter().take(UNKNOWNS_SHOWN) {
-            let names = [each.account.as_deref(), each.event_type.as_deref()];
-            let subject = style(subject(&each.source, names, &each.message)).yellow();
+            let subject = style(one_line(&each.subject())).yellow();
             say!("  {subject} {}", excerpt(&each.message, 400));
         }
         more(2, alike.len().saturating_sub(UNKNOWNS_SHOWN), "such note");
     }
-}
-
-/// The last line, which is the one that people read.
-fn verdict(ended: &Recovery, receipt: &Receipt) {
-    let mut findings = ended.sources.iter().flat_map(|it| &it.subscriptions);
-    let (failing, under_way) = (receipt.events.still_failing, receipt.events.under_way);
-    let line = if failing > 0 {
-        let events = count(failing, "event");
-        style(format!(
-            "{events} still failing. Mend the cause and recover again: what has succeeded is not repeated."
-        ))
-        .red()
-    } else if findings.any(|finding| !finding.repaired) {
-        style("No run is failing, but a subscription needs mending: see above.".to_owned()).red()
-    } else if under_way > 0 {
-        let events = count(under_way, "event");
-        style(format!(
-            "Nothing is failing, with {events} still under way."
-        ))
-        .cyan()
-    } else if !receipt.unknown.is_empty() {
-        style("Nothing is failing, but events may be missing: see above.".to_owned()).yellow()
-    } else {
-        style("Nothing is failing, and nothing is missing.".to_owned()).green()
-    };
-    say!("\n{line}");
 }
