@@ -100,6 +100,23 @@ pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Ve
     )
 }
 
+/// Up to `limit` names that come after `after` and have `part` in them, in order.
+pub fn names(
+    tx: &mut Tx<'_>,
+    source: SourceId,
+    part: &str,
+    after: &str,
+    limit: usize,
+) -> Result<Vec<String>> {
+    // Unlike LIKE, this gives no character a meaning.
+    let some = sql!(
+        "SELECT name FROM accounts
+         WHERE source_id = ?1 AND name > ?2 AND (CAST(?3 AS TEXT) = '' OR REPLACE(name, ?3, '') <> name)
+         ORDER BY name LIMIT ?4"
+    );
+    tx.all(some, &params![source, after, part, limit], |row| row.get())
+}
+
 /// The encrypted settings of every account that was added through the API.
 pub fn configs(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, String, Vec<u8>)>> {
     let all = sql!("SELECT source_id, name, config FROM accounts WHERE config IS NOT NULL");

@@ -4,6 +4,7 @@
 //! a window for each account and type, and the `job` reads those in turns. Nothing else is kept while it
 //! runs: recovering a gap twice is impossible, so after a crash it simply begins again.
 
+mod accounts;
 mod gaps;
 mod job;
 mod outcome;

@@ -1,0 +1,60 @@
+//! A source's accounts, and their credentials.
+
+use askama::Template;
+use rehook_model::Time;
+use rehook_model::api::{Account, Page, Source};
+
+use super::fields::{self, Field, Kind};
+use crate::dashboard::{Screen, View, render, words};
+use crate::extract::Path;
+
+const ACCOUNTS_IN_A_PAGE: usize = 25;
+
+#[derive(Template)]
+#[template(path = "sources/accounts.html")]
+struct List {
+    view: View,
+    source: Source,
+    accounts: Page<Account>,
+}
+
+/// That of the type which is furthest behind.
+fn complete_through(account: &Account) -> Option<Time> {
+    account.complete_through.values().copied().min().flatten()
+}
+
+pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
+    let (engine, caller) = (&view.engine, &view.caller);
+    let (part, after) = (view.param("q"), view.param("cursor"));
+    let (source, accounts) = tokio::try_join!(
+        engine.source(caller, &name),
+        engine.find_accounts(caller, &name, part, after, ACCOUNTS_IN_A_PAGE),
+    )?;
+    render(List {
+        view,
+        source,
+        accounts,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "sources/credentials.html")]
+struct Credentials {
+    source: String,
+    account: Option<String>,
+    fields: Vec<Field>,
+}
+
+pub(super) async fn credentials(view: View, Path(source): Path<String>) -> Screen {
+    view.require("PUT", "/api/sources/{source}/accounts/{account}")?;
+    let account = match view.param("account") {
+        "" => None,
+        name => Some(view.engine.account(&view.caller, &source, name).await?),
+    };
+    let (account, settings) = account.map(|it| (it.name, it.settings)).unzip();
+    render(Credentials {
+        source,
+        account,
+        fields: fields::of_account(&settings.unwrap_or_default()),
+    })
+}

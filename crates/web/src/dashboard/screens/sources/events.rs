@@ -1,0 +1,115 @@
+//! What a source has accepted, and what it has refused.
+
+use askama::Template;
+use rehook_model::api::{
+    Event, EventFilter, Page, Paging, Quarantine, Quarantined, Run, Searched, Source,
+};
+use rehook_model::{Filter, Time};
+
+use crate::dashboard::payload::Payload;
+use crate::dashboard::{Screen, View, render, words};
+use crate::extract::Path;
+
+#[derive(Template)]
+#[template(path = "sources/events.html")]
+struct List {
+    view: View,
+    source: Source,
+    filter: EventFilter,
+    events: Searched<Event>,
+}
+
+impl List {
+    fn is_filtered(&self) -> bool {
+        self.view.query.iter().any(|(name, _)| name != "cursor")
+    }
+
+    fn field(&self, at: &Option<Time>) -> String {
+        at.map(|at| self.view.field_value(at)).unwrap_or_default()
+    }
+}
+
+pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
+    let (page, mut query) = view.paging()?;
+    let filter = EventFilter {
+        source: Some(name.clone()),
+        event_type: query.take("type")?,
+        account: query.take("account")?,
+        resource_id: query.take("resourceId")?,
+        from: query.take("from")?,
+        to: query.take("to")?,
+    };
+    query.finish()?;
+    let (source, events) = tokio::try_join!(
+        view.engine.source(&view.caller, &name),
+        view.engine
+            .search_events(&view.caller, filter.clone(), page),
+    )?;
+    render(List {
+        view,
+        source,
+        filter,
+        events,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "sources/event.html")]
+struct One {
+    view: View,
+    event: Event,
+    payload: Payload,
+    runs: Page<Run>,
+}
+
+pub(super) async fn show(view: View, Path(id): Path<String>) -> Screen {
+    let event = view.engine.event(&view.caller, &id).await?;
+    let filter = Filter {
+        event_id: Some(event.id.to_string()),
+        ..Filter::default()
+    };
+    let latest = Paging {
+        limit: 20,
+        before: None,
+    };
+    let runs = view.engine.runs(&view.caller, None, filter, latest).await?;
+    let payload = Payload::load(&view, event.id).await?;
+    render(One {
+        view,
+        event,
+        payload,
+        runs,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "sources/quarantine.html")]
+struct Refused {
+    view: View,
+    source: Source,
+    quarantine: Quarantine,
+}
+
+impl Refused {
+    /// The reasons are long, and most deliveries share one.
+    fn one_of_each_code(&self) -> Vec<&Quarantined> {
+        let mut all: Vec<_> = self.quarantine.items.iter().collect();
+        all.sort_by_key(|it| &it.code);
+        all.dedup_by_key(|it| &it.code);
+        all
+    }
+}
+
+pub(super) async fn quarantine(view: View, Path(name): Path<String>) -> Screen {
+    let (page, rest) = view.paging()?;
+    rest.finish()?;
+    let (source, quarantine) = tokio::try_join!(
+        view.engine.source(&view.caller, &name),
+        view.engine.quarantine(&view.caller, &name, page),
+    )?;
+    render(Refused {
+        view,
+        source,
+        quarantine,
+    })
+}

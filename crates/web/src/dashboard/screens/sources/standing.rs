@@ -1,0 +1,119 @@
+//! The list of sources, and how one stands.
+
+use askama::Template;
+use http::HeaderMap;
+use http::header::HOST;
+use rehook_model::Time;
+use rehook_model::api::{Alert, AlertKind, AlertState, JobState, Paging, Reconciliation, Source};
+use rehook_model::config::ProviderKind;
+
+use crate::dashboard::{Screen, View, render, words};
+use crate::extract::Path;
+
+pub(super) fn provider_name(provider: &ProviderKind) -> String {
+    match provider {
+        ProviderKind::Github => "GitHub".to_owned(),
+        ProviderKind::Standard => "Standard Webhooks".to_owned(),
+        other => words::label(other.as_str()),
+    }
+}
+
+pub(crate) fn keeps_records(source: &Source) -> bool {
+    use ProviderKind::{Github, Shopify, Stripe};
+    matches!(source.provider, Shopify | Stripe | Github)
+}
+
+/// That of the type which is furthest behind.
+pub(crate) fn complete_through(source: &Source) -> Option<Time> {
+    source.complete_through.values().copied().min().flatten()
+}
+
+#[derive(Template)]
+#[template(path = "sources/list.html")]
+struct List {
+    view: View,
+    sources: Vec<Source>,
+    base: String,
+}
+
+pub(super) async fn list(view: View, headers: HeaderMap) -> Screen {
+    let sources = view.engine.sources(&view.caller).await?.items;
+    let base = base_url(&view, &headers);
+    render(List {
+        view,
+        sources,
+        base,
+    })
+}
+
+/// Without a `public_url`, the best guess is where the viewer has reached the server.
+fn base_url(view: &View, headers: &HeaderMap) -> String {
+    if let Some(url) = view.engine.public_url() {
+        return url.as_str().trim_end_matches('/').to_owned();
+    }
+    let is_secure = (headers.get("x-forwarded-proto")).is_some_and(|it| it == "https");
+    let scheme = if is_secure { "https" } else { "http" };
+    let host = headers.get(HOST).and_then(|it| it.to_str().ok());
+    host.map_or_else(String::new, |host| format!("{scheme}://{host}"))
+}
+
+#[derive(Template)]
+#[template(path = "sources/standing.html")]
+struct Standing {
+    view: View,
+    source: Source,
+    base: String,
+    hooks: Vec<String>,
+    alerts: Vec<Alert>,
+    /// The latest reconciliation that looked at the subscriptions.
+    check: Option<Reconciliation>,
+}
+
+impl Standing {
+    fn declares_no_subscription(&self) -> bool {
+        let first = (self.source.settings.get("subscriptions")).and_then(|list| list.get(0));
+        self.source.provider == ProviderKind::Shopify && first.is_none()
+    }
+
+    fn lacks_subscription(&self) -> bool {
+        (self.alerts.iter()).any(|it| it.kind == AlertKind::SubscriptionMissing)
+    }
+}
+
+fn latest<Id>(limit: usize) -> Paging<Id> {
+    Paging {
+        limit,
+        before: None,
+    }
+}
+
+pub(super) async fn show(view: View, Path(name): Path<String>, headers: HeaderMap) -> Screen {
+    use AlertKind::{
+        GapsFound, ReconcileFailed, SignatureFailures, SourceSilent, SubscriptionMissing,
+    };
+    let (engine, caller) = (&view.engine, &view.caller);
+    let (source, hooks, alerts, reconciliations) = tokio::try_join!(
+        engine.source(caller, &name),
+        engine.hooks(caller),
+        engine.alerts(caller, Some(AlertState::Open), latest(1_000)),
+        engine.reconciliations(caller, &name, latest(20)),
+    )?;
+    let hooks = (hooks.items.into_iter()).filter(|it| it.source.as_ref() == Some(&source.name));
+    let of_sources = [
+        SignatureFailures,
+        SourceSilent,
+        SubscriptionMissing,
+        GapsFound,
+        ReconcileFailed,
+    ];
+    let is_its = |it: &Alert| it.subject == source.name && of_sources.contains(&it.kind);
+    let has_looked = |it: &Reconciliation| !it.dry_run && it.state != JobState::Running;
+    render(Standing {
+        base: base_url(&view, &headers),
+        hooks: hooks.map(|it| it.name).collect(),
+        alerts: alerts.items.into_iter().filter(is_its).collect(),
+        check: reconciliations.items.into_iter().find(has_looked),
+        source,
+        view,
+    })
+}
