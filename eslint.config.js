@@ -22,7 +22,7 @@ export default [
     languageOptions: { globals: globals.browser },
   },
   {
-    files: ["tests/**/*.js"],
+    files: ["tests/**/*.js", "scripts/screenshots"],
     languageOptions: { globals: globals.node },
   },
 ];

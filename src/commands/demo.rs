@@ -84,7 +84,7 @@ pub async fn run(args: Args) -> Result {
 
 async fn welcome(api: &Client, url: &str, folder: &Path, in_the_way: &[&str]) -> Result {
     let link: Answer<SignInLink> = api.post(&["sign-in-links"], &json!({})).await?;
-    let link = open::address(api, &link.value);
+    let link = open::address(api, &link.value) + "?next=/?range=day";
     let answer = json!({ "url": url, "link": link, "folder": folder.to_string_lossy() });
     Answer::of(answer)?.show(|_| {
         say!("\nSign in: {}\n", style(&link).cyan().bold());

@@ -30,7 +30,7 @@ export default async function (event: Event, ctx: Context) {
     ctx.email.send({
       to: order.email,
       subject: `Order ${order.name} is on its way`,
-      text: `Your tracking number is ${tracking}.`,
+      text: `It has left our warehouse for ${address.city}.`,
     }),
   );
   return { tracking };

@@ -53,7 +53,10 @@ fn plot() -> Vec<(Duration, Turn)> {
     let orders = (0..).zip(ORDERS_BY_HOUR).flat_map(|(hour, count)| {
         // Each hour begins a little later, so what is scheduled hours after one order is due at another.
         let start = (HOUR + Duration::from_secs(7)) * hour;
-        (0..count).map(move |nth| (start + HOUR * nth / count, Turn::Order))
+        (0..count).map(move |nth| {
+            let uneven_tenths = nth * 10 + nth * nth * 7 % 10;
+            (start + HOUR * uneven_tenths / (count * 10), Turn::Order)
+        })
     });
     let mishaps = MISHAPS.map(|(ago, turn)| (HISTORY - Duration::from_secs(ago * 60), turn));
     let mut turns: Vec<_> = orders.chain(mishaps).collect();

@@ -63,6 +63,8 @@ impl<E: Effects> Runner<'_, E> {
         let is_news = !execution.is_retracing() || turn.end.is_some();
         for line in turn.logs.into_iter().filter(|_| is_news) {
             execution.record(Record::Log(LogLine {
+                // The sandbox reads the system's clock, which the demo's is behind.
+                at_ms: line.at_ms.min(self.now().ms()),
                 message: masker.mask(line.message),
                 ..line
             }));
