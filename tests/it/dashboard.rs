@@ -133,6 +133,14 @@ fn pages_of_records(app: &App) -> Vec<String> {
     ];
     let tabs = ["", "/logs", "/settings", "/versions", "/tester"];
     pages.extend(tabs.map(|tab| format!("/hooks/app{tab}")));
+    let tabs = [
+        "events",
+        "quarantine",
+        "accounts?q=acme",
+        "reconciliations",
+        "settings",
+    ];
+    pages.extend(tabs.map(|tab| format!("/sources/shop/{tab}")));
     pages
 }
 
