@@ -104,8 +104,39 @@ pub fn hooks_with_work(tx: &mut Tx<'_>, now: Time) -> Result<Vec<HookId>> {
                  OR EXISTS (SELECT 1 FROM queue
                             WHERE hook_id = h.id AND node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes))
                  OR EXISTS (SELECT 1 FROM batches WHERE hook_id = h.id AND active = 1)
-                 OR h.pace LIKE '%_at%'"),
+                 OR h.pace LIKE '%!_at\":%' ESCAPE '!'"),
         &params![now],
         |row| row.get(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use rehook_model::pace::Pace;
+
+    use super::*;
+    use crate::db::tests::{empty_postgres, empty_sqlite};
+
+    fn only_a_destination_that_is_down_is_work(tx: &mut Tx<'_>) {
+        let add = "INSERT INTO hooks (id, workspace_id, name, version, config, from_files, deleted, pace)
+                   VALUES (?1, 1, 'hook-' || ?1, 1, '', 0, 0, ?2)";
+        for failures in [0, 1, 5] {
+            let mut pace = Pace::default();
+            (0..failures).for_each(|_| pace.failed("data.example", Time::default()));
+            let pace = serde_json::to_string(&pace).unwrap();
+            tx.execute(add, &params![HookId(failures), &pace]).unwrap();
+        }
+        assert_eq!(hooks_with_work(tx, Time::default()).unwrap(), [HookId(5)]);
+    }
+
+    #[test]
+    fn only_a_destination_that_is_down_is_work_on_sqlite() {
+        only_a_destination_that_is_down_is_work(&mut Tx(&mut empty_sqlite()));
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL: run scripts/test"]
+    fn only_a_destination_that_is_down_is_work_on_postgres() {
+        only_a_destination_that_is_down_is_work(&mut Tx(&mut empty_postgres()));
+    }
 }
