@@ -73,6 +73,15 @@ impl Engine {
         Ok(Page::whole(hooks.map(|hook| hook_view(hook)).collect()))
     }
 
+    /// The first `limit`, which is far cheaper than [`hooks`](Self::hooks) when there are many.
+    pub async fn hook_names(&self, caller: &Caller, limit: usize) -> Result<Vec<String>> {
+        let catalog = self.fresh_catalog().await?;
+        let hooks = catalog
+            .hooks_of(catalog.workspace(caller.workspace)?)
+            .filter(|hook| !hook.row.deleted);
+        Ok(hooks.take(limit).map(|it| it.row.name.clone()).collect())
+    }
+
     pub async fn hook(&self, caller: &Caller, name: &str) -> Result<api::Hook> {
         let hook = self
             .fresh_catalog()

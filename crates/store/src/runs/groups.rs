@@ -16,7 +16,8 @@ const CAPS: [u64; 3] = [10_000, 1_000, 100];
 const MOST_ENTRIES: u64 = 100_000;
 /// A hook with more groups than this has the others found among its newest runs.
 const MOST_GROUPS_OF_A_HOOK: usize = 20;
-const MOST_GROUPS: usize = 1_000;
+const MOST_GROUPS: usize = 300;
+const MOST_HOOKS: usize = 30;
 const NEWEST_RUNS: usize = 2_000;
 
 fn read(row: &mut Row<'_>) -> Result<ErrorGroup> {
@@ -72,9 +73,43 @@ fn first_groups(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<Vec<(HookId, String
     next_groups(tx, &starts)
 }
 
+/// The newest `?2` unresolved runs of hook `?1`, followed by other hooks' if it has fewer. With an equality,
+/// PostgreSQL may choose to sort all of them.
+macro_rules! newest_unresolved {
+    ($columns:literal) => {
+        concat!(
+            "(SELECT ",
+            $columns,
+            " FROM runs WHERE hook_id <= ?1 AND error_group IS NOT NULL
+              ORDER BY hook_id DESC, id DESC LIMIT ?2) AS newest WHERE hook_id = ?1"
+        )
+    };
+}
+
+/// The first group of each hook that has one. Of too many hooks, it keeps those that have failed most often lately.
+fn worst_hooks(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<Vec<(HookId, String)>> {
+    let mut failing = first_groups(tx, hooks)?;
+    if failing.len() > MOST_HOOKS {
+        let sample = MOST_ENTRIES / 2 / failing.len() as u64 + 1;
+        let ranks = tx.all_each(
+            sql!(
+                "SELECT hook_id, COUNT(*), MIN(id) FROM ",
+                newest_unresolved!("hook_id, id"),
+                " GROUP BY hook_id"
+            ),
+            failing.iter().map(|(hook, _)| params![*hook, sample]),
+            |row| Ok((row.get()?, (row.get()?, row.get()?))),
+        )?;
+        let ranks: HashMap<HookId, (u64, RunId)> = ranks.into_iter().collect();
+        failing.sort_by_key(|(hook, _)| Reverse(ranks.get(hook)));
+        failing.truncate(MOST_HOOKS);
+    }
+    Ok(failing)
+}
+
 /// Steps from group to group in the index, however many runs each has.
 fn find_groups(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<BTreeSet<(HookId, String)>> {
-    let (mut found, mut next) = (BTreeSet::new(), first_groups(tx, hooks)?);
+    let (mut found, mut next) = (BTreeSet::new(), worst_hooks(tx, hooks)?);
     for _ in 0..MOST_GROUPS_OF_A_HOOK {
         if found.len() + next.len() > MOST_GROUPS {
             break;
@@ -84,11 +119,13 @@ fn find_groups(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<BTreeSet<(HookId, St
     }
     let share = NEWEST_RUNS.div_ceil(next.len().max(1));
     let commonest = tx.all_each(
-        sql!("SELECT hook_id, error_group
-              FROM (SELECT hook_id, error_group FROM runs WHERE hook_id = ?1 AND error_group IS NOT NULL
-                    ORDER BY id DESC LIMIT ?2) AS newest
-              GROUP BY hook_id, error_group ORDER BY COUNT(*) DESC LIMIT ?3"),
-        next.iter().map(|(hook, _)| params![*hook, share, share.div_ceil(20)]),
+        sql!(
+            "SELECT hook_id, error_group FROM ",
+            newest_unresolved!("hook_id, error_group"),
+            " GROUP BY hook_id, error_group ORDER BY COUNT(*) DESC LIMIT ?3"
+        ),
+        next.iter()
+            .map(|(hook, _)| params![*hook, share, share.div_ceil(20)]),
         |row| Ok((row.get()?, row.get()?)),
     )?;
     found.extend(commonest);

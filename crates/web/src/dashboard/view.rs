@@ -82,13 +82,12 @@ impl View {
         };
         let (workspaces, hooks, alerts) = tokio::try_join!(
             engine.workspaces(&caller),
-            engine.hooks(&caller),
+            engine.hook_names(&caller, HOOKS_IN_FRAME),
             engine.alerts(&caller, Some(AlertState::Open), open),
         )?;
         let own = (workspaces.items.iter()).find(|it| it.name == caller.workspace_name());
         let zone = cookies::get(&request.headers, "rehook_zone");
         let query = Query::of(&request.uri).0.into_iter();
-        let hooks = hooks.items.into_iter().take(HOOKS_IN_FRAME);
         Ok(Self(Arc::new(Frame {
             plan: own
                 .ok_or_else(|| Problem::not_found("such workspace"))?
@@ -102,7 +101,7 @@ impl View {
             theme: cookies::theme(&request.headers),
             pass,
             workspaces: workspaces.items.into_iter().map(|it| it.name).collect(),
-            hooks: hooks.map(|hook| hook.name).collect(),
+            hooks,
             open_alerts: alerts.items.len(),
             engine,
             caller,

@@ -11,6 +11,10 @@ use crate::runs::{count, error_groups, largest_error_groups, list, unresolved_by
 
 const START: Time = Time::from_ms(1_800_000_000_000);
 const HOOKS: [HookId; 3] = [HookId(1), HookId(2), HookId(3)];
+const INSERT_RUN: &str = "INSERT INTO runs (id, event_id, hook_id, status, origin, type, account, error_group, error_code,
+                                  error_message, updated_at, attempt, epoch, whole_state, erased, recovered,
+                                  skip_completed, has_failed_actions, usage, depth)
+                VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?7, 0, 1, 1, 0, 0, 0, 0, ?1 % 2, 0, 0)";
 
 /// In bursts, with long silences between them.
 fn fill(tx: &mut Tx<'_>, random: &mut StdRng) {
@@ -36,11 +40,7 @@ fn fill(tx: &mut Tx<'_>, random: &mut StdRng) {
         let (event_type, account, group) = (word(), word(), (status == 5).then(word));
         params![id, hook, status, origin, event_type, account, group]
     });
-    let runs = "INSERT INTO runs (id, event_id, hook_id, status, origin, type, account, error_group, error_code,
-                                  error_message, updated_at, attempt, epoch, whole_state, erased, recovered,
-                                  skip_completed, has_failed_actions, usage, depth)
-                VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?7, 0, 1, 1, 0, 0, 0, 0, ?1 % 2, 0, 0)";
-    tx.execute_each(runs, rows).unwrap();
+    tx.execute_each(INSERT_RUN, rows).unwrap();
 }
 
 fn any_selection(random: &mut StdRng) -> Selection {
@@ -121,6 +121,24 @@ fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
         let sum = exact.iter().map(|group| group.count).sum();
         assert_eq!(unresolved[&hook], RoughCount::new(sum, true));
     }
+
+    // One large group stands out among many hooks, and among many groups of its own hook that sort before it.
+    let crowd = (10..60).map(|hook| (hook, "a".to_owned()));
+    let singles = (0..100).map(|group| (7, format!("a{group}")));
+    let failures: Vec<_> = crowd
+        .chain(singles)
+        .chain(vec![(7, "z".to_owned()); 1_500])
+        .collect();
+    let rows = (1i64..).zip(&failures);
+    let rows =
+        rows.map(|(id, (hook, group))| params![id, HookId(*hook), 5i64, 0i64, "a", "a", group]);
+    tx.execute_each(INSERT_RUN, rows).unwrap();
+    let largest = largest_error_groups(tx, &Vec::from_iter((1..60).map(HookId)), 5).unwrap();
+    let (hook, group, count) = &largest[0];
+    assert_eq!(
+        (*hook, group.id.as_str(), *count),
+        (HookId(7), "z", RoughCount::new(1_500, true))
+    );
 }
 
 #[test]
