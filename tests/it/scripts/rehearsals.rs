@@ -8,6 +8,7 @@ use crate::harness::{App, Database, Reply, on_both_databases, text};
 on_both_databases!(
     a_rehearsal_tells_each_change_and_sends_and_bills_nothing,
     a_throw_after_a_placeholder_is_unknown_until_reads_are_let_through,
+    a_write_that_is_just_as_it_was_refused_passes_and_says_so,
     a_retry_batch_resumes_each_run_at_its_own_step,
     a_rehearsal_foretells_exactly_what_a_skip_completed_batch_sends,
 );
@@ -81,6 +82,23 @@ fn a_throw_after_a_placeholder_is_unknown_until_reads_are_let_through(database: 
     );
     assert_eq!(app.paths(), ["/stock", "/stock"]);
     assert_eq!(app.get("/api/usage").ok()["actions"], 1);
+}
+
+fn a_write_that_is_just_as_it_was_refused_passes_and_says_so(database: Database) {
+    let old = r#"await post("/tag"); await post("/ship", { zip: 1 });"#;
+    let app = serve(database, "", old);
+    app.receiver.answer_in_turn("/ship", [Reply::status(422)]);
+    let failed = app.play(json!({}), "failed");
+    let run = &rehearse(&app, json!({}))["runs"][0];
+    assert_eq!(run["outcome"], "passes");
+    assert_eq!(
+        each(&run["actions"], "failedBefore"),
+        json!([null, failed["error"]["message"]])
+    );
+
+    let code = script(&old.replace("zip", "postal_code")).replace("${RECEIVER}", &app.receiver.url);
+    let run = &rehearse(&app, json!({ "code": code }))["runs"][0];
+    assert_eq!(each(&run["actions"], "failedBefore"), json!([null, null]));
 }
 
 const STEPS: [&str; 3] = ["/reserve", "/charge", "/ship"];
