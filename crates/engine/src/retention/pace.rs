@@ -10,7 +10,7 @@ use rehook_store::{Tx, retention};
 use crate::engine::Core;
 use crate::{Engine, Result};
 
-const SHORTEST_STEP: Duration = Duration::from_micros(700);
+const SHORTEST_STEP: Duration = Duration::from_micros(450);
 const LONGEST_STEP: Duration = Duration::from_millis(8);
 const FEWEST_ITEMS: usize = 8;
 const MOST_ITEMS: usize = 1_000;
@@ -67,10 +67,10 @@ impl Pace {
         } else if items >= self.items {
             self.items = (self.items * 9 / 8).min(MOST_ITEMS);
         }
-        // Twice as long as it held the writer, which also spreads out the checkpoints that its pages cause.
+        // Three times as long as it held the writer, which also spreads out the checkpoints that its pages cause.
         // The wait for the next turn is a rest too.
         let held = asked.elapsed().saturating_sub(waited);
-        let rest = held.saturating_sub(self.wait * 2) * 2;
+        let rest = held.saturating_sub(self.wait * 2) * 3;
         if !rest.is_zero() {
             tokio::time::sleep(rest).await;
         }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use flume::{Receiver, Sender};
 use rusqlite::OpenFlags;
@@ -20,15 +20,21 @@ use crate::{Error, Result};
 
 /// In pages.
 const LOG_TO_START: i32 = 1_500;
-const SHORT_TAIL: i32 = 100;
+/// Syncing a copy slows the commits beside it, the more the larger it is. A writer with time to spare has them small.
+const LOG_TO_START_WHEN_QUIET: i32 = 200;
+const SHORT_TAIL: i32 = 50;
 const MOST_ROUNDS: usize = 4;
 /// How long commits may be held up for the sake of an empty log.
 const PATIENCE: Duration = Duration::from_millis(20);
 
 pub(super) struct Checkpoints {
     log_pages: Arc<AtomicI32>,
-    /// The size of the log at which to begin again; raised while a long read keeps it from starting over.
-    threshold: i32,
+    /// The size of the log after the last copy, for as long as a read keeps it from starting over.
+    copied: i32,
+    /// Since the last copy began: when, and how long the writer has been at work.
+    since: Instant,
+    worked: Duration,
+    work_began: Instant,
     is_copying: bool,
     start: Sender<()>,
     done: Receiver<()>,
@@ -83,7 +89,10 @@ impl Checkpoints {
         })?;
         Ok(Self {
             log_pages,
-            threshold: LOG_TO_START,
+            copied: 0,
+            since: Instant::now(),
+            worked: Duration::ZERO,
+            work_began: Instant::now(),
             is_copying: false,
             start,
             done,
@@ -91,15 +100,25 @@ impl Checkpoints {
         })
     }
 
+    pub fn before_commit(&mut self) {
+        self.work_began = Instant::now();
+    }
+
     pub fn after_commit(&mut self, writer: &mut Sqlite) {
         let pages = self.log_pages.load(Ordering::Relaxed);
-        if pages < LOG_TO_START {
-            self.threshold = LOG_TO_START;
+        if pages < self.copied {
+            self.copied = 0;
         }
+        self.worked += self.work_began.elapsed();
+        let enough = match self.worked < self.since.elapsed() / 2 {
+            true => LOG_TO_START_WHEN_QUIET,
+            false => LOG_TO_START,
+        };
         if self.done.try_recv().is_ok() {
             copy(writer);
-            (self.is_copying, self.threshold) = (false, pages + LOG_TO_START / 4);
-        } else if !self.is_copying && pages >= self.threshold {
+            (self.is_copying, self.copied) = (false, pages);
+        } else if !self.is_copying && pages >= enough.max(self.copied + enough / 4) {
+            (self.since, self.worked) = (Instant::now(), Duration::ZERO);
             self.is_copying = self.start.send(()).is_ok();
         }
     }
