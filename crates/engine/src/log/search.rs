@@ -32,21 +32,6 @@ impl Engine {
         .await
     }
 
-    pub async fn count_runs_roughly(
-        &self,
-        caller: &Caller,
-        hook: Option<String>,
-        filter: Filter,
-    ) -> Result<RoughCount> {
-        let workspace = caller.workspace;
-        self.read(move |core, tx| {
-            let (catalog, now) = (core.fresh_catalog(tx)?, core.clock.now());
-            let selection = catalog.selection(tx, workspace, hook.as_deref(), filter, now)?;
-            Ok(runs::count_roughly(tx, &selection, MOST_RUNS)?)
-        })
-        .await
-    }
-
     pub async fn search_events(
         &self,
         caller: &Caller,

@@ -17,7 +17,7 @@ pub use self::chains::{
 };
 pub use self::groups::{error_groups, largest_error_groups, unresolved_by_hook};
 pub use self::list::{Listed, count, get, list};
-pub use self::search::{count_roughly, search};
+pub use self::search::search;
 pub(crate) use self::selection::Conditions;
 pub use self::selection::Selection;
 use crate::tx::sql;

@@ -9,7 +9,7 @@ mod tests;
 use std::ops::Range;
 
 use rehook_model::RunId;
-use rehook_model::api::{Paging, RoughCount};
+use rehook_model::api::Paging;
 
 use super::index::Index;
 use super::list::{Listed, listed};
@@ -179,25 +179,4 @@ pub fn search(
     }
     let stop = (!left.is_empty()).then_some(RunId(left.end));
     Ok((listed(tx, &found)?, stop))
-}
-
-/// Exact if some index has no more than `most` entries for the filter.
-pub fn count_roughly(tx: &mut Tx<'_>, selection: &Selection, most: u64) -> Result<RoughCount> {
-    keep_to_indexes(tx)?;
-    let ids = selection.ids();
-    let mut search = Search {
-        tx,
-        selection,
-        most,
-    };
-    let narrow = search.narrow_index(&ids)?.map(|(index, _)| index);
-    let index = narrow.unwrap_or(selection.indexes()[0]);
-    let (matches, all) = search.conditions(Some(index), &ids)?;
-    let sql = format!(
-        "SELECT COUNT(hit) FROM (SELECT CASE WHEN {matches} THEN 1 END AS hit FROM {} WHERE {} LIMIT {most}) AS entries",
-        index.table(search.tx),
-        all.sql()
-    );
-    let found = search.tx.first(&sql, &all.params, |row| row.get())?;
-    Ok(RoughCount::new(found.unwrap_or(0), narrow.is_some()))
 }

@@ -1,13 +1,14 @@
-//! Whatever it leaves unexamined in one step, a search agrees with the exact list and count.
+//! Whatever it leaves unexamined in one step, a search agrees with the exact list.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use rehook_model::api::RoughCount;
 use rehook_model::{Filter, HookId, Time, WorkspaceId};
 
 use super::*;
 use crate::db::tests::{empty_postgres, empty_sqlite};
-use crate::runs::{count, error_groups, largest_error_groups, list, unresolved_by_hook};
+use crate::runs::{error_groups, largest_error_groups, list, unresolved_by_hook};
 
 const START: Time = Time::from_ms(1_800_000_000_000);
 const HOOKS: [HookId; 3] = [HookId(1), HookId(2), HookId(3)];
@@ -75,7 +76,7 @@ fn any_selection(random: &mut StdRng) -> Selection {
 fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
     let mut random = StdRng::seed_from_u64(8);
     fill(tx, &mut random);
-    let (mut short_pages, mut rough_counts) = (0, 0);
+    let mut short_pages = 0;
     for _ in 0..60 {
         let (selection, most) = (any_selection(&mut random), random.random_range(10..60));
         let mut page = Paging {
@@ -100,17 +101,8 @@ fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
             Vec::from_iter(exact.iter().map(|it| it.run.id)),
             "{selection:?}"
         );
-        let (rough, exact) = (
-            count_roughly(tx, &selection, most).unwrap(),
-            count(tx, &selection).unwrap(),
-        );
-        assert!(
-            rough.count == exact || (!rough.is_exact && rough.count < exact),
-            "{selection:?}"
-        );
-        rough_counts += usize::from(!rough.is_exact);
     }
-    assert!(short_pages > 0 && (1..60).contains(&rough_counts));
+    assert!(short_pages > 0);
 
     let unresolved = unresolved_by_hook(tx, &HOOKS).unwrap();
     for hook in HOOKS {
