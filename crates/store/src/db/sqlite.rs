@@ -110,6 +110,7 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
     spawn("store-writer", move || {
         let mut gathering = LONGEST_GATHERING;
         for first in &jobs {
+            checkpoints.before_commit();
             let mut taken = vec![first];
             let ended = db.commit(&mut taken, &jobs, &mut gathering);
             db.roll_back();
@@ -130,7 +131,7 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
 }
 
 /// Keeps a second server out for as long as the file is held.
-fn lock(database: &Path) -> Result<File> {
+pub(super) fn lock(database: &Path) -> Result<File> {
     let path = database.with_extension("lock");
     let cannot = |error| Error::Open(format!("cannot lock {}: {error}", path.display()));
     let file = File::create(&path).map_err(cannot)?;
