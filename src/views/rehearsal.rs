@@ -17,6 +17,7 @@ pub fn report(hook: &str, request: &RehearsalRequest, rehearsal: &Rehearsal) {
         return say!("\nNothing to rehearse.");
     }
     outcomes(rehearsal);
+    failed_before(rehearsal);
     action_counts(rehearsal);
     causes("Failures, by cause", rehearsal, RehearsalOutcome::Fails);
     causes(
@@ -94,6 +95,26 @@ fn outcomes(rehearsal: &Rehearsal) {
         });
     }
     table.print();
+}
+
+fn failed_before(rehearsal: &Rehearsal) {
+    let groups = rehearsal.failed_before();
+    each_group(
+        "The same request failed before",
+        &groups,
+        "cause",
+        |group| {
+            let line = format!("{} × {}", number(group.count), group.example);
+            say!(
+                "  {}  {}",
+                style(excerpt(&line, 200)).yellow(),
+                example(group.run)
+            );
+        },
+    );
+    if !groups.is_empty() {
+        say!("  {}", RehearsedRun::ASSUMES_SUCCESS);
+    }
 }
 
 fn action_counts(rehearsal: &Rehearsal) {

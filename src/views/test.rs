@@ -5,6 +5,7 @@ use rehook_model::api::{RehearsalOutcome, RehearsedRun};
 
 use super::{Detail, diff, heading, journal};
 use crate::output::say;
+use crate::output::text::one_line;
 
 pub fn result(run: &RehearsedRun, is_live: bool, detail: Detail) {
     let verdict = match run.outcome {
@@ -20,6 +21,14 @@ pub fn result(run: &RehearsedRun, is_live: bool, detail: Detail) {
         say!(
             "It threw after an action got a placeholder for its reply. --live-reads sends reads, and --live sends everything."
         );
+    }
+    let failures = run.failed_before();
+    if !failures.is_empty() {
+        heading("The same request failed before");
+        for error in failures {
+            say!("  {}", style(one_line(error)).yellow());
+        }
+        say!("  {}", RehearsedRun::ASSUMES_SUCCESS);
     }
     if let Some(error) = &run.error {
         heading("Error");

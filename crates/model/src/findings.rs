@@ -58,6 +58,13 @@ impl Rehearsal {
         })
     }
 
+    /// The writes that would be sent just as they were when they failed, by cause.
+    pub fn failed_before(&self) -> Vec<Finding<'_, String>> {
+        let actions = self.with(Change::New);
+        let errors = actions.filter_map(|(run, it)| Some((run, it.failed_before.as_ref()?)));
+        grouped(errors, |message| RunError::new("", message).pattern())
+    }
+
     /// The actions with this change, such as "37 emails, 37 POST wms.example.com".
     pub fn targets_in_words(&self, change: Change) -> String {
         let groups = grouped(self.with(change), |it| (it.action.kind, &it.action.target));
@@ -72,6 +79,19 @@ impl Rehearsal {
         let runs = self.runs.iter();
         runs.flat_map(|run| run.actions.iter().map(move |action| (run, action)))
             .filter(move |(_, action)| action.change == change)
+    }
+}
+
+impl RehearsedRun {
+    /// Follows the errors of writes that failed before.
+    pub const ASSUMES_SUCCESS: &str = "A rehearsal takes every write to succeed. Unless the cause is mended, a real one fails again.";
+
+    /// The errors of the writes that would be sent just as they were when they failed.
+    pub fn failed_before(&self) -> Vec<&str> {
+        let actions = self.actions.iter();
+        actions
+            .filter_map(|it| it.failed_before.as_deref())
+            .collect()
     }
 }
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rehook_model::api::{ActionStatus, Change, RehearsalOutcome, RehearsedAction, RehearsedRun};
-use rehook_model::journal::{Execution, History, Outcome, Permit, action_view, to_json};
+use rehook_model::journal::{Execution, History, Key, Outcome, Permit, action_view, to_json};
 use rehook_model::script::{Answer, Op, OpId, Reply};
 use rehook_model::{RunId, Time};
 use tokio::time::Instant;
@@ -21,15 +21,17 @@ pub(super) struct Pretence {
     live_reads: bool,
     asked: Vec<OpId>,
     permitted: HashMap<OpId, Permit>,
+    failed_writes: HashMap<Key, String>,
 }
 
 impl Pretence {
-    pub fn new(world: Arc<World>, live_reads: bool) -> Self {
+    pub fn new(world: Arc<World>, live_reads: bool, failed_writes: HashMap<Key, String>) -> Self {
         Self {
             world,
             live_reads,
             asked: Vec::new(),
             permitted: HashMap::new(),
+            failed_writes,
         }
     }
 
@@ -83,6 +85,7 @@ impl Pretence {
         actions.extend(dropped.map(|action| RehearsedAction {
             change: Change::Dropped,
             diff: None,
+            failed_before: None,
             action,
         }));
         RehearsedRun {
@@ -103,6 +106,7 @@ impl Pretence {
             return Some(RehearsedAction {
                 change: Change::Same,
                 diff: None,
+                failed_before: None,
                 action: rehook_model::api::Action {
                     reused: true,
                     ..action
@@ -123,6 +127,8 @@ impl Pretence {
             } else {
                 Change::New
             },
+            failed_before: (self.failed_writes.get(&permit.key).cloned())
+                .filter(|_| diff.is_none()),
             diff,
             action,
         })

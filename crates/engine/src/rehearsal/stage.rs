@@ -10,7 +10,8 @@ use rehook_model::api::{
 use rehook_model::eligibility::Refusal;
 use rehook_model::event::{Delivery, Facts};
 use rehook_model::journal::{
-    Ask, Begin, Class, Consent, Description, Execution, Forwarded, Journal, OnChange, action_view,
+    Ask, Begin, Class, Consent, Description, Execution, Forwarded, Journal, OnChange, Record,
+    action_view,
 };
 use rehook_model::script::{Program, Scope, ScriptEvent, ScriptRun};
 use rehook_model::{EventId, Origin, RunId, SourceId, Time};
@@ -43,7 +44,7 @@ pub(super) struct Scene {
     pub source: Option<SourceId>,
     pub facts: Facts,
     pub delivery: Delivery,
-    pub chain: Option<(Latest, Journal)>,
+    pub chain: Option<(Latest, Vec<Record>)>,
 }
 
 impl Engine {
@@ -126,7 +127,7 @@ impl Stage {
                     .into_values()
                     .next()
                     .unwrap_or_default();
-                chain = Some((latest, Journal::fold(records.unpack()?)));
+                chain = Some((latest, records.unpack()?));
             }
             let facts = Facts {
                 event_type: event.event_type,
@@ -155,7 +156,8 @@ impl Stage {
             chain,
         } = scene;
         let (core, now) = (&self.engine.core, self.engine.core.clock.now());
-        let (latest, journal) = chain.unzip();
+        let (latest, records) = chain.unzip();
+        let records = records.unwrap_or_default();
         let report = RehearsedRun {
             run_id: latest.as_ref().map(|latest| latest.standing.id),
             event_id: event,
@@ -169,7 +171,10 @@ impl Stage {
         };
         let Some(script) = &self.script else {
             return RehearsedRun {
-                actions: self.forward(latest.as_ref(), now).into_iter().collect(),
+                actions: self
+                    .forward(latest.as_ref(), &records, now)
+                    .into_iter()
+                    .collect(),
                 ..report
             };
         };
@@ -214,12 +219,10 @@ impl Stage {
             at: now,
             consent,
         };
-        let execution = Execution::begin(
-            journal.unwrap_or_default(),
-            begin,
-            policy(core, &self.hook, OnChange::Report),
-        );
-        let mut pretence = Pretence::new(world.clone(), self.live_reads);
+        let journal = Journal::fold(records);
+        let mut pretence = Pretence::new(world.clone(), self.live_reads, journal.failed_writes());
+        let execution =
+            Execution::begin(journal, begin, policy(core, &self.hook, OnChange::Report));
         let start = start_of(&self.hook, event, delivery, about, seed);
         let (stop, execution) = Runner::new(&world, &mut pretence)
             .run(script, start, execution)
@@ -227,8 +230,18 @@ impl Stage {
         pretence.report(report, id, stop, execution, self.lists_unreached, now)
     }
 
-    fn forward(&self, latest: Option<&Latest>, now: Time) -> Option<RehearsedAction> {
+    fn forward(
+        &self,
+        latest: Option<&Latest>,
+        records: &[Record],
+        now: Time,
+    ) -> Option<RehearsedAction> {
         let url = public_form(self.hook.forward.as_ref()?);
+        let last = records.iter().rev().find_map(|record| match record {
+            Record::Forwarded(sent) => Some(sent),
+            _ => None,
+        });
+        let error = (last.filter(|sent| sent.url == url)).and_then(|sent| sent.error.as_ref());
         let (kind, target) = (ActionKind::Forward, Forwarded::target(&url));
         let request = ActionRequest {
             method: "POST".to_owned(),
@@ -265,6 +278,7 @@ impl Stage {
                 Change::New
             },
             diff: None,
+            failed_before: (error.filter(|_| !action.reused)).map(|it| it.message.clone()),
             action,
         })
     }

@@ -123,6 +123,7 @@ pub(super) fn report(run: Run) -> RehearsedRun {
         .map(|action| RehearsedAction {
             change: Change::New,
             diff: None,
+            failed_before: None,
             action,
         });
     RehearsedRun {

@@ -109,6 +109,8 @@ pub struct RehearsedAction {
     pub change: Change,
     /// For a changed write: a unified diff from what was sent to what would be.
     pub diff: Option<String>,
+    /// This same write failed when it was last sent, with this error. The outcome assumes that it now succeeds.
+    pub failed_before: Option<String>,
     #[serde(flatten)]
     pub action: Action,
 }

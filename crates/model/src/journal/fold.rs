@@ -1,6 +1,6 @@
 //! Folds records into what is known.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::entry::{Entry, Position};
 use super::{Begin, Issued, Key, Record};
@@ -176,6 +176,18 @@ impl Journal {
                 kind,
                 target: target.clone(),
                 count,
+            })
+            .collect()
+    }
+
+    /// The writes that are known to have failed, each with its error.
+    pub fn failed_writes(&self) -> HashMap<Key, String> {
+        let entries = self.known.entries.iter();
+        let writes = entries.filter(|(_, entry)| entry.ask.class.writes() && !entry.is_unknown());
+        writes
+            .filter_map(|(key, entry)| {
+                let failure = entry.outcome.as_ref()?.failure.as_ref()?;
+                Some((*key, failure.message.clone()))
             })
             .collect()
     }
