@@ -12,6 +12,21 @@ test("the demo's three things to try end with every order handled", async (t) =>
   await page.getByRole("heading", { name: "Overview" }).waitFor();
   await assertSound(page);
 
+  const failedBefore = page.locator(".notice", { hasText: "The same request failed before" });
+  await page.goto("/hooks/fulfil/logs?status=failed&replay=1");
+  await press("Rehearse");
+  assert.match(await failedBefore.innerText(), /\d+ × POST \S+ answered 422/);
+  await page.keyboard.press("Escape");
+  await follow("Debug");
+  await press("Run test");
+  assert.match(await failedBefore.innerText(), /shipments answered 422/);
+  for (const [hook, status] of Object.entries({ fulfil: 422, accounting: 503 })) {
+    const warning = new RegExp(`same request failed before\\s+.*answered ${status}`);
+    const [{ eventId }] = await app.runs(`hook=${hook}&status=failed`);
+    assert.match(app.rehook("rehearse", "--hook", hook, "--status", "failed"), warning);
+    assert.match(app.rehook("test", hook, "--event", eventId), warning);
+  }
+
   await page.goto("/hooks/fulfil");
   const code = page.getByRole("textbox", { name: "Code" });
   await code.fill((await code.inputValue()).replace("zip:", "postal_code:"));

@@ -139,6 +139,10 @@ export class App {
   /**
    * A page at `path`, signed in. The test fails if the page logs an error, but for the browser's own line about
    * an answer whose status is among `refusals`.
+   *
+   * @param {string} path
+   * @param {{ token?: string, refusals?: number[], signIn?: boolean } & import("playwright-core").BrowserContextOptions} [options]
+   * @returns {Promise<import("playwright-core").Page>}
    */
   async open(path, { token = this.token, refusals = [], signIn = true, ...options } = {}) {
     browser ??= chromium.launch({

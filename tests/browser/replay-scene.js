@@ -34,3 +34,9 @@ export function hold(app) {
   app.receiver.answer = () => released;
   return release;
 }
+
+/** Has the dialog of one run wait for its rehearsal, however slow the machine is. */
+export const awaitRehearsals = (page) =>
+  page.route(/\/(replay|retry)\?then=/, (route) =>
+    route.continue({ url: `${route.request().url()}&wait=1` }),
+  );

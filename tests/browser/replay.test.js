@@ -2,11 +2,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { App, MARKUP, assertSound, eventually } from "./harness.js";
-import { button, fulfilling, paths, putHook } from "./replay-scene.js";
+import { awaitRehearsals, button, fulfilling, paths, putHook } from "./replay-scene.js";
 
 test("a replay asks first, names what is completed, can skip it, and appears at the top", async (t) => {
   const app = await fulfilling(t, { failed: 1 });
-  const page = await app.open("/hooks/fulfil/logs");
+  const page = await app.open("/hooks/fulfil/logs?status=failed");
+  await awaitRehearsals(page);
   await button(page, "Replay run").click();
   const dialog = page.getByRole("dialog");
   const warning = dialog.locator(".notice", { hasText: "Already completed" });
@@ -14,6 +15,8 @@ test("a replay asks first, names what is completed, can skip it, and appears at 
   assert.doesNotMatch(await warning.innerText(), /shipments/);
   assert.match(await dialog.innerText(), /invoice\s+ship[^]*invoices\s+Will be sent again/);
   assert.match(await dialog.locator(".replay-payload pre").innerText(), /class=injected/);
+  assert.match(await dialog.innerText(), /same request failed before\s+POST \S+ answered 422/);
+  assert.equal(await page.locator(":focus").innerText(), "Replay run");
   await assertSound(page);
   assert.deepEqual(paths(app), []);
 
@@ -22,6 +25,7 @@ test("a replay asks first, names what is completed, can skip it, and appears at 
   const top = page.locator("tbody tr").first();
   await top.getByText("Succeeded").waitFor();
   assert.deepEqual(paths(app), ["/shipments"]);
+  await page.getByText("kept at the top, whatever the filters").waitFor();
   await top.getByRole("link", { name: "Replayed" }).hover();
   await page.getByRole("tooltip").getByText("A replay of run_").waitFor();
 
@@ -36,6 +40,7 @@ test("a write that may have happened, or that has changed, is sent only with con
   const app = await fulfilling(t, { failed: 1, status: 504 });
   await putHook(app, { invoice: "{ order: id, currency: 'EUR' }" });
   const page = await app.open("/hooks/fulfil/logs");
+  await awaitRehearsals(page);
   const dialog = page.getByRole("dialog");
   await button(page, "Replay run").click();
   await button(dialog, "Retry instead").click();
@@ -96,12 +101,16 @@ test("the preview of a bulk event is cut, and its replay is whole", async (t) =>
 test("completed writes are named though a rehearsal stops short or is slow; a refusal says why", async (t) => {
   const script = `export default async ({ data }, ctx) => {
     if (ctx.run.isTest && data.id === 1) throw new Error("no token");
-    if (ctx.run.isTest) await new Promise((resolve) => setTimeout(resolve, 25_000));
+    if (ctx.run.isTest) await new Promise((resolve) => setTimeout(resolve, 3_000_000));
     await ctx.http.post("\${RECEIVER}/invoices", data);
   }`;
-  const app = await App.start(t, '[hooks.bill]\nsource = "shop"\nscript = "bill.js"', {
-    "bill.js": script,
-  });
+  const app = await App.start(
+    t,
+    '[hooks.bill]\nsource = "shop"\nscript = "bill.js"\ntimeout = "5m"',
+    {
+      "bill.js": script,
+    },
+  );
   const [{ id }] = [await app.deliver({ id: 1 }), await app.deliver({ id: 2 })];
   await app.settle();
   const page = await app.open("/hooks/bill/logs");
@@ -114,8 +123,10 @@ test("completed writes are named though a rehearsal stops short or is slow; a re
     return shown;
   };
   const warning = /Already completed[^]*invoices\s+Skip completed actions/;
-  assert.match(await ask(1, "Read-only"), warning);
-  assert.match(await ask(0, "took too long to rehearse"), warning);
+  await awaitRehearsals(page);
+  assert.match(await ask(1, "In a rehearsal it fails"), warning);
+  await page.unrouteAll();
+  assert.match(await ask(0, "Wait for a rehearsal"), warning);
   await app.api("DELETE", `/api/events/${id}`);
   assert.match(await ask(1, "cannot be replayed"), /erased/);
 });

@@ -4,6 +4,7 @@
 // | `data-confirm="…?"`       | Asks first |
 // | `data-done="…"`           | Says this afterwards |
 // | `data-go="/runs/{id}"`    | Goes there afterwards, with fields of the answer filled in; by default the page refreshes |
+// | `data-pin`                | Puts the answer's id in the address, as `pinned` |
 // | `data-dialog="/…"`        | Opens what the server renders there |
 // | `data-copy="…"`, `data-copy-from="/api/…"` | Copies this text, or that answer |
 // | `data-close`, `data-refresh` | Closes the dialog; refreshes the page |
@@ -70,20 +71,36 @@ export function fields(form) {
 function valueOf(input) {
   if (input.type === "checkbox") return input.checked;
   if (input.type === "number") return input.valueAsNumber;
-  if (input.type === "datetime-local") return new Date(input.value).toISOString();
-  return input.value.trim();
+  if (input.type !== "datetime-local") return input.value.trim();
+  const time = new Date(input.value);
+  const isUntouched = time.getTime() === Date.parse(input.defaultValue);
+  return (isUntouched && input.dataset.instant) || time.toISOString();
+}
+
+/**
+ * Leaves the page. It ends only if the page is shown again, so that a button stays busy while the next one loads.
+ *
+ * @param {string} url
+ */
+export function goTo(url) {
+  location.assign(url);
+  return new Promise((resolve) => addEventListener("pageshow", resolve, { once: true }));
 }
 
 /** @param {HTMLElement} element */
 async function call(element) {
-  const { call = "", body = "{}", confirm, done, go } = element.dataset;
+  const { call = "", body = "{}", confirm, done, go, pin } = element.dataset;
   const label = element.ariaLabel ?? element.textContent.trim();
   if (confirm && !(await ask(confirm, element.matches("form") ? "Continue" : label))) return;
   const [method = "", url = ""] = call.split(" ");
   const typed = element instanceof HTMLFormElement ? fields(element) : {};
   const answer = await api(method, url, { ...JSON.parse(body), ...typed });
-  if (go)
-    return location.assign(go.replace(/{(\w+)}/g, (_, key) => encodeURIComponent(answer[key])));
+  if (go) return goTo(go.replace(/{(\w+)}/g, (_, key) => encodeURIComponent(answer[key])));
+  if (pin !== undefined) {
+    const here = new URL(location.href);
+    here.searchParams.set("pinned", answer.id);
+    history.replaceState(null, "", here);
+  }
   dialog.close();
   if (done) toast(done);
   await refresh();
@@ -98,6 +115,19 @@ export async function copy(text) {
   await Promise.all([blob, navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })])]);
   toast("Copied to the clipboard");
 }
+
+// The second click of a double click may land on a button that the first has brought there.
+document.addEventListener(
+  "click",
+  (event) => {
+    const acts = "button[data-call], dialog [type=submit], #question-yes";
+    if (event.detail < 2 || !(event.target instanceof Element && event.target.closest(acts)))
+      return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  },
+  true,
+);
 
 on("click", "button[data-call]", call);
 on("submit", "form[data-call]", call);

@@ -4,8 +4,12 @@
 
 import { rendered } from "./server.js";
 
+/** How long rows hold still after the pointer has moved over one's buttons. */
+const AIMING_MS = 2_000;
+
 let latest = 0;
 let timer = 0;
+let aimsUntil = 0;
 
 /**
  * Makes the children of `old` like those of `fresh`, leaving alone what has not changed, so that focus,
@@ -55,11 +59,14 @@ function update(old, fresh) {
 }
 
 /** Fetches the page again, and updates its live parts. */
-export async function refresh() {
+export const refresh = () => refreshUnless(() => false);
+
+/** @param {() => boolean} isHeld */
+async function refreshUnless(isHeld) {
   const mine = ++latest;
   try {
     const page = await rendered(location.href);
-    if (mine !== latest) return;
+    if (mine !== latest || isHeld()) return;
     for (const part of document.querySelectorAll("[data-live]")) {
       const fresh = page.querySelector(`#${CSS.escape(part.id)}`);
       if (fresh) update(part, fresh);
@@ -78,10 +85,14 @@ export function watch() {
 }
 
 async function look() {
-  const trouble = await refresh().catch((error) => error);
+  const trouble = await refreshUnless(() => Date.now() < aimsUntil).catch((error) => error);
   const stale = /** @type {HTMLElement} */ (document.getElementById("stale"));
   stale.hidden = !trouble;
   stale.textContent = trouble ? `This page is not up to date. ${trouble.message}.` : "";
 }
 
 document.addEventListener("visibilitychange", watch);
+document.addEventListener("pointermove", ({ target }) => {
+  const isAiming = target instanceof Element && target.closest("td.actions");
+  aimsUntil = isAiming ? Date.now() + AIMING_MS : 0;
+});

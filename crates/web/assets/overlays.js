@@ -10,6 +10,7 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 export const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
 
 let toastTimer = 0;
+let latest = 0;
 
 /**
  * @param {string} text
@@ -28,13 +29,25 @@ export function toast(text, tone = "good") {
 
 /**
  * Shows what the server renders at `url`, in place of whatever the dialog holds.
+ * A slow answer is dropped if another dialog has been asked for since, or this one closed.
  *
  * @param {string} url
+ * @returns {Promise<boolean>} Whether it is shown.
  */
 export async function openDialog(url) {
-  dialog.replaceChildren(...(await rendered(url)).childNodes);
-  if (dialog.open) dialog.querySelector("button")?.focus();
-  else dialog.showModal();
+  const [mine, wasOpen] = [++latest, dialog.open];
+  const content = await rendered(url);
+  if (mine !== latest || (wasOpen && !dialog.open)) return false;
+  dialog.replaceChildren(...content.childNodes);
+  if (!dialog.open) dialog.showModal();
+  focusDialog();
+  return true;
+}
+
+/** The title has the focus unless a field asks for it, so that a stray Enter presses nothing. */
+export function focusDialog() {
+  const first = dialog.querySelector("[autofocus]") ?? dialog.querySelector("h2");
+  if (first instanceof HTMLElement) first.focus();
 }
 
 /**

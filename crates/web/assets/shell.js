@@ -1,11 +1,11 @@
 // The frame around every page: its menu, its switches and its keys.
 
-import { on } from "./actions.js";
+import { fields, on } from "./actions.js";
 import { watch } from "./live.js";
 import { remember } from "./preferences.js";
 import { request } from "./server.js";
 
-on("click", ".menu", (button) => {
+on("click", ".menu, #dates", (button) => {
   button.ariaExpanded = String(button.ariaExpanded !== "true");
 });
 
@@ -29,12 +29,18 @@ on("change", "#workspace", (select) => {
 
 // A filter form leaves its empty fields out of the URL, and applies a choice at once. Text waits for Enter.
 on("submit", "form[data-filter]", (form) => {
-  const pairs = [...new FormData(form)].map(([name, value]) => [name, String(value).trim()]);
+  // Times go as instants, so that the address selects the same in every zone.
+  const pairs = Object.entries(fields(form)).filter(([, value]) => value !== false);
   const url = new URL(form.action);
-  url.search = String(new URLSearchParams(pairs.filter(([, value]) => value)));
+  url.search = String(new URLSearchParams(pairs.map(([name, value]) => [name, `${value}`])));
   location.assign(url);
 });
 on("change", "form[data-filter] :is(select, [type=checkbox])", (it) => it.form.requestSubmit());
+// Coming back to a page, the browser keeps the choice that led away from it, which the list does not follow.
+addEventListener("pageshow", ({ persisted }) => {
+  const form = document.querySelector("form[data-filter]");
+  if (persisted && form instanceof HTMLFormElement) form.reset();
+});
 
 /** @param {number} step */
 function moveToRow(step) {

@@ -13,13 +13,20 @@ use crate::{Caller, Engine, Result};
 const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Engine {
-    /// Rehearses the current code on the run's event. If that is slow, it gives what the run itself did, and `false`.
-    pub async fn forecast(&self, caller: &Caller, run: &Run) -> Result<(RehearsedRun, bool)> {
+    /// Rehearses the current code on the run's event. If that is slow, it gives what the run itself did, and `false`,
+    /// unless the caller `waits`.
+    pub async fn forecast(
+        &self,
+        caller: &Caller,
+        run: &Run,
+        waits: bool,
+    ) -> Result<(RehearsedRun, bool)> {
         let mut stage = Stage::set(self, caller, &run.hook, None, false, Origin::Replayed).await?;
         // With real replies the code may get further, so no completed write can go unmentioned.
         stage.lists_unreached = true;
         let play = stage.play_stored(run.event_id.to_string(), Some(run.id));
-        if let Ok(rehearsed) = tokio::time::timeout(PATIENCE, play).await {
+        let patience = if waits { Duration::MAX } else { PATIENCE };
+        if let Ok(rehearsed) = tokio::time::timeout(patience, play).await {
             return Ok((abridged(rehearsed?), true));
         }
         let mut recorded = tester::report(run.clone());

@@ -2,7 +2,7 @@
 
 import { attempt, fields, on } from "../actions.js";
 import { morph, refresh } from "../live.js";
-import { dialog, openDialog } from "../overlays.js";
+import { dialog, focusDialog, openDialog } from "../overlays.js";
 import { Problem, api, rendered } from "../server.js";
 
 /** Only the latest preview that was asked for is shown. */
@@ -46,7 +46,7 @@ async function preview(form, mode = requestOf(form).mode) {
     if (mine !== latest) return;
     form.dataset.request = fresh.dataset.request;
     morph(form, fresh);
-    if (!dialog.contains(document.activeElement)) form.querySelector("button")?.focus();
+    if (!dialog.contains(document.activeElement)) focusDialog();
   } catch (error) {
     if (!isProblem(error, "count_timeout")) throw error;
     form.querySelector("#bulk-timeout")?.toggleAttribute("hidden", false);
@@ -57,7 +57,7 @@ async function preview(form, mode = requestOf(form).mode) {
 
 /** @param {string} url */
 export async function openBulk(url) {
-  await openDialog(url);
+  if (!(await openDialog(url))) return;
   const form = dialog.querySelector("form[data-counting]");
   if (form instanceof HTMLFormElement) attempt(form, () => preview(form));
   else await refresh();

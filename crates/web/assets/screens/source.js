@@ -1,6 +1,6 @@
 // Saves the forms of sources and accounts, whose fields are named by their paths in the API's body.
 
-import { on } from "../actions.js";
+import { goTo, on } from "../actions.js";
 import { refresh } from "../live.js";
 import { dialog, toast } from "../overlays.js";
 import { api } from "../server.js";
@@ -65,7 +65,7 @@ on("submit", "form[data-settings]", async (form) => {
     const isTaken = body.version === 0 && error.problem?.code === "version_conflict";
     throw isTaken ? new Error(`A source named ${body.name} exists; choose another name`) : error;
   });
-  if (go) return location.assign(named(go));
+  if (go) return goTo(named(go));
   dialog.close();
   await refresh();
   // The fields then show what is stored, and no secret lingers in them.

@@ -20,6 +20,8 @@ struct List {
     filter: Filter,
     runs: Searched<Run>,
     banners: Vec<Batch>,
+    /// The first row is there only because the viewer has just started it.
+    has_pinned: bool,
 }
 
 impl List {
@@ -56,6 +58,7 @@ impl List {
 async fn list(view: View, hook: Option<Hook>) -> Screen {
     let (page, mut query) = view.paging()?;
     query.take::<String>("replay")?;
+    let pinned = query.take::<String>("pinned")?;
     let filter = filters::read(query)?;
     let (engine, caller) = (&view.engine, &view.caller);
     let name = hook.as_ref().map(|it| it.name.clone());
@@ -66,13 +69,22 @@ async fn list(view: View, hook: Option<Hook>) -> Screen {
     // Batches are read first: the list under one that has ended is then its last word.
     let mut banners = engine.batches(caller, name.clone(), recent).await?.items;
     banners.retain(|it| !it.dismissed && (hook.is_some() || it.state.is_active()));
-    let runs = (engine.search_runs(caller, name, filter.clone(), page)).await?;
+    let mut runs = (engine.search_runs(caller, name.clone(), filter.clone(), page)).await?;
+    let pinned = match pinned.filter(|id| runs.items.iter().all(|it| it.id.to_string() != *id)) {
+        // An address outlives its run, and should still give the list.
+        Some(id) => engine.run(caller, &id).await.ok(),
+        None => None,
+    };
+    let pinned = pinned.filter(|run| name.is_none_or(|name| name == run.hook));
+    let has_pinned = pinned.is_some();
+    runs.items.splice(..0, pinned);
     render(List {
         view,
         hook,
         filter,
         runs,
         banners,
+        has_pinned,
     })
 }
 

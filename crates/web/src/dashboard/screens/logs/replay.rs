@@ -97,7 +97,8 @@ async fn ask(view: View, id: &str, mode: Mode) -> Screen {
         id if id == run.id => run.clone(),
         id => engine.run(caller, &id.to_string()).await?,
     };
-    let (forecast, is_rehearsed) = engine.forecast(caller, &latest).await?;
+    let waits = !view.param("wait").is_empty();
+    let (forecast, is_rehearsed) = engine.forecast(caller, &latest, waits).await?;
     render(Question {
         payload: Payload::load(&view, run.event_id).await?,
         is_safe_to_rerun: engine.any_hook(caller, &run.hook).await?.safe_to_rerun,

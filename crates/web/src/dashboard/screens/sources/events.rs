@@ -1,10 +1,10 @@
 //! What a source has accepted, and what it has refused.
 
 use askama::Template;
+use rehook_model::Filter;
 use rehook_model::api::{
     Event, EventFilter, Page, Paging, Quarantine, Quarantined, Run, Searched, Source,
 };
-use rehook_model::{Filter, Time};
 
 use crate::dashboard::payload::Payload;
 use crate::dashboard::{Screen, View, render, words};
@@ -22,10 +22,6 @@ struct List {
 impl List {
     fn is_filtered(&self) -> bool {
         self.view.query.iter().any(|(name, _)| name != "cursor")
-    }
-
-    fn field(&self, at: &Option<Time>) -> String {
-        at.map(|at| self.view.field_value(at)).unwrap_or_default()
     }
 }
 
