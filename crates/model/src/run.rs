@@ -103,7 +103,11 @@ impl RunError {
             let word = piece
                 .trim_end_matches(|c| !is_in_word(c))
                 .trim_end_matches('.');
-            let is_host = pattern.ends_with("://");
+            let before = pattern
+                .strip_suffix(':')
+                .and_then(|it| it.rsplit_once("://"));
+            let is_port = before.is_some_and(|(_, host)| !host.contains(['/', ' ']));
+            let is_host = pattern.ends_with("://") || is_port;
             let is_status = pattern.ends_with("answered ") && word.len() == 3;
             let varies = word.contains(|c: char| c.is_ascii_digit() || c == '@');
             pattern.push_str(if varies && !is_host && !is_status {
@@ -140,6 +144,14 @@ mod tests {
         assert_eq!(
             RunError::new("x", "POST https://wms2.example/orders/17 answered 503").pattern(),
             "POST https://wms2.example/orders/… answered 503"
+        );
+    }
+
+    #[test]
+    fn a_port_is_part_of_its_host() {
+        assert_eq!(
+            RunError::new("x", "GET http://10.0.0.1:8080/a:17 failed at 09:30").pattern(),
+            "GET http://10.0.0.1:8080/a:… failed at …:…"
         );
     }
 
