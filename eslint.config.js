@@ -22,7 +22,7 @@ export default [
     languageOptions: { globals: globals.browser },
   },
   {
-    files: ["tests/**/*.js", "scripts/screenshots"],
+    files: ["tests/**/*.js", "scripts/screenshots.js"],
     languageOptions: { globals: globals.node },
   },
 ];

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
+// @ts-check
 // Photographs every screen and main dialog of the demo: light, dark, and 390 px wide.
 //
-//   scripts/screenshots FOLDER [PATTERN]
+//   scripts/screenshots.js FOLDER [PATTERN]
 //
 // PATTERN picks screens by name. The screen "readme" is written to docs/images/dashboard.png.
 // It needs `npm ci`, Chromium, and a debug build or REHOOK_BIN.
@@ -29,7 +30,7 @@ const LOOKS = /** @type {const} */ ([
 
 const [folder, pattern = ""] = process.argv.slice(2);
 if (!folder) {
-  console.error("usage: scripts/screenshots FOLDER [PATTERN]");
+  console.error("usage: scripts/screenshots.js FOLDER [PATTERN]");
   process.exit(2);
 }
 
@@ -57,6 +58,7 @@ async function theOutage(app, shoot) {
   const [failed] = await app.runs("hook=fulfil&status=failed");
   const [retried] = await app.runs("hook=accounting&status=failed");
   const [succeeded] = await app.runs("hook=fulfil&status=succeeded");
+  /** @type {Record<string, string>} */
   const screens = {
     readme: "/?range=day",
     overview: "/?range=day",
