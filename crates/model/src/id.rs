@@ -25,7 +25,7 @@ pub const NODE_NUMBERS: i64 = 1 << NODE_BITS;
 /// Makes ids that rise, even when the clock steps back.
 #[derive(Debug)]
 pub struct IdSource {
-    node: i64,
+    node: AtomicI64,
     /// The time and counter of the last id.
     last: AtomicI64,
 }
@@ -33,9 +33,15 @@ pub struct IdSource {
 impl IdSource {
     pub fn new(node: i64) -> Self {
         Self {
-            node: node % NODE_NUMBERS,
+            node: AtomicI64::new(node % NODE_NUMBERS),
             last: AtomicI64::new(0),
         }
+    }
+
+    /// Later ids have this node number. They skip a millisecond, so as to rise even if it is a lower one.
+    pub fn renumber(&self, node: i64) {
+        self.last.fetch_add(1 << COUNTER_BITS, Ordering::Relaxed);
+        self.node.store(node % NODE_NUMBERS, Ordering::Relaxed);
     }
 
     pub fn next<T: From<i64>>(&self, now: Time) -> T {
@@ -43,7 +49,8 @@ impl IdSource {
             .fetch_max(since_epoch(now) << COUNTER_BITS, Ordering::Relaxed);
         let tick = self.last.fetch_add(1, Ordering::Relaxed) + 1;
         let counter = tick & ((1 << COUNTER_BITS) - 1);
-        T::from((tick >> COUNTER_BITS) << TIME_SHIFT | self.node << COUNTER_BITS | counter)
+        let node = self.node.load(Ordering::Relaxed);
+        T::from((tick >> COUNTER_BITS) << TIME_SHIFT | node << COUNTER_BITS | counter)
     }
 }
 

@@ -28,9 +28,9 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-impl From<postgres::Error> for Error {
-    fn from(error: postgres::Error) -> Self {
-        if error.code() == Some(&postgres::error::SqlState::QUERY_CANCELED) {
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        if error.code() == Some(&tokio_postgres::error::SqlState::QUERY_CANCELED) {
             return Self::Deadline;
         }
         // A server error's detail can quote a row, so only its message is kept.

@@ -6,6 +6,7 @@
 pub mod accounts;
 pub mod alerts;
 pub mod audit;
+pub mod backup;
 pub mod batches;
 pub mod catalog;
 mod db;
@@ -22,6 +23,7 @@ pub mod quarantine;
 pub mod queue;
 pub mod reconciliations;
 pub mod recoveries;
+pub mod relay;
 pub mod retention;
 pub mod runs;
 pub mod sessions;
@@ -34,6 +36,7 @@ mod turns;
 mod tx;
 pub mod usage;
 mod value;
+pub mod vitals;
 
 pub use error::{Error, Result};
 pub use group::{Group, Work};

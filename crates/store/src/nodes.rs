@@ -36,32 +36,31 @@ fn lease_clock(tx: &mut Tx<'_>) -> Result<Time> {
     Ok(now.unwrap_or_default())
 }
 
-/// Enters this server under a number that no running one makes ids with.
+/// One unbroken stretch of a node's lease. The node's ids are made with its number, which no other living node has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Term(pub i64);
+
+/// Enters this server. Its first term has the same number as it has.
 pub fn join(tx: &mut Tx<'_>, lease: Duration) -> Result<NodeId> {
     if !tx.0.is_postgres() {
         // The lock file shows that every earlier server is gone.
         tx.execute(sql!("DELETE FROM nodes"), &[])?;
     }
-    agree_on(tx, "last_node", 0)?;
+    let term = next_term(tx)?;
     let expires_at = lease_clock(tx)? + lease;
+    enter(tx, NodeId(term.0), term, expires_at)?;
+    Ok(NodeId(term.0))
+}
+
+fn next_term(tx: &mut Tx<'_>) -> Result<Term> {
+    agree_on(tx, "last_node", 0)?;
+    let next = sql!("UPDATE meta SET value = value + 1 WHERE name = 'last_node' RETURNING value");
+    let twin = sql!("SELECT id FROM nodes WHERE term % ?1 = ?2");
     for _ in 0..NODE_NUMBERS {
-        let next =
-            sql!("UPDATE meta SET value = value + 1 WHERE name = 'last_node' RETURNING value");
-        let node = tx
-            .first(next, &[], |row| row.get::<i64>())?
-            .unwrap_or_default();
-        let twin = sql!("SELECT id FROM nodes WHERE id % ?1 = ?2");
-        if tx
-            .first(twin, &params![NODE_NUMBERS, node % NODE_NUMBERS], |row| {
-                row.get::<i64>()
-            })?
-            .is_none()
-        {
-            tx.execute(
-                sql!("INSERT INTO nodes (id, expires_at) VALUES (?1, ?2)"),
-                &params![node, expires_at],
-            )?;
-            return Ok(NodeId(node));
+        let term: i64 = tx.first(next, &[], |row| row.get())?.unwrap_or_default();
+        let number = params![NODE_NUMBERS, term % NODE_NUMBERS];
+        if tx.first(twin, &number, |row| row.get::<i64>())?.is_none() {
+            return Ok(Term(term));
         }
     }
     Err(Error::Open(format!(
@@ -69,19 +68,48 @@ pub fn join(tx: &mut Tx<'_>, lease: Duration) -> Result<NodeId> {
     )))
 }
 
-/// Extends this node's lease, and ends those that have run out.
-pub fn renew(tx: &mut Tx<'_>, node: NodeId, lease: Duration) -> Result<()> {
+fn enter(tx: &mut Tx<'_>, node: NodeId, term: Term, expires_at: Time) -> Result<()> {
+    let enter = sql!(
+        "INSERT INTO nodes (id, term, expires_at, follows, sessions)
+         VALUES (?1, ?2, ?3, 0, '' /*pg || current_setting('application_name') */)"
+    );
+    tx.execute(enter, &params![node, term.0, expires_at])
+        .map(drop)
+}
+
+/// Extends this node's lease, or begins a new term if it has been ended. Gives the term, and the leases' time.
+pub fn renew(tx: &mut Tx<'_>, node: NodeId, lease: Duration) -> Result<(Term, Time)> {
     let now = lease_clock(tx)?;
-    tx.execute(
-        sql!(
-            "INSERT INTO nodes (id, expires_at) VALUES (?1, ?2)
-              ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at"
-        ),
-        &params![node, now + lease],
-    )?;
-    let expired = sql!("DELETE FROM nodes
-                        WHERE id IN (SELECT id FROM nodes WHERE expires_at < ?1 /*pg FOR UPDATE SKIP LOCKED */)");
-    tx.execute(expired, &params![now]).map(drop)
+    let extend = sql!("UPDATE nodes SET expires_at = ?2 WHERE id = ?1 RETURNING term");
+    if let Some(term) = tx.first(extend, &params![node, now + lease], |row| row.get())? {
+        return Ok((Term(term), now));
+    }
+    let term = next_term(tx)?;
+    enter(tx, node, term, now + lease)?;
+    Ok((term, now))
+}
+
+/// Ends the leases that ran out before `now`, and their nodes' sessions, which may be holding locks.
+pub fn evict(tx: &mut Tx<'_>, now: Time) -> Result<Vec<NodeId>> {
+    let expired = sql!(
+        "DELETE FROM nodes
+         WHERE id IN (SELECT id FROM nodes WHERE expires_at < ?1 /*pg FOR UPDATE SKIP LOCKED */)
+         RETURNING id, sessions"
+    );
+    let gone: Vec<(NodeId, String)> =
+        tx.all(expired, &params![now], |row| Ok((row.get()?, row.get()?)))?;
+    for (node, sessions) in &gone {
+        // A pooler that hides the name gives all nodes the same one.
+        let end = sql!(
+            "SELECT CAST(?1 AS TEXT)
+             /*pg , pg_terminate_backend(pid) FROM pg_stat_activity
+             WHERE application_name = ?1 AND application_name <> current_setting('application_name')
+               AND datname = current_database() AND usename = current_user */"
+        );
+        tx.execute(end, &params![sessions])?;
+        crate::relay::take(tx, *node)?;
+    }
+    Ok(gone.into_iter().map(|(node, _)| node).collect())
 }
 
 /// The node that joined first, of those that hold a lease.
@@ -91,8 +119,8 @@ pub fn eldest(tx: &mut Tx<'_>) -> Result<Option<NodeId>> {
 }
 
 pub fn leave(tx: &mut Tx<'_>, node: NodeId) -> Result<()> {
-    tx.execute(sql!("DELETE FROM nodes WHERE id = ?1"), &params![node])
-        .map(drop)
+    tx.execute(sql!("DELETE FROM nodes WHERE id = ?1"), &params![node])?;
+    crate::relay::take(tx, node).map(drop)
 }
 
 /// The hooks with a run that is due by `now`, or claimed by a node that is gone, or with a batch or an outage under way.
@@ -117,8 +145,22 @@ mod tests {
     use super::*;
     use crate::db::tests::{empty_postgres, empty_sqlite};
 
+    #[test]
+    fn a_node_that_comes_back_does_not_share_the_number_that_another_has_taken() {
+        let (mut db, lease) = (empty_sqlite(), Duration::from_secs(6));
+        let tx = &mut Tx(&mut db);
+        let first = join(tx, lease).unwrap();
+        assert_eq!(renew(tx, first, lease).unwrap().0, Term(first.0));
+        let twin = (0..NODE_NUMBERS).map(|_| join(tx, lease).unwrap()).last();
+        assert_eq!(twin.unwrap().0 % NODE_NUMBERS, first.0);
+        let (term, _) = renew(tx, first, lease).unwrap();
+        assert_ne!(term.0 % NODE_NUMBERS, first.0);
+        assert_eq!(renew(tx, first, lease).unwrap().0, term);
+    }
+
     fn only_a_destination_that_is_down_is_work(tx: &mut Tx<'_>) {
-        let add = "INSERT INTO hooks (id, workspace_id, name, version, config, from_files, deleted, pace)
+        let add =
+            "INSERT INTO hooks (id, workspace_id, name, version, config, from_files, deleted, pace)
                    VALUES (?1, 1, 'hook-' || ?1, 1, '', 0, 0, ?2)";
         for failures in [0, 1, 5] {
             let mut pace = Pace::default();

@@ -34,6 +34,8 @@ pub struct Store(Arc<Shared>, Option<WorkspaceId>);
 
 struct Shared {
     queues: RwLock<Option<(Sender<WriteJob>, Sender<ReadJob>)>>,
+    /// On PostgreSQL, to a connection that does nothing else.
+    lease_writes: Mutex<Option<Sender<WriteJob>>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
     write_turns: Turns,
     scans: Semaphore,
@@ -66,7 +68,7 @@ impl Store {
     fn start(database: Database, is_writable: bool) -> Result<Self> {
         let ((writes, write_jobs), (reads, read_jobs)) = (flume::unbounded(), flume::unbounded());
         let readers = 0..if is_writable { READERS } else { 1 };
-        let mut threads = Vec::new();
+        let (mut threads, mut lease_writes) = (Vec::new(), None);
         match &database {
             Database::Sqlite(path) => {
                 if is_writable {
@@ -83,6 +85,9 @@ impl Store {
                     for _ in 0..POSTGRES_WRITERS {
                         threads.push(address.start_writer(write_jobs.clone())?);
                     }
+                    let (sender, jobs) = flume::unbounded();
+                    threads.push(address.start_writer(jobs)?);
+                    lease_writes = Some(sender);
                 }
                 for _ in readers {
                     threads.push(address.start_reader(read_jobs.clone())?);
@@ -91,6 +96,7 @@ impl Store {
         }
         let shared = Arc::new(Shared {
             queues: RwLock::new(Some((writes, reads))),
+            lease_writes: Mutex::new(lease_writes),
             threads: Mutex::new(threads),
             write_turns: Turns::default(),
             scans: Semaphore::new(SCANS_AT_ONCE),
@@ -121,6 +127,20 @@ impl Store {
         let (job, answer) = Closure::job(work);
         self.submit(job);
         answer.await.unwrap_or_else(|_| Err(Error::Closed.into()))
+    }
+
+    /// A write of this node's lease, which must not wait behind other writes.
+    pub async fn write_lease<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let Some(writes) = self.0.lease_writes.lock().clone() else {
+            return self.write(work).await;
+        };
+        let (job, answer) = Closure::job(work);
+        writes.send(job).map_err(|_| Error::Closed)?;
+        drop(writes);
+        answer.await.unwrap_or(Err(Error::Closed))
     }
 
     pub(crate) fn submit(&self, job: WriteJob) {
@@ -190,6 +210,7 @@ impl Store {
     /// Finishes what is waiting, and lets go of the database.
     pub async fn close(&self) {
         self.0.queues.write().take();
+        self.0.lease_writes.lock().take();
         let threads = std::mem::take(&mut *self.0.threads.lock());
         let joined =
             tokio::task::spawn_blocking(|| threads.into_iter().all(|thread| thread.join().is_ok()));

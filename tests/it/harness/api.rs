@@ -148,10 +148,14 @@ impl Api {
         self.try_deliver(delivery).unwrap()
     }
 
-    /// Gives the event's id.
+    /// Gives the event's id. A busy machine may have to be asked again.
     #[track_caller]
     pub fn deliver(&self, delivery: &Delivery) -> String {
-        id(&self.offer(delivery).ok()).to_owned()
+        let is_overloaded = |it: &Answer| it.status == 503 && it.json()["code"] == "overloaded";
+        let answer = eventually("room for a delivery", || {
+            Some(self.offer(delivery)).filter(|it| !is_overloaded(it))
+        });
+        id(&answer.ok()).to_owned()
     }
 
     /// Gives the id of the event's only run, which may not have started.

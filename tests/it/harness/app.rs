@@ -53,6 +53,11 @@ impl App {
         Self::new(database, config, files, Node::spawn)
     }
 
+    /// Served by the real binary, on this database.
+    pub fn serve_on(database: Scratch, config: &str, files: Files) -> Self {
+        Self::over(Some(database), config, files, Node::spawn)
+    }
+
     /// Served in this process, so that [`advance`](Self::advance) can move its time.
     pub fn with_clock(database: Database, config: &str, files: Files) -> Self {
         Self::new(database, config, files, Node::embed)
@@ -75,12 +80,21 @@ impl App {
         files: Files,
         start: fn(&Project, Option<&str>) -> Node,
     ) -> Self {
+        let postgres = (database == Database::Postgres).then(Scratch::create);
+        Self::over(postgres, config, files, start)
+    }
+
+    fn over(
+        postgres: Option<Scratch>,
+        config: &str,
+        files: Files,
+        start: fn(&Project, Option<&str>) -> Node,
+    ) -> Self {
         let (folder, receiver) = (Project::empty(), Receiver::start());
         write(&folder, &receiver, "rehook.toml", &manifest(config));
         for (file, content) in files {
             write(&folder, &receiver, file, content);
         }
-        let postgres = (database == Database::Postgres).then(Scratch::create);
         Self {
             node: start(&folder, postgres.as_ref().map(|it| it.url.as_str())),
             receiver,
@@ -135,6 +149,16 @@ impl App {
         Some(Node::spawn(&self.folder, Some(url)))
     }
 
+    /// Another node, on the database at `url`, such as a proxy's.
+    pub fn node_on(&self, url: &str) -> Node {
+        Node::spawn(&self.folder, Some(url))
+    }
+
+    /// Starts the server again after it has exited, on the database at `url`.
+    pub fn restart_on(&mut self, url: &str) {
+        self.node = self.node_on(url);
+    }
+
     #[allow(dead_code, reason = "a benchmark uses it")]
     pub fn process_id(&mut self) -> u32 {
         self.node.process().id()
@@ -169,7 +193,10 @@ impl App {
 
     /// Starts the server again, on a new port, after it has exited.
     pub fn restart(&mut self) {
-        self.node = Node::spawn(&self.folder, self.postgres_url());
+        match self.postgres_url().map(str::to_owned) {
+            Some(url) => self.restart_on(&url),
+            None => self.node = Node::spawn(&self.folder, None),
+        }
     }
 
     /// All that the database holds, as raw bytes.

@@ -13,6 +13,7 @@ pub enum Database {
 pub struct Scratch {
     pub url: String,
     name: String,
+    server: String,
 }
 
 fn server_url() -> String {
@@ -20,24 +21,32 @@ fn server_url() -> String {
     url.expect("REHOOK_TEST_POSTGRES names no server; scripts/test starts one")
 }
 
-fn server() -> Result<Client, postgres::Error> {
-    Client::connect(&server_url(), NoTls)
+fn connect(url: &str) -> Result<Client, postgres::Error> {
+    Client::connect(url, NoTls)
 }
 
 impl Scratch {
     pub fn create() -> Self {
+        Self::create_on(server_url())
+    }
+
+    pub fn create_on(server: String) -> Self {
         let name = format!("rehook_test_{:016x}", rand::random::<u64>());
         let create = format!("CREATE DATABASE {name}");
-        server().unwrap().batch_execute(&create).unwrap();
-        let mut url = Url::parse(&server_url()).unwrap();
+        connect(&server).unwrap().batch_execute(&create).unwrap();
+        let mut url = Url::parse(&server).unwrap();
         url.set_path(&name);
         let url = url.into();
-        Self { url, name }
+        Self { url, name, server }
+    }
+
+    pub fn connect(&self) -> Client {
+        connect(&self.url).unwrap()
     }
 
     /// Every value in every table, as the bytes that PostgreSQL holds.
     pub fn contents(&self) -> Vec<u8> {
-        let mut client = Client::connect(&self.url, NoTls).unwrap();
+        let mut client = self.connect();
         let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()";
         let mut contents = Vec::new();
         for table in client.query(tables, &[]).unwrap() {
@@ -50,7 +59,7 @@ impl Scratch {
 
     /// Cuts every connection to it, and lets new ones in only if `is_reachable`.
     pub fn set_reachable(&self, is_reachable: bool) {
-        let (name, mut server) = (&self.name, server().unwrap());
+        let (name, mut server) = (&self.name, connect(&self.server).unwrap());
         let allow = format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {is_reachable}");
         let cut =
             "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = $1";
@@ -63,6 +72,6 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         let drop = format!("DROP DATABASE {} WITH (FORCE)", self.name);
         // A panic here would hide the test's own.
-        let _ = server().and_then(|mut server| server.batch_execute(&drop));
+        let _ = connect(&self.server).and_then(|mut server| server.batch_execute(&drop));
     }
 }

@@ -11,6 +11,8 @@ mod delivery;
 #[path = "../../cli/harness/mod.rs"]
 mod folder;
 mod node;
+#[allow(dead_code, reason = "each user of the harness needs some of it")]
+mod proxy;
 mod receiver;
 mod tenant;
 
@@ -22,9 +24,11 @@ use tokio::runtime::Runtime;
 
 pub use self::api::{Answer, Api};
 pub use self::app::App;
-pub use self::database::Database;
+pub use self::database::{Database, Scratch};
 pub use self::delivery::{Delivery, SECRET, signature};
-pub use self::folder::{Running, eventually};
+pub use self::folder::{Outcome, Running, eventually};
+pub use self::node::Node;
+pub use self::proxy::Proxy;
 pub use self::receiver::Reply;
 
 pub const MINUTE: Duration = Duration::from_secs(60);

@@ -84,7 +84,7 @@ impl Node {
         }
     }
 
-    pub(super) fn process(&mut self) -> &mut Running {
+    pub fn process(&mut self) -> &mut Running {
         match &mut self.life {
             Life::Process(process) => process,
             Life::Embedded { .. } => panic!("only App::serve makes a process"),

@@ -65,6 +65,7 @@ pub(super) async fn run(attempt: Attempt, mut delivery: Delivery) -> Result<Endi
         catalog,
         hook,
         run,
+        ..
     } = &attempt;
     let mut ending = Ending::released(run);
     let url = hook
@@ -101,6 +102,9 @@ pub(super) async fn run(attempt: Attempt, mut delivery: Delivery) -> Result<Endi
         follow_redirects: false,
         largest_reply: LARGEST_REPLY,
     };
+    if !attempt.may_send() {
+        return Ok(ending);
+    }
     let result = core
         .client_for_settings(hook.row.workspace)
         .send(request)

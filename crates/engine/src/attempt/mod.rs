@@ -14,6 +14,7 @@ use rehook_model::event::Delivery;
 use rehook_model::journal::{Failure, Journal};
 use rehook_model::{Lane, Origin, RunError, RunStatus};
 use rehook_store::journal::Part;
+use rehook_store::nodes::Term;
 use rehook_store::packing::unpack_delivery;
 use rehook_store::queue::{Due, Lease};
 
@@ -79,6 +80,7 @@ pub(crate) struct Attempt {
     pub catalog: Arc<Catalog>,
     pub hook: Arc<Hook>,
     pub run: Due,
+    term: Term,
 }
 
 pub(crate) async fn run(
@@ -106,6 +108,7 @@ pub(crate) async fn run(
         catalog,
         hook,
         run: claim.due,
+        term: claim.term,
     };
     let result = match unpacked.await {
         Ok((delivery, journal)) => attempt.carry_out(delivery, journal).await,
@@ -137,6 +140,11 @@ impl Attempt {
             }
         }
         forward::run(self, delivery).await
+    }
+
+    /// Whether this node's lease has been unbroken since the claim. If not, another node may have the run.
+    fn may_send(&self) -> bool {
+        self.engine.core.pumps.tenure.holds(self.term)
     }
 
     /// Schedules the next attempt if `cause` may pass, and if the curve has one left.

@@ -1,7 +1,6 @@
 //! Stores journal records while attempts run, for all of them together.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rehook_model::plan::Plan;
@@ -46,7 +45,17 @@ impl Work for Recorder {
 
     fn run(&self, tx: &mut Tx<'_>, items: &[Append]) -> Result<Vec<Appended>> {
         let now = self.0.clock.now();
-        let held = queue::check_leases(tx, items.iter().map(|item| item.part.lease))?;
+        // Workspaces and then runs are locked in the order that a hook's turn takes them.
+        let spends = items.iter().filter_map(|item| item.spend);
+        let plans: BTreeMap<_, _> = spends.map(|it| (it.workspace.0, it)).collect();
+        let mut allowances = BTreeMap::new();
+        for (id, spend) in plans {
+            let left = usage::reserve(tx, spend.workspace, &spend.plan, now)?;
+            allowances.insert(id, left.unwrap_or(u64::MAX));
+        }
+        let mut leases: Vec<_> = items.iter().map(|item| item.part.lease).collect();
+        leases.sort_unstable_by_key(|lease| lease.run);
+        let held = queue::check_leases(tx, leases)?;
         journal::append(
             tx,
             items
@@ -54,29 +63,16 @@ impl Work for Recorder {
                 .map(|item| &*item.part)
                 .filter(|part| held.contains_key(&part.lease)),
         )?;
-        let mut allowances = HashMap::new();
         let mut answer = |item: &Append| {
             Ok(match (held.get(&item.part.lease), item.spend) {
                 (None, _) => Appended::Fenced,
                 (Some(true), _) => Appended::Cancelled,
                 (Some(false), None) => Appended::Stored { granted: u64::MAX },
-                (
-                    Some(false),
-                    Some(Spend {
-                        workspace,
-                        hook,
-                        plan,
-                        actions,
-                    }),
-                ) => {
-                    let left = match allowances.entry(workspace) {
-                        Entry::Occupied(known) => known.into_mut(),
-                        Entry::Vacant(slot) => slot
-                            .insert(usage::reserve(tx, workspace, &plan, now)?.unwrap_or(u64::MAX)),
-                    };
-                    let granted = actions.min(*left);
+                (Some(false), Some(spend)) => {
+                    let left = allowances.entry(spend.workspace.0).or_default();
+                    let granted = spend.actions.min(*left);
                     *left -= granted;
-                    usage::add(tx, workspace, hook, granted, now)?;
+                    usage::add(tx, spend.workspace, spend.hook, granted, now)?;
                     Appended::Stored { granted }
                 }
             })

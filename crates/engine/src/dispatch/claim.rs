@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use rehook_model::eligibility::Refusal;
 use rehook_model::{BatchId, Lane, RunError, RunId, RunStatus, Time};
 use rehook_store::journal::{self, Packed};
+use rehook_store::nodes::Term;
 use rehook_store::queue::{self, Due, Load, Rest};
-use rehook_store::{events, runs, usage};
+use rehook_store::{events, runs};
 
 use super::outage;
 use super::turn::Offer;
@@ -23,6 +24,7 @@ pub(crate) struct Claim {
     /// `None` if the event has been erased.
     pub payload: Option<Vec<u8>>,
     pub journal: Packed,
+    pub term: Term,
 }
 
 pub(super) struct Claimer<'a, 'b, 'tx> {
@@ -36,17 +38,20 @@ pub(super) struct Claimer<'a, 'b, 'tx> {
 }
 
 impl<'a, 'b, 'tx> Claimer<'a, 'b, 'tx> {
-    pub fn new(ledger: &'a mut Ledger<'b, 'tx>, load: Load, offer: Offer) -> Result<Self> {
-        let workspace = ledger.catalog.workspace(ledger.hook.row.workspace)?;
-        let allowance = usage::reserve(ledger.tx, workspace.id, &workspace.plan, ledger.now)?;
-        Ok(Self {
+    pub fn new(
+        ledger: &'a mut Ledger<'b, 'tx>,
+        load: Load,
+        offer: Offer,
+        allowance: Option<u64>,
+    ) -> Self {
+        Self {
             ledger,
             load,
             offer,
             allowance,
             claimed: Vec::new(),
             wake_at: Time::NEVER,
-        })
+        }
     }
 
     fn free_slots(&self, lane: Lane) -> u32 {
@@ -220,7 +225,7 @@ impl<'a, 'b, 'tx> Claimer<'a, 'b, 'tx> {
     }
 
     /// Gives the claims, and when the hook next has something to do.
-    pub fn finish(self) -> Result<(Vec<Claim>, Time)> {
+    pub fn finish(self, term: Term) -> Result<(Vec<Claim>, Time)> {
         let tx = &mut *self.ledger.tx;
         let mut payloads = events::payloads(tx, self.claimed.iter().map(|run| run.event))?;
         let tickets = self.claimed.iter().map(|run| &run.ticket);
@@ -245,6 +250,7 @@ impl<'a, 'b, 'tx> Claimer<'a, 'b, 'tx> {
                 payload,
                 journal: journals.remove(&due.ticket.lease.run).unwrap_or_default(),
                 due,
+                term,
             });
         }
         Ok((claims, self.wake_at))

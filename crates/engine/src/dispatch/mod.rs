@@ -1,8 +1,10 @@
 //! Runs what is due. Each hook has a task of its own, so that none waits for another.
 
 mod claim;
+mod lease;
 mod outage;
 mod pump;
+mod relay;
 mod turn;
 
 use std::collections::HashMap;
@@ -11,16 +13,16 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rehook_model::HookId;
+use rehook_store::relay::{Ended, followers};
 use rehook_store::{batches, nodes};
 use tokio::sync::Notify;
 
 pub(crate) use self::claim::Claim;
+pub(crate) use self::lease::LEASE;
+use self::lease::Tenure;
 use self::pump::Inbox;
 use crate::Engine;
 
-/// A node that has not been heard of for this long loses its runs.
-pub(crate) const LEASE: Duration = Duration::from_secs(6);
-const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// How soon work that another node queued, and could not start, is seen here.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_secs(30);
@@ -32,6 +34,9 @@ pub(crate) struct Pumps {
     /// The hooks that have an inbox, and no task yet.
     unstarted: Mutex<Vec<(HookId, Arc<Inbox>)>>,
     has_unstarted: Notify,
+    pub tenure: Tenure,
+    /// On a shared database: what other nodes have not been told of.
+    to_relay: Mutex<Vec<Ended>>,
 }
 
 impl Pumps {
@@ -52,17 +57,15 @@ impl Pumps {
 
 pub(crate) fn start(engine: &Engine) {
     let core = &engine.core;
-    core.pumps.wake(core.catalog().hook_ids());
+    if core.store.is_shared() {
+        let renewing = lease::keep(engine.clone());
+        tokio::spawn(core.stopped.clone().run_until_cancelled_owned(renewing));
+        engine.in_background(look_for_work(engine.clone()));
+    } else {
+        core.pumps.wake(core.catalog().hook_ids());
+    }
     engine.in_background(start_pumps(engine.clone()));
     engine.in_background(sweep(engine.clone()));
-    if core.store.is_shared() {
-        engine.in_background(look_for_work(engine.clone()));
-        tokio::spawn(
-            core.stopped
-                .clone()
-                .run_until_cancelled_owned(keep_lease(engine.clone())),
-        );
-    }
 }
 
 async fn start_pumps(engine: Engine) {
@@ -75,31 +78,23 @@ async fn start_pumps(engine: Engine) {
     }
 }
 
-async fn keep_lease(engine: Engine) {
-    let node = engine.core.node;
-    loop {
-        if let Err(error) = engine
-            .core
-            .store
-            .write(move |tx| nodes::renew(tx, node, LEASE))
-            .await
-        {
-            tracing::warn!(%error, "cannot renew this node's lease");
-        }
-        tokio::time::sleep(RENEW_EVERY).await;
-    }
-}
-
 /// Sees what other nodes have deployed, queued or left behind.
 async fn look_for_work(engine: Engine) {
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
+        let ended = std::mem::take(&mut *engine.core.pumps.to_relay.lock());
         let found = engine.read(|core, tx| {
             core.fresh_catalog(tx)?;
-            Ok(nodes::hooks_with_work(tx, core.clock.now())?)
+            Ok((
+                nodes::hooks_with_work(tx, core.clock.now())?,
+                followers(tx)?,
+            ))
         });
-        // `keep_lease` reports a database that cannot be reached.
-        engine.core.pumps.wake(found.await.unwrap_or_default());
+        // The lease's renewal reports a database that cannot be reached.
+        if let Ok((hooks, followers)) = found.await {
+            engine.core.pumps.wake(hooks);
+            relay::exchange(&engine, followers, ended).await.ok();
+        }
     }
 }
 

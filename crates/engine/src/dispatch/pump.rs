@@ -66,6 +66,7 @@ pub(super) async fn run(engine: Engine, hook: HookId, inbox: Arc<Inbox>) {
         }
         // This turn sees all that woke the hook so far.
         inbox.woken.notified().now_or_never();
+        core.readiness.turn_began(hook, core.clock.now());
         let wake_at = match pump.take_turn(!is_stopping).await {
             Ok(wake_at) => wake_at,
             Err(error) => {
@@ -77,6 +78,7 @@ pub(super) async fn run(engine: Engine, hook: HookId, inbox: Arc<Inbox>) {
                 continue;
             }
         };
+        core.readiness.turn_committed(hook);
         if is_stopping && pump.running.is_empty() {
             return;
         }
@@ -131,10 +133,12 @@ impl Pump {
         let core = &self.engine.core;
         for ending in self.storing.lock().drain(..) {
             self.running_bytes -= self.running.remove(&ending.lease).unwrap_or(0);
+            let ended = (turn.hook.row.workspace, self.hook, ending.lease.run);
             // It fails only when nobody is listening.
-            core.ended
-                .send((turn.hook.row.workspace, self.hook, ending.lease.run))
-                .ok();
+            core.ended.send(ended).ok();
+            if core.store.is_shared() {
+                core.pumps.to_relay.lock().push(ended);
+            }
         }
         for claim in turn.claims {
             self.running.insert(claim.due.ticket.lease, claim.due.size);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rehook_model::{BatchId, HookId, Lane, Time};
 use rehook_store::queue::{self, Lease};
-use rehook_store::{Tx, journal};
+use rehook_store::{Tx, journal, usage};
 
 use super::claim::{Claim, Claimer};
 use super::outage;
@@ -46,12 +46,16 @@ pub(super) fn take(
     offer: Offer,
 ) -> Result<Turn> {
     let mut ledger = Ledger::open(core, tx, hook)?;
+    // The workspace is locked before any row of the queue, as the recorder does, or each could wait for the other.
+    let workspace = ledger.catalog.workspace(ledger.hook.row.workspace)?;
+    let allowance = usage::reserve(ledger.tx, workspace.id, &workspace.plan, ledger.now)?;
     let stored = store_endings(&mut ledger, endings)?;
     if let Some(executing) = executing {
         release(&mut ledger, Some(&executing))?;
     }
     let (mut claims, mut wake_at, mut to_list) = (Vec::new(), Time::NEVER, None);
-    if offer.may_claim {
+    // What a node claims without a lease counts as abandoned at once.
+    if let Some(term) = core.pumps.tenure.term().filter(|_| offer.may_claim) {
         let active = batch::supervise(&mut ledger)?;
         let chores_at = outage::do_chores(&mut ledger, active)?;
         let mut load = queue::load(ledger.tx, hook)?;
@@ -59,14 +63,14 @@ pub(super) fn take(
             release(&mut ledger, None)?;
             load = queue::load(ledger.tx, hook)?;
         }
-        let mut claimer = Claimer::new(&mut ledger, load, offer)?;
+        let mut claimer = Claimer::new(&mut ledger, load, offer, allowance);
         for lane in [Lane::Live, Lane::Retry, Lane::Parked, Lane::Batch] {
             claimer.claim_from(lane)?;
         }
         if let Some(batch) = active {
             claimer.feed(batch)?;
         }
-        (claims, wake_at) = claimer.finish()?;
+        (claims, wake_at) = claimer.finish(term)?;
         wake_at = wake_at.min(chores_at);
         if let Some(id) = active {
             to_list = ledger.batch(id)?.course.listing_after.map(|_| id);
@@ -77,6 +81,7 @@ pub(super) fn take(
     // Last, since a turn that fails is taken again with the same endings.
     for ending in stored {
         core.tallies.count_ending(hook.row.workspace, ending, now);
+        core.metrics.count_ending(&hook, ending);
     }
     Ok(Turn {
         catalog,

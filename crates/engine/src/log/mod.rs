@@ -10,7 +10,7 @@ use rehook_model::eligibility::Asker;
 use rehook_model::journal::History;
 use rehook_model::{Filter, Mode, Problem, RunId, Time, WorkspaceId};
 use rehook_store::runs::{self, Listed, Selection};
-use rehook_store::{Tx, journal};
+use rehook_store::{Tx, journal, relay};
 use tokio::sync::broadcast::error::RecvError;
 
 pub use self::archive::Archive;
@@ -197,7 +197,7 @@ impl Engine {
         .await
     }
 
-    /// Each run as one of its attempts ends on this node. A reader that falls behind gets how many it missed.
+    /// Each run as one of its attempts ends, on any node. A reader that falls behind gets how many it missed.
     pub async fn tail(
         &self,
         caller: &Caller,
@@ -212,6 +212,10 @@ impl Engine {
             })
             .transpose()?;
         let state = (self.clone(), self.core.ended.subscribe());
+        if self.store.is_shared() {
+            self.write(|core, tx, _| Ok(relay::set_following(tx, core.node, true)?))
+                .await?;
+        }
         Ok(futures_util::stream::unfold(
             state,
             move |(engine, mut ended)| async move {

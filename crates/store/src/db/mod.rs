@@ -1,9 +1,13 @@
 //! The two databases: all that differs between them is here.
 
 mod checkpoint;
+pub(crate) mod direct;
 mod empty_log;
 pub(crate) mod postgres;
 mod postgres_sql;
+mod postgres_tls;
+mod postgres_wire;
+mod recopy;
 pub(crate) mod sqlite;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -53,7 +57,8 @@ fn migrate(tx: &mut Tx<'_>, has_tables: bool, schema: &str) -> Result<()> {
             "INSERT INTO meta (name, value) VALUES ('format', {FORMAT})"
         ))?;
     }
-    check_format(tx)
+    check_format(tx)?;
+    crate::backup::marks::check_servable(tx)
 }
 
 pub(crate) fn check_format(tx: &mut Tx<'_>) -> Result<()> {

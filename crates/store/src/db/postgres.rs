@@ -1,17 +1,16 @@
 //! PostgreSQL: a few threads with a connection each, and a transaction for each job.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use flume::Receiver;
-use postgres::fallible_iterator::FallibleIterator;
-use postgres::types::{FromSql, ToSql, Type};
-use postgres::{Client, Config, Statement};
-use rustls::ClientConfig;
-use rustls_platform_verifier::ConfigVerifierExt;
-use tokio_postgres_rustls::MakeRustlsConnect;
+use futures_util::TryStreamExt;
+use tokio_postgres::types::{FromSql, ToSql, Type};
+use tokio_postgres::{Client, Statement};
 
+pub(crate) use super::postgres_wire::Address;
+use super::postgres_wire::Wire;
 use super::{Job, ReadJob, SCHEMA, WriteJob, migrate, postgres_sql, spawn};
 use crate::tx::{Connection, Visit};
 use crate::value::{Columns, Param, Row, Value};
@@ -19,6 +18,7 @@ use crate::{Error, Result, Tx};
 
 /// A node that stalls inside a transaction must not keep its locks. An acknowledgement must mean "on disk".
 const FOR_ALL: &str = "SET jit = off; SET idle_in_transaction_session_timeout = '5s';
+    SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 /// Every write looks rows up by an index, and must keep doing so whatever the statistics say of a queue.
 const FOR_WRITERS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
@@ -28,54 +28,22 @@ const FOR_READERS: &str =
     "SET plan_cache_mode = force_custom_plan; SET idle_in_transaction_session_timeout = '60s';";
 const MOST_STATEMENTS: usize = 300;
 
-#[derive(Clone)]
-pub(crate) struct Address {
-    config: Config,
-    tls: Option<MakeRustlsConnect>,
-}
-
 impl Address {
-    pub fn parse(url: &str) -> Result<Self> {
-        let mut config: Config = url.parse().map_err(|_| {
-            Error::Open("the database URL cannot be read; write it as postgres://user:password@host:5432/name".into())
-        })?;
-        config
-            .connect_timeout(Duration::from_secs(5))
-            .tcp_user_timeout(Duration::from_secs(10));
-        config
-            .keepalives_idle(Duration::from_secs(5))
-            .application_name("rehook");
-        let tls = (config.get_ssl_mode() == postgres::config::SslMode::Require)
-            .then(|| ClientConfig::with_platform_verifier().map(MakeRustlsConnect::new))
-            .transpose();
-        Ok(Self {
-            config,
-            tls: tls.map_err(|error| Error::Open(format!("cannot set up TLS: {error}")))?,
-        })
-    }
-
     pub(super) fn connect(&self, settings: &str) -> Result<Postgres> {
-        let mut client = match &self.tls {
-            Some(tls) => self.config.connect(tls.clone())?,
-            None => self.config.connect(postgres::NoTls)?,
-        };
-        client.batch_execute(&format!("{FOR_ALL}{settings}"))?;
+        let (client, wire) = Wire::open(self, &format!("{FOR_ALL}{settings}"))?;
         Ok(Postgres {
             client,
             statements: HashMap::new(),
+            wire,
         })
     }
 
     pub fn migrate(&self) -> Result<()> {
-        let mut db = self.connect("").map_err(|error| {
-            Error::Open(format!("cannot connect to PostgreSQL ({error}); check the URL, and that the server is running"))
-        })?;
+        let mut db = self.connect("").map_err(cannot_connect)?;
         // Nodes that start together take turns.
         db.script("BEGIN; SELECT pg_advisory_xact_lock(hashtext('rehook'))")?;
-        let has_tables = db
-            .client
-            .query_one("SELECT to_regclass('meta') IS NOT NULL", &[])?
-            .try_get(0)?;
+        let has_tables = "SELECT to_regclass('meta') IS NOT NULL";
+        let has_tables = Tx(&mut db).first(has_tables, &[], |row| row.get())? == Some(true);
         migrate(&mut Tx(&mut db), has_tables, &postgres_sql::schema(SCHEMA))?;
         db.script("COMMIT")
     }
@@ -84,6 +52,7 @@ impl Address {
         let mut link = Link {
             address: self.clone(),
             settings: FOR_WRITERS,
+            writes: true,
             db: None,
         };
         spawn("store-writer", move || {
@@ -95,6 +64,7 @@ impl Address {
         let mut link = Link {
             address: self.clone(),
             settings: FOR_READERS,
+            writes: false,
             db: None,
         };
         spawn("store-reader", move || {
@@ -106,10 +76,30 @@ impl Address {
     }
 }
 
+fn cannot_connect(error: Error) -> Error {
+    let cause = match error {
+        Error::Database(cause) => cause,
+        other => other.to_string(),
+    };
+    let remedy = if cause.contains("does not support TLS") {
+        "turn ssl on in PostgreSQL, or use sslmode=disable on a network that you trust"
+    } else if cause.contains("not valid for name") || cause.contains("NotValidForName") {
+        "use a host name that the certificate lists, or sslmode=verify-ca"
+    } else if cause.contains("invalid peer certificate") {
+        "set sslrootcert to the PEM file of the authority that signed the server's certificate, and check that it is current"
+    } else if cause.contains("no encryption") {
+        "the server may take only TLS: use sslmode=require or stricter, and check pg_hba.conf"
+    } else {
+        "check the URL, and that the server is running"
+    };
+    Error::Open(format!("cannot connect to PostgreSQL ({cause}); {remedy}"))
+}
+
 /// A connection that is made again when it breaks.
 struct Link {
     address: Address,
     settings: &'static str,
+    writes: bool,
     db: Option<Postgres>,
 }
 
@@ -127,7 +117,12 @@ impl Link {
 
     fn perform(&mut self, begin: &str, mut job: Box<dyn Job>) {
         let ended = self.begin(begin).and_then(|mut db| {
+            db.wire.failure = None;
             let keep = job.run(&mut Tx(&mut db));
+            // After a failed statement, PostgreSQL answers COMMIT by rolling back, with no error.
+            if let Some(failure) = db.wire.failure.take().filter(|_| keep && self.writes) {
+                return Err(failure);
+            }
             db.script(if keep { "COMMIT" } else { "ROLLBACK" })?;
             self.db = Some(db);
             Ok(())
@@ -137,13 +132,19 @@ impl Link {
 }
 
 pub(super) struct Postgres {
-    pub client: Client,
+    client: Client,
     statements: HashMap<String, Statement>,
+    // Last, so that it outlives the client.
+    wire: Wire,
 }
 
 type Bound<'a> = Box<dyn ToSql + Sync + 'a>;
 
 impl Postgres {
+    pub fn prepare(&mut self, sql: &str, types: &[Type]) -> Result<Statement> {
+        self.wire.wait(self.client.prepare_typed(sql, types))
+    }
+
     fn query(
         &mut self,
         sql: &str,
@@ -162,19 +163,24 @@ impl Postgres {
                 if self.statements.len() >= MOST_STATEMENTS {
                     self.statements.clear();
                 }
-                let statement = self.client.prepare_typed(&adapt(), &types)?;
+                let statement = self.prepare(&adapt(), &types)?;
                 self.statements.insert(sql.to_owned(), statement.clone());
                 statement
             }
         };
-        let mut rows = self.client.query_raw(
-            &statement,
-            values.iter().map(|value| &**value as &dyn ToSql),
-        )?;
-        while let Some(row) = rows.next()? {
-            visit(Row::new(&row))?;
-        }
-        Ok(rows.rows_affected().unwrap_or(0))
+        let values = values.iter().map(|value| &**value as &dyn ToSql);
+        let mut visited = Ok(());
+        let changed = self.wire.wait(async {
+            let mut rows = pin!(self.client.query_raw(&statement, values).await?);
+            // It reads to the end in any case, where the server may yet report a failure.
+            while let Some(row) = rows.try_next().await? {
+                if visited.is_ok() {
+                    visited = visit(Row::new(&row));
+                }
+            }
+            Ok(rows.rows_affected().unwrap_or(0))
+        });
+        visited.and(changed)
     }
 }
 
@@ -184,7 +190,7 @@ impl Connection for Postgres {
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
-        Ok(self.client.batch_execute(sql)?)
+        self.wire.wait(self.client.batch_execute(sql))
     }
 
     fn run(&mut self, sql: &str, params: &[Param<'_>], visit: &mut Visit<'_>) -> Result<u64> {
@@ -261,8 +267,36 @@ impl<'a> FromSql<'a> for Value<'a> {
     }
 }
 
-impl Columns for postgres::Row {
+impl Columns for tokio_postgres::Row {
     fn column(&self, index: usize) -> Result<Value<'_>> {
         Ok(self.try_get(index)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Careless(flume::Sender<Result<()>>);
+
+    impl Job for Careless {
+        fn run(&mut self, tx: &mut Tx<'_>) -> bool {
+            tx.0.script("SELECT 1 / 0").is_err()
+        }
+
+        fn finish(self: Box<Self>, ended: Result<()>) {
+            self.0.send(ended).unwrap();
+        }
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL: run scripts/test"]
+    fn a_write_that_ignores_a_failed_statement_is_not_taken_for_committed() {
+        let url = std::env::var("REHOOK_TEST_POSTGRES").unwrap();
+        let ((jobs, waiting), (ends, ended)) = (flume::unbounded(), flume::unbounded());
+        Address::parse(&url).unwrap().start_writer(waiting).unwrap();
+        jobs.send(Box::new(Careless(ends)) as WriteJob).unwrap();
+        let error = ended.recv().unwrap().unwrap_err();
+        assert!(error.to_string().contains("division by zero"), "{error}");
     }
 }

@@ -58,8 +58,7 @@ fn every_statement_prepares_on_sqlite() {
 fn every_statement_prepares_on_postgres() {
     let mut db = postgres();
     for sql in statements() {
-        db.client
-            .prepare(&postgres_sql::for_one_row(sql))
+        db.prepare(&postgres_sql::for_one_row(sql), &[])
             .unwrap_or_else(|error| panic!("{error:?}\n{sql}"));
     }
 }

@@ -52,7 +52,7 @@ async fn count_runs(Call(engine, caller): Call, query: Query) -> Answer<Count> {
     }))
 }
 
-/// Follow runs as their attempts end on this node.
+/// Follow runs as their attempts end, on any node.
 ///
 /// Server-sent events, each with a run as its data. A reader that falls behind gets a `missed` event with a count.
 #[utoipa::path(get, path = "/api/runs/stream", tag = "runs", params(("hook" = Option<String>, Query)), responses((status = 200, body = Run, content_type = "text/event-stream")))]

@@ -135,6 +135,8 @@ impl Effects for Live {
         } else {
             Ok(actions)
         } {
+            // The node may have been stopped since the intent was stored.
+            Ok(_) if has_writes && !self.attempt.may_send() => (0, Some(Stop::Abandoned)),
             Ok(granted) if granted >= actions => (actions, None),
             Ok(granted) => {
                 let has_sent = self.attempt.run.usage + self.usage + granted > 0;

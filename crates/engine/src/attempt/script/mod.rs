@@ -82,6 +82,7 @@ pub(super) async fn run(
         catalog,
         hook,
         run,
+        ..
     } = &*attempt;
     let (core, id, number) = (&engine.core, run.ticket.lease.run, run.next_attempt());
     let event = ScriptEvent {

@@ -1,0 +1,162 @@
+//! Reaching PostgreSQL, and telling a slow statement from a connection that has gone silent.
+
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::{sleep, timeout};
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::postgres_tls;
+use crate::{Error, Result};
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(4);
+/// A statement that is unanswered for this long is asked after, over a new connection.
+const ASK_AFTER: Duration = Duration::from_secs(2);
+/// Time for an answer that was on its way when the server said that it had finished.
+const LAST_CALL: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(crate) struct Address {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+impl Address {
+    pub fn parse(url: &str) -> Result<Self> {
+        let (url, mode, trust) = postgres_tls::take_settings(url.trim())?;
+        let mut config: Config = url.parse().map_err(unreadable)?;
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(CONNECT_WITHIN);
+        }
+        if config.get_hosts().len() > 1 {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
+        // The name tells this process's sessions from every other's.
+        let name = format!("rehook {:016x}", rand::random::<u64>());
+        config
+            .ssl_mode(mode)
+            .tcp_user_timeout(Duration::from_secs(10))
+            .keepalives_idle(Duration::from_secs(5))
+            .application_name(name);
+        let tls = postgres_tls::connector(&trust)?;
+        Ok(Self { config, tls })
+    }
+
+    /// The driver's own timeout ends with the TCP handshake, so this one covers the rest.
+    async fn within_deadline<T>(&self, connecting: impl Future<Output = T>) -> Result<T> {
+        let each = *self.config.get_connect_timeout().unwrap_or(&CONNECT_WITHIN);
+        let all = each * self.config.get_hosts().len().max(1) as u32;
+        let silent = |_| Error::Database("the server did not answer".into());
+        timeout(all, connecting).await.map_err(silent)
+    }
+
+    async fn client(&self) -> Result<Client, tokio_postgres::Error> {
+        let may_be_plain = self.config.get_ssl_mode() == SslMode::Prefer;
+        let (client, connection) = match self.config.connect(self.tls.clone()).await {
+            Err(error) if may_be_plain && error.to_string().contains("TLS") => {
+                let mut plain = self.config.clone();
+                plain.ssl_mode(SslMode::Disable);
+                plain.connect(self.tls.clone()).await?
+            }
+            connected => connected?,
+        };
+        tokio::spawn(connection);
+        Ok(client)
+    }
+
+    /// Resolves once nothing shows that the server is still at work for this session.
+    async fn silence_of(&self, session: i32) {
+        let at_work = "SELECT 1 FROM pg_stat_activity WHERE pid = $1 AND state NOT LIKE 'idle%'";
+        loop {
+            sleep(ASK_AFTER).await;
+            let ask = async {
+                let client = self.client().await?;
+                client.query_typed(at_work, &[(&session, Type::INT4)]).await
+            };
+            match self.within_deadline(ask).await {
+                Ok(Ok(rows)) if !rows.is_empty() => {}
+                // A server with no connection to spare is alive.
+                Ok(Err(error)) if error.as_db_error().is_some() => {}
+                Ok(_) => return sleep(LAST_CALL).await,
+                Err(_) => return,
+            }
+        }
+    }
+}
+
+/// The driver's cause names a setting, and never its value.
+fn unreadable(error: tokio_postgres::Error) -> Error {
+    let cause = std::error::Error::source(&error).map(|cause| format!(" ({cause})"));
+    Error::Open(format!(
+        "the database URL cannot be read{}; write it as postgres://user:password@host:5432/name",
+        cause.unwrap_or_default()
+    ))
+}
+
+/// Drives one connection from a thread that blocks.
+pub(super) struct Wire {
+    runtime: Runtime,
+    address: Address,
+    session: i32,
+    is_silent: bool,
+    /// Why the open transaction can no longer commit.
+    pub failure: Option<Error>,
+}
+
+impl Wire {
+    pub fn open(address: &Address, settings: &str) -> Result<(Client, Self)> {
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Error::Database(error.to_string()))?;
+        let open = async {
+            let client = address.client().await?;
+            client.batch_execute(settings).await?;
+            let rows = client.query_typed("SELECT pg_backend_pid()", &[]).await?;
+            let session = rows.first().map(|row| row.try_get(0)).transpose()?;
+            Ok::<_, Error>((client, session.unwrap_or_default()))
+        };
+        let (client, session) = runtime.block_on(address.within_deadline(open))??;
+        let wire = Self {
+            runtime,
+            address: address.clone(),
+            session,
+            is_silent: false,
+            failure: None,
+        };
+        Ok((client, wire))
+    }
+
+    pub fn wait<T>(
+        &mut self,
+        answer: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T> {
+        let answered = self.runtime.block_on(async {
+            if self.is_silent {
+                return None;
+            }
+            tokio::select! {
+                biased;
+                answer = answer => Some(answer),
+                () = self.address.silence_of(self.session) => None,
+            }
+        });
+        self.is_silent = answered.is_none();
+        let answer = match answered {
+            Some(answer) => answer.map_err(Error::from),
+            None => Err(Error::Database("the connection went silent".into())),
+        };
+        if let Err(error) = &answer {
+            self.failure.get_or_insert_with(|| error.clone());
+        }
+        answer
+    }
+}
+
+impl Drop for Wire {
+    /// Lets the driver take its leave of the server.
+    fn drop(&mut self) {
+        self.runtime.block_on(tokio::task::yield_now());
+    }
+}
