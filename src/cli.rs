@@ -3,9 +3,9 @@
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    alerts, audit, batch, demo, deploy, dev, erase, errors, hooks, init, inspect, list, open,
-    reconcile, recover, rehearse, replay, retry, send, serve, sources, tail, test, token, trigger,
-    usage, workspace,
+    alerts, audit, backup, batch, demo, deploy, dev, erase, errors, hooks, init, inspect, list,
+    open, reconcile, recover, rehearse, replay, retry, send, serve, sources, tail, test, token,
+    trigger, usage, workspace,
 };
 use crate::context::{Context, GlobalArgs};
 use crate::failure::{Failure, Result};
@@ -100,6 +100,12 @@ pub enum InContext {
     /// List and make workspaces, and set their plans
     #[command(subcommand)]
     Workspace(workspace::Command),
+    /// Write one snapshot of the database to a file, while the server runs or not
+    Backup(backup::take::Args),
+    /// Fill an empty database from a backup
+    Restore(backup::restore::Args),
+    /// Move a stopped server's SQLite database to an empty PostgreSQL one
+    Move(backup::relocate::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -171,6 +177,9 @@ impl InContext {
             Self::Usage => usage::run(&context).await,
             Self::Token(command) => token::run(&context, command).await,
             Self::Workspace(command) => workspace::run(context, command).await,
+            Self::Backup(args) => backup::take::run(&context, args).await,
+            Self::Restore(args) => backup::restore::run(&context, args).await,
+            Self::Move(args) => backup::relocate::run(&context, args).await,
             Self::Completions { shell } => {
                 // The generator panics when its writer fails, as a closed pipe does.
                 let mut script = Vec::new();

@@ -16,6 +16,7 @@ use crate::failure::{Failure, Result};
 
 const ADMIN_TOKEN: &str = "admin-token";
 const SECRET_KEY: &str = "secret.key";
+const KEY_VARIABLE: &str = "REHOOK_SECRET_KEY";
 const SERVER: &str = "server.json";
 const SERVER_LOCK: &str = "server.lock";
 
@@ -68,7 +69,9 @@ impl State {
             .recursive(true)
             .mode(0o700)
             .create(&self.path)
-            .and_then(|()| fs::set_permissions(&self.path, Permissions::from_mode(0o700)));
+            .and_then(|()| fs::set_permissions(&self.path, Permissions::from_mode(0o700)))
+            // Or a power cut could take the directory, with all that was synced inside it.
+            .and_then(|()| File::open(self.path.join(".."))?.sync_all());
         made.map_err(|error| cannot("create", &self.path, &error))?;
         self.read_or_create(".gitignore", || "*".to_owned())?;
         Ok(())
@@ -96,20 +99,35 @@ impl State {
         Ok(token)
     }
 
-    pub fn secret_key_or_create(&self) -> Result<[u8; 32]> {
-        let new_key = || BASE64_STANDARD.encode(rand::random::<[u8; 32]>());
-        let (text, origin) = match environment("REHOOK_SECRET_KEY") {
-            Some(text) => (text, "REHOOK_SECRET_KEY".to_owned()),
-            None => (
-                self.read_or_create(SECRET_KEY, new_key)?,
-                self.path.join(SECRET_KEY).display().to_string(),
-            ),
+    /// The key that a server here would use, if there is one yet.
+    pub fn secret_key(&self) -> Result<Option<[u8; 32]>> {
+        let found = match environment(KEY_VARIABLE) {
+            Some(text) => Some(text),
+            None => self.read(SECRET_KEY)?,
         };
-        let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
-        bytes.try_into().map_err(|_| {
-            let remedy = "restore the key that the database was made with; for a new database, use `openssl rand -base64 32`";
-            format!("{origin} is not 32 bytes in base64; {remedy}").into()
-        })
+        let key = found.map(|text| parse_key(&text, &self.key_origin()));
+        key.transpose()
+    }
+
+    /// Where the key comes from, for messages.
+    pub fn key_origin(&self) -> String {
+        match environment(KEY_VARIABLE) {
+            Some(_) => KEY_VARIABLE.to_owned(),
+            None => self.path.join(SECRET_KEY).display().to_string(),
+        }
+    }
+
+    pub fn secret_key_or_create(&self) -> Result<[u8; 32]> {
+        self.secret_key_or(rand::random())
+    }
+
+    /// Stores `key` if there is none.
+    pub fn secret_key_or(&self, key: [u8; 32]) -> Result<[u8; 32]> {
+        if let Some(key) = self.secret_key()? {
+            return Ok(key);
+        }
+        let text = self.read_or_create(SECRET_KEY, || BASE64_STANDARD.encode(key))?;
+        parse_key(&text, &self.key_origin())
     }
 
     pub fn announcement(&self) -> Result<Option<Announcement>> {
@@ -170,6 +188,15 @@ impl State {
     fn sync(&self) -> io::Result<()> {
         File::open(&self.path)?.sync_all()
     }
+}
+
+pub fn parse_key(text: &str, origin: &str) -> Result<[u8; 32]> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
+    bytes.try_into().map_err(|_| {
+        let remedy = "restore the key that the database was made with; for a new database, use `openssl rand -base64 32`";
+        format!("{origin} is not 32 bytes in base64; {remedy}").into()
+    })
 }
 
 pub fn cannot(verb: &str, path: &Path, error: &io::Error) -> Failure {

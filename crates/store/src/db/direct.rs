@@ -1,0 +1,81 @@
+//! Connections outside a [`Store`](crate::Store), for work on a whole database. They have no deadlines.
+
+use std::fs::File;
+use std::path::Path;
+
+use rehook_model::Secret;
+use rusqlite::OpenFlags;
+
+use super::postgres::Address;
+use super::sqlite::{self, Sqlite};
+use super::{SCHEMA, postgres_sql};
+use crate::tx::Connection;
+use crate::{Error, Result, Tx};
+
+pub(crate) struct Direct(Box<dyn Connection>);
+
+impl Direct {
+    /// It makes no file. A statement is interrupted once `is_cancelled`.
+    pub fn sqlite(
+        path: &Path,
+        is_writable: bool,
+        is_cancelled: impl FnMut() -> bool + Send + 'static,
+    ) -> Result<Self> {
+        let flags = match is_writable {
+            true => OpenFlags::SQLITE_OPEN_READ_WRITE,
+            false => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        };
+        let mut db = Sqlite::open(path, flags)?;
+        db.0.progress_handler(20_000, Some(is_cancelled))?;
+        db.script("PRAGMA cache_size = -32000")?;
+        Ok(Self(Box::new(db)))
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        let db = Sqlite::open(":memory:".as_ref(), OpenFlags::default())?;
+        Ok(Self(Box::new(db)))
+    }
+
+    pub fn postgres(url: &Secret) -> Result<Self> {
+        let patient = "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;";
+        let db = Address::parse(url.expose())?.connect(patient).map_err(|error| {
+            Error::Open(format!("cannot connect to PostgreSQL ({error}); check the URL, and that the database exists"))
+        })?;
+        Ok(Self(Box::new(db)))
+    }
+
+    pub fn tx(&mut self) -> Tx<'_> {
+        Tx(&mut *self.0)
+    }
+
+    pub fn script(&mut self, sql: &str) -> Result<()> {
+        self.0.script(sql)
+    }
+
+    /// Whether it has the table that every store has.
+    pub fn has_tables(&mut self) -> Result<bool> {
+        let ask = match self.0.is_postgres() {
+            true => "SELECT to_regclass('meta') IS NOT NULL",
+            false => "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'meta')",
+        };
+        Ok(self.tx().first(ask, &[], |row| row.get())? == Some(true))
+    }
+
+    pub fn make_tables(&mut self) -> Result<()> {
+        match self.0.is_postgres() {
+            true => self.script(&postgres_sql::schema(SCHEMA)),
+            false => self.script(SCHEMA),
+        }
+    }
+}
+
+/// Keeps servers off a SQLite database for as long as the file is held.
+pub(crate) fn keep_servers_out(database: &Path) -> Result<File> {
+    sqlite::lock(database).map_err(|error| match error {
+        Error::Open(why) if why.contains("already running") => Error::Open(format!(
+            "a Rehook server is running on {}; stop it first",
+            database.display()
+        )),
+        other => other,
+    })
+}
