@@ -12,6 +12,10 @@ pub(crate) type Visit<'a> = dyn FnMut(Row<'_>) -> Result<()> + 'a;
 pub(crate) trait Connection {
     fn is_postgres(&self) -> bool;
 
+    fn sees_latest(&self) -> bool {
+        false
+    }
+
     /// Runs statements that have no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
 
@@ -41,6 +45,11 @@ macro_rules! sql {
 pub(crate) use sql;
 
 impl Tx<'_> {
+    /// Whether no other transaction can have seen anything newer. Only SQLite's one writer is sure of that.
+    pub fn sees_latest(&self) -> bool {
+        self.0.sees_latest()
+    }
+
     pub(crate) fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
         self.0.run(sql, params, &mut |_| Ok(()))
     }

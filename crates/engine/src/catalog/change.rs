@@ -11,7 +11,7 @@ use super::checks::check_hook;
 use super::limits::{Limits, MOST_HOOKS, MOST_SOURCES};
 use super::{Catalog, Hook, Source, Workspace};
 use crate::engine::Core;
-use crate::{Caller, Engine, Result, reconcile};
+use crate::{Caller, Engine, Error, Result, reconcile};
 
 impl Engine {
     /// Runs one change to what is deployed, after all earlier ones, on the catalog as they left it.
@@ -37,7 +37,13 @@ impl Engine {
             catalog::set_version(tx, core.ids.next::<i64>(core.clock.now()).max(version + 1))?;
             Ok(value)
         });
-        let value = changed.await?;
+        let changed = changed.await;
+        if matches!(changed, Err(Error::Store(_))) && !self.store.is_shared() {
+            // Work that shared the failed commit may have put the change in force. Any look by the writer undoes that.
+            let look = self.write(|core, tx, _| Ok(core.fresh_catalog(tx).map(drop)?));
+            look.await.ok();
+        }
+        let value = changed?;
         self.read(|core, tx| Ok(core.fresh_catalog(tx)?)).await?;
         Ok(value)
     }

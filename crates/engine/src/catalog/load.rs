@@ -53,7 +53,8 @@ impl Catalogs {
             ..load(tx, Some(vault), &known)?
         });
         // A reader on an older snapshot must not put its view in place of a newer one.
-        if version > known.version {
+        // SQLite's writer finds an older one when a commit has failed after its later jobs saw a change in it.
+        if version > known.version || tx.sees_latest() {
             self.current.store(loaded.clone());
             self.changed.send_replace(());
         }
