@@ -4,7 +4,8 @@
 //! another thread copies behind a busy writer. So that thread copies the bulk, and the writer then
 //! copies the little that came meanwhile.
 
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::thread::JoinHandle;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use flume::{Receiver, Sender};
 use rusqlite::OpenFlags;
 
+use super::recopy::recopy;
 use super::spawn;
 use super::sqlite::{BUSY_TIMEOUT, Sqlite};
 use crate::tx::Connection;
@@ -36,18 +38,36 @@ pub(super) struct Checkpoints {
     worked: Duration,
     work_began: Instant,
     is_copying: bool,
+    /// A copy or a sync has failed, so pages that count as copied may not be on disk. Nothing more is copied until
+    /// [`repair`](Self::repair) has worked.
+    is_in_doubt: bool,
+    file: &'static File,
+    log: PathBuf,
     start: Sender<()>,
-    done: Receiver<()>,
+    done: Receiver<Result<()>>,
     thread: JoinHandle<()>,
 }
 
 /// Gives how many pages of the log have been copied.
-fn copy(db: &Sqlite) -> i32 {
-    let copied =
-        db.0.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(2));
-    copied
-        .inspect_err(|error| tracing::warn!(%error, "a checkpoint failed"))
-        .unwrap_or(0)
+fn copy(db: &Sqlite) -> Result<i32> {
+    let copy = "PRAGMA wal_checkpoint(PASSIVE)";
+    Ok(db.0.query_row(copy, [], |row| row.get(2))?)
+}
+
+fn copy_the_bulk(db: &Sqlite, file: &File, log_pages: &AtomicI32) -> Result<()> {
+    for _ in 0..MOST_ROUNDS {
+        let copied = copy(db)?;
+        // SQLite syncs only after copying the whole log, which would leave all of it to the writer.
+        file.sync_data().map_err(disk_failed)?;
+        if log_pages.load(Ordering::Relaxed) - copied < SHORT_TAIL {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn disk_failed(error: std::io::Error) -> Error {
+    Error::Database(error.to_string())
 }
 
 impl Checkpoints {
@@ -63,29 +83,20 @@ impl Checkpoints {
             }))?;
         let mut db = Sqlite::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         db.script("PRAGMA synchronous = FULL")?;
-        let file =
-            std::fs::File::open(path).map_err(|error| crate::Error::Open(error.to_string()))?;
+        let file = File::options().write(true).open(path);
+        // Closing any handle on a file drops the process's locks on it, SQLite's too.
+        let file: &File = Box::leak(Box::new(file.map_err(disk_failed)?));
+        // SQLite keeps the log beside the file that a link leads to.
+        let mut log = path.canonicalize().map_err(disk_failed)?.into_os_string();
+        log.push("-wal");
         let ((start, starts), (finished, done)) = (flume::bounded(1), flume::bounded(1));
         let pages = log_pages.clone();
         let thread = spawn("store-checkpoint", move || {
             while starts.recv().is_ok() {
-                for _ in 0..MOST_ROUNDS {
-                    let copied = copy(&db);
-                    // SQLite syncs only after copying the whole log, which would leave all of it to the writer.
-                    if let Err(error) = file.sync_data() {
-                        tracing::error!(%error, "cannot sync the database file");
-                    }
-                    if pages.load(Ordering::Relaxed) - copied < SHORT_TAIL {
-                        break;
-                    }
-                }
-                if finished.send(()).is_err() {
+                if finished.send(copy_the_bulk(&db, file, &pages)).is_err() {
                     break;
                 }
             }
-            drop(db);
-            // Closing any handle on a file drops the process's locks on it, SQLite's too.
-            std::mem::forget(file);
         })?;
         Ok(Self {
             log_pages,
@@ -94,6 +105,9 @@ impl Checkpoints {
             worked: Duration::ZERO,
             work_began: Instant::now(),
             is_copying: false,
+            is_in_doubt: false,
+            file,
+            log: log.into(),
             start,
             done,
             thread,
@@ -114,25 +128,52 @@ impl Checkpoints {
             true => LOG_TO_START_WHEN_QUIET,
             false => LOG_TO_START,
         };
-        if self.done.try_recv().is_ok() {
-            copy(writer);
+        if let Ok(bulk) = self.done.try_recv() {
+            self.note(writer, bulk.and_then(|()| copy(writer).map(drop)));
             (self.is_copying, self.copied) = (false, pages);
         } else if !self.is_copying && pages >= enough.max(self.copied + enough / 4) {
             (self.since, self.worked) = (Instant::now(), Duration::ZERO);
-            self.is_copying = self.start.send(()).is_ok();
+            match self.repair(writer) {
+                Ok(()) => self.is_copying = self.start.send(()).is_ok(),
+                Err(_) => self.copied = pages,
+            }
         }
+    }
+
+    fn note(&mut self, writer: &Sqlite, copied: Result<()>) {
+        if let Err(error) = copied {
+            tracing::error!(%error, "cannot move the log into the database file; check the disk and its free space");
+            self.is_in_doubt = true;
+            // If this fails too, it is tried again before the next copy.
+            self.repair(writer).ok();
+        }
+    }
+
+    /// It runs on the writer's thread, so that the log cannot start over meanwhile.
+    fn repair(&mut self, writer: &Sqlite) -> Result<()> {
+        if self.is_in_doubt {
+            let look = "PRAGMA wal_checkpoint(NOOP)";
+            let copied = writer.0.query_row(look, [], |row| row.get::<_, u32>(2))?;
+            recopy(&self.log, self.file, copied.into()).map_err(disk_failed)?;
+            self.is_in_doubt = false;
+        }
+        Ok(())
     }
 
     /// Copies the whole log, and cuts it to nothing: one that merely starts over keeps its old pages.
     /// Fails with [`Error::Deadline`] if a reader or the copying thread is in the way.
     pub fn empty_log(&mut self, writer: &mut Sqlite) -> Result<()> {
-        if self.is_copying && self.done.recv_timeout(PATIENCE).is_err() {
-            return Err(Error::Deadline);
+        if self.is_copying {
+            let bulk = self.done.recv_timeout(PATIENCE);
+            self.note(writer, bulk.map_err(|_| Error::Deadline)?);
         }
         self.is_copying = false;
+        self.repair(writer)?;
         writer.0.busy_timeout(PATIENCE)?;
         let truncate = "PRAGMA wal_checkpoint(TRUNCATE)";
         let is_blocked = writer.0.query_row(truncate, [], |row| row.get(0));
+        let is_blocked: Result<bool> = is_blocked.map_err(Error::from);
+        self.note(writer, is_blocked.clone().map(drop));
         writer.0.busy_timeout(BUSY_TIMEOUT)?;
         if is_blocked? {
             return Err(Error::Deadline);
@@ -141,7 +182,15 @@ impl Checkpoints {
         Ok(())
     }
 
-    pub fn stop(self) {
+    pub fn stop(mut self, writer: &Sqlite) {
+        if let Some(bulk) = self.is_copying.then(|| self.done.recv().ok()).flatten() {
+            self.note(writer, bulk);
+        }
+        if self.repair(writer).is_err() {
+            // The last connection to close removes the log. While one is open it stays, and the next start copies it all.
+            std::mem::forget(self);
+            return;
+        }
         drop((self.start, self.done));
         if self.thread.join().is_err() {
             tracing::error!("the checkpoint thread panicked");

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use flume::Receiver;
 use parking_lot::Mutex;
-use rusqlite::OpenFlags;
 use rusqlite::types::ValueRef;
+use rusqlite::{MAIN_DB, OpenFlags, TransactionState};
 
 use super::checkpoint::Checkpoints;
 use super::{ReadJob, SCHEMA, WriteJob, migrate, spawn};
@@ -125,7 +125,7 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
                     .for_each(|job| job.finish(ended.clone()));
             }
         }
-        checkpoints.stop();
+        checkpoints.stop(&db);
         drop((db, lock));
     })
 }
@@ -186,6 +186,13 @@ pub(crate) fn start_reader(path: PathBuf, jobs: Receiver<ReadJob>) -> Result<Joi
 impl Connection for Sqlite {
     fn is_postgres(&self) -> bool {
         false
+    }
+
+    fn sees_latest(&self) -> bool {
+        matches!(
+            self.0.transaction_state(Some(MAIN_DB)),
+            Ok(TransactionState::Write)
+        )
     }
 
     fn script(&mut self, sql: &str) -> Result<()> {
