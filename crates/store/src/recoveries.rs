@@ -97,19 +97,22 @@ pub fn unattended(tx: &mut Tx<'_>) -> Result<Vec<RecoveryId>> {
     tx.all(all, &[], |row| row.get())
 }
 
-/// Gives an unattended one to `node`, with its workspace, its new epoch and its state.
+/// Gives an unattended one to `node`, with its workspace, its new epoch and its state. With `even_own`, one that
+/// `node` has claimed already counts as unattended.
 pub fn claim<State: DeserializeOwned>(
     tx: &mut Tx<'_>,
     id: RecoveryId,
     node: NodeId,
+    even_own: bool,
 ) -> Result<Option<(WorkspaceId, i64, State)>> {
     tx.first(
         sql!(
             "UPDATE recoveries SET node_id = ?2, epoch = epoch + 1
-             WHERE id = ?1 AND active = 1 AND COALESCE(node_id, 0) NOT IN (SELECT id FROM nodes)
+             WHERE id = ?1 AND active = 1
+               AND (COALESCE(node_id, 0) NOT IN (SELECT id FROM nodes) OR (node_id = ?2 AND ?3 = 1))
              RETURNING workspace_id, epoch, state"
         ),
-        &params![id, node],
+        &params![id, node, even_own],
         |row| Ok((row.get()?, row.get()?, row.json()?)),
     )
 }

@@ -157,6 +157,26 @@ async fn poll_if_free(
     })
 }
 
+/// A poll that the store failed may have left its claim, which would keep other nodes out until the next is due.
+async fn give_back(engine: Engine, source: Arc<Source>) {
+    let (id, node) = (source.row.id, engine.core.node);
+    loop {
+        let turn = source.polling.lock().await;
+        let given = engine.core.store.write(move |tx| {
+            let mut row: PollerRow<State> = pollers::get(tx, id)?;
+            match row.node.take() == Some(node) {
+                true => pollers::save_if_epoch(tx, id, row.epoch, &row),
+                false => Ok(false),
+            }
+        });
+        if given.await.is_ok() {
+            return;
+        }
+        drop(turn);
+        tokio::time::sleep(LOOK_AGAIN).await;
+    }
+}
+
 impl Engine {
     pub async fn poll(&self, caller: &Caller, name: &str) -> Result<Poll> {
         let (engine, workspace, name) = (self.clone(), caller.workspace, name.to_owned());
@@ -174,7 +194,11 @@ impl Engine {
                     )
                     .into());
                 }
-                match poll_if_free(&engine, &source, true).await? {
+                let polled = poll_if_free(&engine, &source, true).await;
+                if polled.is_err() {
+                    engine.in_background(give_back(engine.clone(), source));
+                }
+                match polled? {
                     Ok(Poll {
                         error: Some(cause), ..
                     }) => return Err(Problem::new(502, "poll_failed", cause).into()),

@@ -89,11 +89,19 @@ pub(crate) async fn take_up_unattended(engine: Engine) {
 
 /// Does nothing if another task has the recovery.
 pub(super) async fn carry_out(engine: Engine, id: RecoveryId) {
-    let claim = engine.write(move |core, tx, _| Ok(recoveries::claim::<State>(tx, id, core.node)?));
-    let (workspace, epoch, state) = match claim.await {
-        Ok(Some(claimed)) => claimed,
-        Ok(None) => return,
-        Err(error) => return tracing::warn!(%id, %error, "cannot take up a recovery; trying again"),
+    // A claim that reported failure may have committed, and then no other task would take the recovery up.
+    let mut has_failed = false;
+    let (workspace, epoch, state) = loop {
+        let claim = engine.write(move |core, tx, _| {
+            Ok(recoveries::claim::<State>(tx, id, core.node, has_failed)?)
+        });
+        match claim.await {
+            Ok(Some(claimed)) => break claimed,
+            Ok(None) => return,
+            Err(error) => tracing::warn!(%id, %error, "cannot take up a recovery; trying again"),
+        }
+        has_failed = true;
+        tokio::time::sleep(LOOK_EVERY).await;
     };
     let mut job = Job {
         caller: Caller {
