@@ -67,7 +67,7 @@ fn explain(context: &Context, restored: &Restored, is_resumed: bool, is_named: b
     say!("Restored {events} and {runs}, as of {}.", time(*taken_at));
     let serve = context.command(["serve"])
         + if is_named {
-            ", with the same --database"
+            " (with the same --database)"
         } else {
             ""
         };

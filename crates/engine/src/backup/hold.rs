@@ -134,7 +134,8 @@ struct Stored {
 fn end_recoveries(tx: &mut Tx<'_>, now: Time) -> Result<u64> {
     let mut ended = 0;
     for id in recoveries::unattended(tx)? {
-        if let Some((_, epoch, mut stored)) = recoveries::claim::<Stored>(tx, id, NodeId(0))? {
+        if let Some((_, epoch, mut stored)) = recoveries::claim::<Stored>(tx, id, NodeId(0), false)?
+        {
             let why = "the database was restored from a backup taken while it ran; recover again";
             let recovery = &mut stored.recovery;
             (recovery.state, recovery.step) = (JobState::Failed, None);

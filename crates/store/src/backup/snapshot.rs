@@ -30,7 +30,7 @@ enum Kind {
 fn damaged(path: &Path, error: Error) -> Error {
     match error {
         Error::Database(fault) | Error::Corrupt(fault) => Error::Open(format!(
-            "{} is damaged ({fault}); use another backup",
+            "{} is damaged ({fault}); restore a backup that is whole",
             path.display()
         )),
         other => other,

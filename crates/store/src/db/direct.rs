@@ -27,7 +27,7 @@ impl Direct {
         };
         let mut db = Sqlite::open(path, flags)?;
         db.0.progress_handler(20_000, Some(is_cancelled))?;
-        db.script("PRAGMA cache_size = -32000")?;
+        db.script("PRAGMA cache_size = -8000")?;
         Ok(Self(Box::new(db)))
     }
 
