@@ -2,9 +2,11 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
+use std::time::Duration;
 
 use ipnet::IpNet;
 use rehook_engine::Database;
+use rehook_model::Period;
 use rehook_model::config::http_url;
 use serde::Deserialize;
 use url::Url;
@@ -31,10 +33,25 @@ pub struct ServerOptions {
     public_url: Option<String>,
     /// postgres://…, or the path of a SQLite file [env: REHOOK_DATABASE]
     #[arg(long, value_name = "URL")]
-    database: Option<String>,
+    pub database: Option<String>,
     /// Private address ranges that scripts may call [env: REHOOK_EGRESS_ALLOW]
     #[arg(long, value_name = "RANGES", value_delimiter = ',')]
     egress_allow: Option<Vec<String>>,
+    /// text or json [env: REHOOK_LOG_FORMAT]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<String>,
+    /// The most open connections on each address [env: REHOOK_MAX_CONNECTIONS]
+    #[arg(long, value_name = "COUNT")]
+    max_connections: Option<usize>,
+    /// How long to go on serving after a signal, with /readyz red [env: REHOOK_SHUTDOWN_DELAY]
+    #[arg(long, value_name = "TIME")]
+    shutdown_delay: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 pub struct Settings {
@@ -43,6 +60,9 @@ pub struct Settings {
     pub public_url: Option<Url>,
     pub database: Database,
     pub egress_allow: Vec<IpNet>,
+    pub log_format: LogFormat,
+    pub max_connections: Option<usize>,
+    pub shutdown_delay: Duration,
 }
 
 impl Settings {
@@ -61,6 +81,11 @@ impl Settings {
         let database = key("database", flags.database, file.database);
         let (flag_ranges, file_ranges) = (joined(flags.egress_allow), joined(file.egress_allow));
         let egress_allow = key("egress_allow", flag_ranges, file_ranges);
+        let log_format = key("log_format", flags.log_format, file.log_format);
+        let [flag_count, file_count] =
+            [flags.max_connections, file.max_connections].map(|it| Some(it?.to_string()));
+        let max_connections = key("max_connections", flag_count, file_count);
+        let shutdown_delay = key("shutdown_delay", flags.shutdown_delay, file.shutdown_delay);
         Ok(Self {
             listen: listen.read(address)?.unwrap_or(DEFAULT_LISTEN),
             ingest_listen: ingest_listen.read(address)?,
@@ -69,6 +94,9 @@ impl Settings {
                 .read(|text| database_at(text, folder.path()))?
                 .unwrap_or_else(|| Database::Sqlite(folder.state().database())),
             egress_allow: egress_allow.read(ranges)?.unwrap_or_default(),
+            log_format: log_format.read(format)?.unwrap_or(LogFormat::Text),
+            max_connections: max_connections.read(connections)?,
+            shutdown_delay: shutdown_delay.read(delay)?.unwrap_or_default(),
         })
     }
 }
@@ -108,6 +136,23 @@ pub fn address(text: &str) -> Parsed<SocketAddr> {
     // `localhost` may give both families, and more clients try IPv4.
     let address = found.and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
     address.ok_or_else(|| "this is not an address with a port; write it like 127.0.0.1:4700".into())
+}
+
+fn format(text: &str) -> Parsed<LogFormat> {
+    match text.to_lowercase().as_str() {
+        "text" => Ok(LogFormat::Text),
+        "json" => Ok(LogFormat::Json),
+        _ => Err("this is not a log format; write text or json".into()),
+    }
+}
+
+fn connections(text: &str) -> Parsed<usize> {
+    let count = text.parse().ok().filter(|count| *count > 0);
+    count.ok_or_else(|| "this is not a number of connections; write it like 10000".into())
+}
+
+fn delay(text: &str) -> Parsed<Duration> {
+    text.parse::<Period>().map(|period| period.0)
 }
 
 fn ranges(text: &str) -> Parsed<Vec<IpNet>> {

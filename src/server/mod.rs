@@ -1,11 +1,13 @@
 //! The server's life: from a folder to open ports, and from a signal to a clean exit.
 
+mod log;
 mod process;
 pub mod signals;
 mod sockets;
 pub mod watch;
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
 
 use rehook_engine::{Clock, Database, Engine, Options};
 use rehook_model::Secret;
@@ -21,7 +23,7 @@ use crate::client::{Client, http};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::folder::Folder;
-use crate::folder::settings::{ServerOptions, Settings};
+use crate::folder::settings::{LogFormat, ServerOptions, Settings};
 use crate::folder::state::{Announced, Announcement, State};
 use crate::output::say;
 use crate::output::table::{Cell, Table};
@@ -33,15 +35,17 @@ pub struct Server {
     admin_token: Secret,
     announced: Option<Announced>,
     signals: Signals,
+    max_connections: usize,
+    shutdown_delay: Duration,
 }
 
 impl Server {
     pub async fn open(context: &Context, flags: ServerOptions) -> Result<Self> {
-        process::prepare(None)?;
         let signals = Signals::listen()?;
         let folder = &context.folder;
         let manifest = folder.manifest()?;
         let settings = Settings::resolve(folder, &manifest, flags)?;
+        let max_connections = process::prepare(None, &settings)?;
         let project = folder.project(&manifest).await?;
 
         let state = folder.state();
@@ -53,6 +57,8 @@ impl Server {
                 admin_token,
                 announced,
                 signals,
+                max_connections,
+                shutdown_delay: settings.shutdown_delay,
             }),
             Err(failure) => {
                 engine.shutdown().await;
@@ -64,7 +70,6 @@ impl Server {
     /// A server for a throwaway folder. It prints nothing, keeps its log and its database in the
     /// folder, and lets scripts call 127.0.0.1.
     pub async fn scratch(folder: &Folder, sockets: Sockets, clock: Clock) -> Result<Self> {
-        process::prepare(Some(&folder.path().join("server.log")))?;
         let signals = Signals::listen()?;
         let project = folder.project(&folder.manifest()?).await?;
         let state = folder.state();
@@ -74,7 +79,11 @@ impl Server {
             public_url: Some(sockets.main.url.clone()),
             database: Database::Sqlite(state.database()),
             egress_allow: vec![IpAddr::V4(Ipv4Addr::LOCALHOST).into()],
+            log_format: LogFormat::Text,
+            max_connections: None,
+            shutdown_delay: Duration::ZERO,
         };
+        let max_connections = process::prepare(Some(&folder.path().join("server.log")), &settings)?;
         let (engine, admin_token) = open_engine(&state, &settings, clock).await?;
         engine.deploy_at_start(project).await?;
         Ok(Self {
@@ -83,6 +92,8 @@ impl Server {
             sockets,
             admin_token,
             signals,
+            max_connections,
+            shutdown_delay: settings.shutdown_delay,
         })
     }
 
@@ -103,8 +114,10 @@ impl Server {
         let stop = CancellationToken::new();
         let Sockets { main, ingest } = self.sockets;
         let engine = self.engine;
-        let serve =
-            |listener, surface| rehook_web::serve(engine.clone(), listener, surface, stop.clone());
+        let serve = |listener, surface| {
+            let (limit, engine) = (self.max_connections, engine.clone());
+            rehook_web::serve_at_most(limit, engine, listener, surface, stop.clone())
+        };
         let serve_ingest = async {
             if let Some(ingest) = ingest {
                 serve(ingest.listener, Surface::Ingest).await;
@@ -117,6 +130,8 @@ impl Server {
             };
             tracing::info!("stopping: attempts may finish; signal again to exit at once");
             tokio::spawn(self.signals.exit_on_next());
+            engine.announce_shutdown();
+            tokio::time::sleep(self.shutdown_delay).await;
             stop.cancel();
             result
         };
@@ -172,6 +187,15 @@ async fn go_public(
     let deployed = engine.deploy_at_start(project).await?;
     let announced = announce(engine, &sockets, state)?;
 
+    // A person has the lines below; a log collector may see only the log.
+    if settings.log_format == LogFormat::Json {
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            instance = engine.instance(),
+            url = http::shown(&sockets.main.url),
+            "listening"
+        );
+    }
     say!("Rehook is listening on {}", sockets.main.describe());
     if let Some(ingest) = &sockets.ingest {
         say!("It also takes deliveries on {}", ingest.describe());

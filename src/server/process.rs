@@ -1,48 +1,27 @@
 //! What a server's process needs and a short command does not.
 
-use std::fs::File;
 use std::path::Path;
 
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::writer::BoxMakeWriter;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
+use crate::failure::Result;
+use crate::folder::settings::Settings;
 
-use crate::failure::{Failure, Result};
-use crate::folder::state::cannot;
-use crate::folder::variables::environment;
-
-/// The log goes to `log_file`, or else to standard error.
-pub fn prepare(log_file: Option<&Path>) -> Result {
-    start_log(log_file)?;
+/// Starts the log, and gives how many connections each listener may have.
+pub fn prepare(log_file: Option<&Path>, settings: &Settings) -> Result<usize> {
+    super::log::start(log_file, settings.log_format)?;
     // Each sender's connection and each action in flight holds a descriptor.
-    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
-        tracing::warn!("cannot raise the open-file limit: {error}");
+    let files = rlimit::increase_nofile_limit(u64::MAX)
+        .inspect_err(|error| tracing::warn!("cannot raise the open-file limit: {error}"))
+        .or_else(|_| rlimit::Resource::NOFILE.get_soft());
+    let files = files.map_or(usize::MAX, |it| it.try_into().unwrap_or(usize::MAX));
+    // Half are left for the database and for actions.
+    let listeners = 1 + usize::from(settings.ingest_listen.is_some());
+    let most = files / 2 / listeners;
+    if settings.max_connections.is_some_and(|asked| asked > most) {
+        tracing::warn!(
+            files,
+            "max_connections is held to {most} by the open-file limit; raise that with ulimit -n or LimitNOFILE"
+        );
     }
-    Ok(())
-}
-
-fn start_log(file: Option<&Path>) -> Result {
-    let wanted = environment("REHOOK_LOG").unwrap_or_else(|| "info".to_owned());
-    let filter: Targets = wanted.parse().map_err(|error| {
-        Failure::usage(format!(
-            "REHOOK_LOG: {error}; write it like debug, or info,rehook_engine=debug"
-        ))
-    })?;
-    let writer = match file {
-        Some(path) => {
-            BoxMakeWriter::new(File::create(path).map_err(|error| cannot("write", path, &error))?)
-        }
-        None => BoxMakeWriter::new(std::io::stderr),
-    };
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(writer)
-        .with_ansi(file.is_none() && console::colors_enabled_stderr())
-        .with_target(false)
-        .log_internal_errors(false);
-    tracing_subscriber::registry()
-        .with(filter)
-        .with(lines)
-        .init();
-    Ok(())
+    let asked = (settings.max_connections).unwrap_or(rehook_web::MOST_CONNECTIONS);
+    Ok(asked.min(most))
 }

@@ -28,7 +28,7 @@ fn every_api_route_needs_the_token(database: Database) {
     let app = App::serve(database, "", &[]);
     let (mut guarded, open): (Vec<_>, Vec<_>) = operations(&app)
         .into_iter()
-        .partition(|it| it.1.starts_with("/api/"));
+        .partition(|it| it.1.starts_with("/api/") || it.1 == "/metrics");
     assert_eq!(
         sorted(open.into_iter().map(|it| it.1).collect()),
         ["/healthz", "/in/x", "/readyz"]

@@ -16,8 +16,10 @@ use crate::access::TokenHash;
 use crate::attempt::Recorder;
 use crate::catalog::{Catalog, Catalogs, Scripts};
 use crate::dispatch::{self, LEASE, Pumps};
-use crate::fairness::{Share, Shares};
+use crate::fairness::{Places, Share, Shares, promptly};
 use crate::ingest::{self, Intake, Quarantine};
+use crate::metrics::{self, Metrics};
+use crate::readiness::Readiness;
 use crate::stats::{self, Tallies};
 use crate::vault::Vault;
 use crate::{Clock, Result, alerts, erasure, poller, recovery, retention};
@@ -67,10 +69,16 @@ pub(crate) struct Core {
     pub shares: Shares,
     pub quarantine: Quarantine,
     pub tallies: Tallies,
+    pub metrics: Metrics,
+    pub readiness: Readiness,
+    /// For reads on behalf of callers who are not known yet.
+    pub look_ups: Places,
+    /// For verifying and compressing large deliveries, each of which takes a thread and may unpack to 25 MiB.
+    pub judging: Places,
     pub public_url: Option<url::Url>,
     /// Has this node look for reconciliations to take up.
     pub reconciliation_asked: tokio::sync::Notify,
-    /// The runs whose attempts end on this node.
+    /// The runs whose attempts end: on this node, and on the others while someone reads.
     pub ended: broadcast::Sender<(WorkspaceId, HookId, RunId)>,
     pub stopping: CancellationToken,
     /// Cancelled once no attempt is left, so that the lease outlasts them all.
@@ -136,6 +144,10 @@ impl Engine {
             shares: Shares::default(),
             quarantine: Quarantine::default(),
             tallies: Tallies::default(),
+            metrics: Metrics::default(),
+            readiness: Readiness::default(),
+            look_ups: Places::new(16),
+            judging: Places::new(8),
             public_url: options.public_url,
             reconciliation_asked: Default::default(),
             ended: broadcast::Sender::new(1_024),
@@ -164,6 +176,7 @@ impl Engine {
         self.in_background(crate::reconcile::supervise(self.clone()));
         self.in_background(alerts::watch(self.clone()));
         self.in_background(stats::keep_saving(self.clone()));
+        self.in_background(metrics::report_refusals(self.clone()));
         self.in_background(poller::schedule(self.clone()));
         self.in_background(recovery::take_up_unattended(self.clone()));
     }
@@ -189,12 +202,6 @@ impl Engine {
         self.core.public_url.as_ref()
     }
 
-    /// Whether the store takes writes.
-    pub async fn check_ready(&self) -> Result<()> {
-        self.write(|core, tx, _| Ok(core.fresh_catalog(tx).map(drop)?))
-            .await
-    }
-
     /// Starts nothing more, lets attempts finish, and closes the database.
     pub async fn shutdown(&self) {
         let core = &self.core;
@@ -204,27 +211,56 @@ impl Engine {
         stats::save(core).await;
         core.stopped.cancel();
         let node = core.node;
-        if let Err(error) = core.store.write(move |tx| nodes::leave(tx, node)).await {
+        if let Err(error) = core
+            .store
+            .write_lease(move |tx| nodes::leave(tx, node))
+            .await
+        {
             tracing::warn!(%error, "cannot give up this node's lease; it will run out");
         }
         core.store.close().await;
+    }
+
+    /// Waits for one of `places`, which `work` then holds until it has run.
+    async fn queued<T, F: FnOnce(&Core, &mut Tx<'_>) -> Result<T>>(
+        &self,
+        places: &Places,
+        work: F,
+    ) -> Result<impl FnOnce(&mut Tx<'_>) -> Result<T> + use<T, F>> {
+        let (core, place) = (self.core.clone(), places.take().await?);
+        Ok(move |tx: &mut Tx<'_>| {
+            let _place = place;
+            work(&core, tx)
+        })
     }
 
     pub(crate) async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Core, &mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let core = self.core.clone();
-        self.core.store.read(move |tx| work(&core, tx)).await
+        let work = self.queued(&self.share.reading, work).await?;
+        self.core.store.read(work).await
+    }
+
+    /// A read that anyone can cause, so it has few places in the queue, and little time.
+    pub(crate) async fn look_up<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Core, &mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        promptly(async {
+            let work = self.queued(&self.core.look_ups, work).await?;
+            self.core.store.read(work).await
+        })
+        .await
     }
 
     pub(crate) async fn scan<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Core, &mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let core = self.core.clone();
         let _share = self.share.scanning.acquire().await;
-        self.core.store.scan(move |tx| work(&core, tx)).await
+        let work = self.queued(&self.share.reading, work).await?;
+        self.core.store.scan(work).await
     }
 
     /// Commits `work`, and then wakes the hooks that it lists, even if the caller has gone.
@@ -233,7 +269,9 @@ impl Engine {
         work: impl FnOnce(&Core, &mut Tx<'_>, &mut Vec<HookId>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (core, store) = (self.core.clone(), self.store.clone());
+        let place = self.share.writing.take().await?;
         let task = tokio::spawn(async move {
+            let _place = place;
             let (inner, mut hooks) = (core.clone(), Vec::new());
             let (value, hooks) = store
                 .write(move |tx| work(&inner, tx, &mut hooks).map(|value| (value, hooks)))

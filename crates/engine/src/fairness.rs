@@ -5,18 +5,49 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rehook_model::WorkspaceId;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{Caller, Engine};
+use crate::{Caller, Engine, Result};
+
+/// Places in one of the store's queues. A job keeps its place until it has run, even if its caller has gone.
+pub(crate) struct Places(Arc<Semaphore>);
+
+impl Places {
+    const PATIENCE: Duration = Duration::from_secs(10);
+
+    pub fn new(count: usize) -> Self {
+        Self(Arc::new(Semaphore::new(count)))
+    }
+
+    pub async fn take(&self) -> Result<OwnedSemaphorePermit> {
+        let place = tokio::time::timeout(Self::PATIENCE, self.0.clone().acquire_owned()).await;
+        let place = place.ok().and_then(Result::ok);
+        Ok(place.ok_or(rehook_store::Error::Overloaded)?)
+    }
+}
+
+/// How long someone from outside waits for the store. Shopify gives up after 5 s.
+const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+
+/// Gives up on `work` in time for its caller to be told to try again.
+pub(crate) async fn promptly<T, E: From<rehook_store::Error>>(
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let ended = tokio::time::timeout(ANSWER_WITHIN, work).await;
+    ended.unwrap_or_else(|_| Err(rehook_store::Error::Overloaded.into()))
+}
 
 /// One workspace's part of this node.
 pub(crate) struct Share {
     /// Held by the hook that is handing its claims to the runtime.
     pub starting: Semaphore,
     pub scanning: Semaphore,
+    pub reading: Places,
+    pub writing: Places,
     /// For an account's turn in a reconciliation.
     pub reconciling: Semaphore,
 }
@@ -26,6 +57,8 @@ impl Default for Share {
         Self {
             starting: Semaphore::new(1),
             scanning: Semaphore::new(2),
+            reading: Places::new(256),
+            writing: Places::new(256),
             reconciling: Semaphore::new(64),
         }
     }

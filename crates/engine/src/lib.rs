@@ -17,10 +17,13 @@
 //! | `access` | Workspaces, tokens, roles and plans |
 //! | `log` | Reading runs and events |
 //! | `stats` | Events, failures and latency over time |
+//! | `backup` | Backups, restores, and the move to PostgreSQL |
+//! | `metrics`, `readiness` | What an operator's tools ask of a node |
 
 mod access;
 mod alerts;
 mod attempt;
+pub mod backup;
 mod batch;
 mod catalog;
 mod chains;
@@ -33,7 +36,9 @@ mod fairness;
 mod ingest;
 mod ledger;
 mod log;
+mod metrics;
 mod poller;
+mod readiness;
 mod reconcile;
 mod recovery;
 mod rehearsal;
@@ -50,4 +55,5 @@ pub use engine::{Engine, Options};
 pub use error::{Error, Result};
 pub use ingest::{Accepted, LARGEST_BODY};
 pub use log::Archive;
+pub use metrics::ConnectionCounts;
 pub use rehook_store::Database;

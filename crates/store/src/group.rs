@@ -1,6 +1,7 @@
 //! Writes many callers' items in one transaction: whatever came while the last one was committing.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -16,12 +17,35 @@ pub trait Work: Send + Sync + 'static {
 
     /// The most bytes that may be waiting; more is refused with [`Error::Overloaded`].
     const ROOM: usize;
+    /// Likewise the most items.
+    const MOST_WAITING: usize = usize::MAX;
+    /// Likewise how long the first of them may have waited.
+    const LONGEST_WAIT: Duration = Duration::MAX;
+    /// Fewer may wait while transactions take longer than this. If not, overload would make each group larger
+    /// and slower than the last, until none was stored before its callers had given up.
+    const COMMIT_WITHIN: Option<Duration> = None;
 
     /// Gives one output for each item, in order.
     fn run(&self, tx: &mut Tx<'_>, items: &[Self::Item]) -> Result<Vec<Self::Output>>;
 
     /// Called once the outputs are on disk, even if no caller still waits for them.
     fn committed(&self, outputs: &[Self::Output]);
+
+    /// Called after each transaction, with how long it took to commit, or `None` if it failed.
+    fn ended(&self, _took: Option<Duration>) {}
+}
+
+/// So many items may always wait. A commit can be slow whatever its size, and smaller groups would then only store less.
+const FEWEST_PLACES: usize = 256;
+
+/// How many items may wait, now that `items` have taken `took`.
+fn places_after(places: usize, items: usize, took: Duration, aim: Duration) -> usize {
+    let fitting = (items as f64 * aim.div_duration_f64(took)) as usize;
+    match took > aim {
+        true => fitting.max(FEWEST_PLACES),
+        // A small group's time is mostly the sync, so it says nothing against a larger one.
+        false => fitting.max(places),
+    }
 }
 
 type Answer<W> = oneshot::Sender<Result<<W as Work>::Output>>;
@@ -38,7 +62,18 @@ struct Waiting<W: Work> {
     items: Vec<W::Item>,
     answers: Vec<Answer<W>>,
     bytes: usize,
+    places: usize,
+    /// When the first of the items came.
+    since: Option<Instant>,
     has_job: bool,
+}
+
+impl<W: Work> Waiting<W> {
+    fn is_full(&self) -> bool {
+        self.bytes > W::ROOM
+            || self.items.len() >= self.places.min(W::MOST_WAITING)
+            || self.since.is_some_and(|at| at.elapsed() > W::LONGEST_WAIT)
+    }
 }
 
 impl<W: Work> Clone for Group<W> {
@@ -53,6 +88,8 @@ impl<W: Work> Group<W> {
             items: Vec::new(),
             answers: Vec::new(),
             bytes: 0,
+            places: W::MOST_WAITING,
+            since: None,
             has_job: false,
         };
         Self(Arc::new(Shared {
@@ -62,17 +99,28 @@ impl<W: Work> Group<W> {
         }))
     }
 
+    /// How many items wait for the next transaction.
+    pub fn waiting(&self) -> usize {
+        self.0.waiting.lock().items.len()
+    }
+
+    /// Whether [`write`](Self::write) would refuse an item now.
+    pub fn is_full(&self) -> bool {
+        self.0.waiting.lock().is_full()
+    }
+
     /// Resolves when the item's transaction has committed.
     pub async fn write(&self, item: W::Item, bytes: usize) -> Result<W::Output> {
         let (answer, answered) = oneshot::channel();
         let needs_job = {
             let mut waiting = self.0.waiting.lock();
-            if waiting.bytes > W::ROOM {
+            if waiting.is_full() {
                 return Err(Error::Overloaded);
             }
             waiting.items.push(item);
             waiting.answers.push(answer);
             waiting.bytes += bytes;
+            waiting.since.get_or_insert_with(Instant::now);
             !std::mem::replace(&mut waiting.has_job, true)
         };
         if needs_job {
@@ -91,6 +139,7 @@ fn submit<W: Work>(shared: &Arc<Shared<W>>, alone: Option<(W::Item, Answer<W>)>)
         takes_waiting,
         items,
         answers,
+        began: None,
         result: None,
     }));
 }
@@ -100,6 +149,7 @@ struct GroupJob<W: Work> {
     takes_waiting: bool,
     items: Vec<W::Item>,
     answers: Vec<Answer<W>>,
+    began: Option<Instant>,
     result: Option<Result<Vec<W::Output>>>,
 }
 
@@ -111,7 +161,7 @@ impl<W: Work> GroupJob<W> {
                 std::mem::take(&mut waiting.items),
                 std::mem::take(&mut waiting.answers),
             );
-            waiting.bytes = 0;
+            (waiting.bytes, waiting.since) = (0, None);
         }
     }
 }
@@ -119,6 +169,7 @@ impl<W: Work> GroupJob<W> {
 impl<W: Work> Job for GroupJob<W> {
     fn run(&mut self, tx: &mut Tx<'_>) -> bool {
         self.take_waiting();
+        self.began = Some(Instant::now());
         self.result = Some(contained(|| self.shared.work.run(tx, &self.items)));
         matches!(self.result, Some(Ok(_)))
     }
@@ -130,8 +181,16 @@ impl<W: Work> Job for GroupJob<W> {
             takes_waiting,
             items,
             answers,
+            began,
             result,
         } = *self;
+        let has_committed = matches!((&result, &ended), (Some(Ok(_)), Ok(())));
+        let took = began.filter(|_| has_committed).map(|at| at.elapsed());
+        shared.work.ended(took);
+        if let (Some(took), Some(aim)) = (took, W::COMMIT_WITHIN) {
+            let mut waiting = shared.waiting.lock();
+            waiting.places = places_after(waiting.places, items.len(), took, aim);
+        }
         match (result.unwrap_or(Err(Error::Closed)), ended) {
             (Ok(outputs), Ok(())) => {
                 shared.work.committed(&outputs);
@@ -157,5 +216,20 @@ impl<W: Work> Job for GroupJob<W> {
                 submit(&shared, None);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_places_follow_what_the_store_can_commit_in_time() {
+        let ms = Duration::from_millis;
+        let after = |places, items, took| places_after(places, items, ms(took), ms(250));
+        assert_eq!(after(4_096, 2_000, 1_000), 500);
+        assert_eq!(after(500, 500, 125), 1_000);
+        assert_eq!(after(1_000, 1, 5), 1_000);
+        assert_eq!(after(1_000, 1, 9_000), FEWEST_PLACES);
     }
 }

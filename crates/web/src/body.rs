@@ -1,6 +1,5 @@
 //! Reads a request's body, within limits of size, time and memory.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -13,6 +12,9 @@ use tokio::time::{Instant, timeout_at};
 
 /// How long a sender has for the whole body.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How long it may send nothing.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const LARGEST_FORM: usize = 16 << 10;
 /// How long the rest of a refused body is read for, so that its sender gets to see the answer.
 const PATIENCE_WITH_REFUSED: Duration = Duration::from_secs(2);
 /// A body's first bytes cost less than its connection does, and are not counted.
@@ -24,18 +26,42 @@ static ROOM: Semaphore = Semaphore::const_new(256 << 20);
 /// Holds a body's share of the memory until it is dropped.
 pub(crate) type Share = Option<SemaphorePermit<'static>>;
 
-fn too_large() -> Problem {
-    Problem::new(
-        413,
-        "too_large",
-        format!("the body is over the limit of {} MiB", LARGEST_BODY >> 20),
-    )
+fn too_large(limit: usize) -> Problem {
+    let limit = match limit >> 20 {
+        0 => format!("{} KiB", limit >> 10),
+        mebibytes => format!("{mebibytes} MiB"),
+    };
+    let detail = format!("the body is over the limit of {limit}");
+    Problem::new(413, "too_large", detail)
+}
+
+fn too_slow() -> Problem {
+    let (whole, pause) = (PATIENCE.as_secs(), LONGEST_PAUSE.as_secs());
+    let detail = format!("the body did not arrive within {whole} s, or paused for {pause} s");
+    Problem::new(408, "incomplete_body", detail)
+}
+
+fn cut_off() -> Problem {
+    let detail = "the body ended early, and nothing was stored; send it again";
+    Problem::new(400, "incomplete_body", detail)
 }
 
 pub(crate) async fn read<B: Body<Data = Bytes> + Unpin + Send + 'static>(
-    mut body: B,
+    body: B,
 ) -> Result<(Bytes, Share), Problem> {
-    let result = collect(&mut body).await;
+    read_at_most(body, LARGEST_BODY).await
+}
+
+/// Anyone may send a form, so it gets none of the memory that deliveries share.
+pub(crate) async fn read_form(body: axum::body::Body) -> Result<Bytes, Problem> {
+    Ok(read_at_most(body, LARGEST_FORM).await?.0)
+}
+
+async fn read_at_most<B: Body<Data = Bytes> + Unpin + Send + 'static>(
+    mut body: B,
+    limit: usize,
+) -> Result<(Bytes, Share), Problem> {
+    let result = collect(&mut body, limit).await;
     if result.is_err() {
         discard(body);
     }
@@ -48,53 +74,40 @@ pub(crate) fn discard<B: Body<Data = Bytes> + Unpin + Send + 'static>(mut body: 
     tokio::spawn(tokio::time::timeout(PATIENCE_WITH_REFUSED, drain));
 }
 
-async fn collect<B: Body<Data = Bytes> + Unpin>(body: &mut B) -> Result<(Bytes, Share), Problem> {
+async fn collect<B: Body<Data = Bytes> + Unpin>(
+    body: &mut B,
+    limit: usize,
+) -> Result<(Bytes, Share), Problem> {
     let expected = usize::try_from(body.size_hint().lower())
         .ok()
-        .filter(|size| *size <= LARGEST_BODY)
-        .ok_or_else(too_large)?;
+        .filter(|size| *size <= limit)
+        .ok_or_else(|| too_large(limit))?;
     let (mut bytes, mut share) = (BytesMut::new(), Share::None);
-    let collecting = pin!(async {
-        while let Some(frame) = body.frame().await {
-            let cut_off = |_| {
-                Problem::new(
-                    400,
-                    "incomplete_body",
-                    "the body ended early, and nothing was stored; send it again",
-                )
-            };
-            let Ok(data) = frame.map_err(cut_off)?.into_data() else {
-                continue;
-            };
-            if bytes.is_empty() && data.len() == expected && expected <= UNCOUNTED {
-                return Ok(data);
-            }
-            let size = bytes.len() + data.len();
-            if size > LARGEST_BODY {
-                return Err(too_large());
-            }
-            if size > UNCOUNTED {
-                let more = ROOM
-                    .try_acquire_many(data.len() as u32)
-                    .map_err(|_| Problem::overloaded())?;
-                match &mut share {
-                    Some(share) => share.merge(more),
-                    None => share = Some(more),
-                }
-            }
-            bytes.extend_from_slice(&data);
+    let ends_at = Instant::now() + PATIENCE;
+    loop {
+        let next = timeout_at(ends_at.min(Instant::now() + LONGEST_PAUSE), body.frame());
+        let Some(frame) = next.await.map_err(|_| too_slow())? else {
+            return Ok((bytes.freeze(), share));
+        };
+        let Ok(data) = frame.map_err(|_| cut_off())?.into_data() else {
+            continue;
+        };
+        if bytes.is_empty() && data.len() == expected && expected <= UNCOUNTED {
+            return Ok((data, None));
         }
-        Ok(bytes.split().freeze())
-    });
-    let too_slow = |_| {
-        Problem::new(
-            408,
-            "incomplete_body",
-            format!("the body did not arrive within {} s", PATIENCE.as_secs()),
-        )
-    };
-    let whole = timeout_at(Instant::now() + PATIENCE, collecting)
-        .await
-        .map_err(too_slow)??;
-    Ok((whole, share))
+        let size = bytes.len() + data.len();
+        if size > limit {
+            return Err(too_large(limit));
+        }
+        if size > UNCOUNTED {
+            let more = ROOM
+                .try_acquire_many(data.len() as u32)
+                .map_err(|_| Problem::overloaded())?;
+            match &mut share {
+                Some(share) => share.merge(more),
+                None => share = Some(more),
+            }
+        }
+        bytes.extend_from_slice(&data);
+    }
 }

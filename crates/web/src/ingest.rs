@@ -1,15 +1,17 @@
 //! `POST /in/{source}`. It is served ahead of the router, as the one route that must be fastest.
 
+use std::time::Instant;
+
 use axum::response::{IntoResponse, Response};
 use http::header::{ALLOW, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{Method, Request};
-use hyper::body::Incoming;
 use rehook_engine::{Accepted, Engine};
 use rehook_model::Problem;
 use rehook_model::api::Received;
 use rehook_model::event::Delivery;
 
 use crate::body;
+use crate::connections::WatchedBody;
 use crate::problem::Refusal;
 
 pub(crate) const PREFIX: &str = "/in/";
@@ -26,7 +28,7 @@ pub(crate) const PREFIX: &str = "/in/";
     request_body(content = String, description = "Any bytes, up to 25 MiB", content_type = "*/*"),
     responses((status = 200, body = Received)),
 )]
-pub(crate) async fn receive(engine: &Engine, request: Request<Incoming>) -> Response {
+pub(crate) async fn receive(engine: &Engine, request: Request<WatchedBody>) -> Response {
     if request.method() != Method::POST {
         let problem = Problem::new(
             405,
@@ -45,11 +47,12 @@ pub(crate) async fn receive(engine: &Engine, request: Request<Incoming>) -> Resp
             body,
         )
             .into_response(),
-        Err(refusal) => refusal.into_response(),
+        Err(problem) => Refusal(problem).into_response(),
     }
 }
 
-async fn store(engine: &Engine, request: Request<Incoming>) -> Result<Accepted, Refusal> {
+async fn store(engine: &Engine, request: Request<WatchedBody>) -> Result<Accepted, Problem> {
+    let began = Instant::now();
     let (head, incoming) = request.into_parts();
     let address = head.uri.path()[PREFIX.len()..].trim_end_matches('/');
     let (workspace, source) = address
@@ -57,18 +60,27 @@ async fn store(engine: &Engine, request: Request<Incoming>) -> Result<Accepted, 
         .map_or((None, address), |(workspace, source)| {
             (Some(workspace), source)
         });
-    if let Err(error) = engine.check_source(workspace, source) {
-        body::discard(incoming);
-        return Err(error.into());
-    }
-    let (body, _share) = body::read(incoming).await?;
+    let (id, answer) = match engine.check_source(workspace, source) {
+        Ok(id) => {
+            let receiving = async {
+                let (body, _share) = body::read(incoming).await?;
+                let headers = as_text(&head.headers);
+                let delivery = Delivery { headers, body };
+                Ok(engine.receive(workspace, source, delivery).await?)
+            };
+            (Some(id), receiving.await)
+        }
+        Err(error) => {
+            body::discard(incoming);
+            (None, Err(error.into()))
+        }
+    };
+    engine.count_delivery(id, answer.as_ref(), began.elapsed());
+    answer
+}
+
+fn as_text(headers: &http::HeaderMap) -> Vec<(String, String)> {
     let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-    let headers = head
-        .headers
-        .iter()
-        .map(|(name, value)| (name.as_str().to_owned(), text(value)))
-        .collect();
-    Ok(engine
-        .receive(workspace, source, Delivery { headers, body })
-        .await?)
+    let pairs = headers.iter();
+    (pairs.map(|(name, value)| (name.as_str().to_owned(), text(value)))).collect()
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod body;
+mod connections;
 mod cookies;
 mod dashboard;
 mod extract;
@@ -10,4 +11,4 @@ mod ingest;
 mod problem;
 mod server;
 
-pub use server::{Surface, serve};
+pub use server::{MOST_CONNECTIONS, Surface, serve, serve_at_most};

@@ -15,16 +15,22 @@ use hyper_util::service::TowerToHyperService;
 use rehook_engine::Engine;
 use rehook_model::Problem;
 use tokio::net::TcpListener;
+use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
+use crate::connections::{Connections, Peer};
 use crate::problem::Refusal;
 use crate::{api, dashboard, health, ingest};
 
 /// How long a connection may be idle, or take over a request's headers. Longer than load balancers keep one.
 const HEADER_PATIENCE: Duration = Duration::from_secs(75);
+/// How long a client may leave an answer unread.
+const WRITE_PATIENCE: Duration = Duration::from_secs(30);
 /// How long requests that have begun get at shutdown.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
 const LARGEST_HEAD: usize = 128 << 10;
+/// For each listener, unless it is given another limit.
+pub const MOST_CONNECTIONS: usize = 10_000;
 
 /// What a listener serves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,31 +70,52 @@ pub async fn serve(
     surface: Surface,
     stop: CancellationToken,
 ) {
+    serve_at_most(MOST_CONNECTIONS, engine, listener, surface, stop).await;
+}
+
+/// As [`serve`], with at most `limit` connections.
+pub async fn serve_at_most(
+    limit: usize,
+    engine: Engine,
+    listener: TcpListener,
+    surface: Surface,
+    stop: CancellationToken,
+) {
+    let mut connections = Connections::new(limit, engine.connection_counts());
     let shared = std::sync::Arc::new((
         TowerToHyperService::new(router(&engine, surface, &stop)),
         engine,
     ));
-    let service = service_fn(move |request: Request<Incoming>| {
+    let service_for = |peer: Peer| {
         let shared = shared.clone();
-        async move {
-            match request.uri().path().starts_with(ingest::PREFIX) {
-                true => Ok::<_, Infallible>(ingest::receive(&shared.1, request).await),
-                false => shared.0.call(request).await,
+        service_fn(move |request: Request<Incoming>| {
+            let (shared, peer) = (shared.clone(), peer.clone());
+            let request = request.map(|body| peer.asks(body));
+            async move {
+                let answer = match request.uri().path().starts_with(ingest::PREFIX) {
+                    true => Ok::<_, Infallible>(ingest::receive(&shared.1, request).await),
+                    false => shared.0.call(request).await,
+                };
+                peer.is_answered();
+                answer
             }
-        }
-    });
+        })
+    };
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(HEADER_PATIENCE)
         .max_buf_size(LARGEST_HEAD);
-    let connections = GracefulShutdown::new();
+    let graceful = GracefulShutdown::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((socket, _)) => {
+                stop.run_until_cancelled(connections.make_room()).await;
                 socket.set_nodelay(true).ok();
-                tokio::spawn(
-                    connections.watch(http.serve_connection(TokioIo::new(socket), service.clone())),
-                );
+                let mut socket = TimeoutWriter::new(socket);
+                socket.set_timeout(Some(WRITE_PATIENCE));
+                let (socket, peer) = (TokioIo::new(Box::pin(socket)), Peer::new());
+                let serving = http.serve_connection(socket, service_for(peer.clone()));
+                connections.spawn(peer, graceful.watch(serving));
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -97,7 +124,7 @@ pub async fn serve(
         }
     }
     drop(listener);
-    if tokio::time::timeout(DRAIN_PATIENCE, connections.shutdown())
+    if tokio::time::timeout(DRAIN_PATIENCE, graceful.shutdown())
         .await
         .is_err()
     {

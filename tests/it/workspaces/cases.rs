@@ -32,6 +32,7 @@ pub struct Case {
 }
 
 const READS: &[&str] = &[
+    "/metrics",
     "/api/me",
     "/api/usage",
     "/api/audit",

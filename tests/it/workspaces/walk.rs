@@ -101,7 +101,7 @@ impl Tenant {
     fn state(&self, cases: &[Case]) -> Vec<(&'static str, String)> {
         let reads = cases
             .iter()
-            .filter(|it| it.method == "GET" && it.route != "/api/alerts");
+            .filter(|it| it.method == "GET" && !["/api/alerts", "/metrics"].contains(&it.route));
         let read = |case: &Case| {
             let answer = self.call(case, Some(&self.admin.token), None);
             assert_eq!(answer.status, 200, "{case:?}: {answer:?}");

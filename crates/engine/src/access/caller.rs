@@ -142,7 +142,7 @@ impl Engine {
             return Ok(admin);
         }
         let workspace = workspace.map(str::to_owned);
-        self.read(move |core, tx| {
+        self.look_up(move |core, tx| {
             let caller = if is_admin {
                 admin
             } else {

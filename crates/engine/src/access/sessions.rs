@@ -76,7 +76,7 @@ impl Engine {
         let spent =
             "that link has been used, or is over 15 minutes old; run `rehook open` for another";
         // Anyone can ask this, and a guess should cost no write.
-        let found = self.read(move |_, tx| Ok(sessions::token_of(tx, &hash, now)?));
+        let found = self.look_up(move |_, tx| Ok(sessions::token_of(tx, &hash, now)?));
         token_hash(found.await?, spent)?;
         let taken = self.write(move |_, tx, _| Ok(sessions::take(tx, &hash, now)?));
         self.start_session_as(token_hash(taken.await?, spent)?)
@@ -89,7 +89,7 @@ impl Engine {
         workspace: Option<&str>,
     ) -> Result<Caller> {
         let (hash, now) = (Kind::Session.hash(session), self.now());
-        let found = self.read(move |_, tx| Ok(sessions::token_of(tx, &hash, now)?));
+        let found = self.look_up(move |_, tx| Ok(sessions::token_of(tx, &hash, now)?));
         let token = token_hash(found.await?, "the session has ended; sign in again")?;
         self.caller_of(token, workspace).await
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rehook_model::api::Received;
 use rehook_model::eligibility::Refusal;
 use rehook_model::event::Carries;
-use rehook_model::{EventId, HookId, Origin, Time};
+use rehook_model::{EventId, HookId, Origin, Time, WorkspaceId};
 use rehook_providers::scan;
 use rehook_store::events::{self, NewEvent, Receipt, ReceiptScope};
 use rehook_store::facts::{self, Arrival};
@@ -30,21 +30,34 @@ pub(crate) struct Intake(pub Arc<Core>);
 
 impl Work for Intake {
     type Item = NewEvent;
-    type Output = Stored;
+    type Output = (Stored, WorkspaceId);
 
     const ROOM: usize = 64 << 20;
+    const MOST_WAITING: usize = 4_096;
+    const LONGEST_WAIT: Duration = Duration::from_secs(2);
+    const COMMIT_WITHIN: Option<Duration> = Some(Duration::from_millis(250));
 
-    fn run(&self, tx: &mut Tx<'_>, items: &[NewEvent]) -> Result<Vec<Stored>> {
-        store_events(&self.0, tx, items)
+    fn run(&self, tx: &mut Tx<'_>, items: &[NewEvent]) -> Result<Vec<Self::Output>> {
+        let stored = store_uncounted(&self.0, tx, with_new_ids(&self.0, items))?;
+        let workspaces = items.iter().map(|event| event.workspace);
+        Ok(stored.into_iter().zip(workspaces).collect())
     }
 
-    fn committed(&self, outputs: &[Stored]) {
-        let hooks: BTreeSet<HookId> = outputs
-            .iter()
-            .flat_map(|(_, hooks)| hooks)
-            .copied()
-            .collect();
+    /// Deliveries are counted only now, as a full disk may refuse each of them many times.
+    fn committed(&self, outputs: &[Self::Output]) {
+        let mut hooks = BTreeSet::<HookId>::new();
+        for ((received, woken), workspace) in outputs {
+            count(&self.0, *workspace, received);
+            hooks.extend(woken);
+        }
         self.0.pumps.wake(hooks);
+    }
+
+    fn ended(&self, took: Option<Duration>) {
+        self.0.readiness.intake_ended(took.is_none());
+        if let Some(took) = took {
+            self.0.metrics.commit_time.observe(took.as_secs_f64());
+        }
     }
 }
 
@@ -97,23 +110,39 @@ fn is_fetched_after_erasure(tx: &mut Tx<'_>, catalog: &Catalog, event: &NewEvent
     })
 }
 
+fn with_new_ids<'a>(core: &Core, events: &'a [NewEvent]) -> Vec<(EventId, &'a NewEvent)> {
+    let now = core.clock.now();
+    let with_id = |event| (core.ids.next(now), event);
+    events.iter().map(with_id).collect()
+}
+
+fn count(core: &Core, workspace: WorkspaceId, received: &Received) {
+    if !received.duplicate {
+        (core.tallies).count_event(workspace, received.id.created_at());
+    }
+}
+
 pub(crate) fn store_events(
     core: &Core,
     tx: &mut Tx<'_>,
     events: &[NewEvent],
 ) -> Result<Vec<Stored>> {
-    let now = core.clock.now();
-    store_with_ids(
-        core,
-        tx,
-        events
-            .iter()
-            .map(|event| (core.ids.next(now), event))
-            .collect(),
-    )
+    store_with_ids(core, tx, with_new_ids(core, events))
 }
 
 pub(super) fn store_with_ids(
+    core: &Core,
+    tx: &mut Tx<'_>,
+    arrivals: Vec<(EventId, &NewEvent)>,
+) -> Result<Vec<Stored>> {
+    let stored = store_uncounted(core, tx, arrivals.clone())?;
+    for ((received, _), (_, event)) in stored.iter().zip(arrivals) {
+        count(core, event.workspace, received);
+    }
+    Ok(stored)
+}
+
+fn store_uncounted(
     core: &Core,
     tx: &mut Tx<'_>,
     mut arrivals: Vec<(EventId, &NewEvent)>,
@@ -180,8 +209,5 @@ pub(super) fn store_with_ids(
     }
     let stored = arrivals.iter().map(|(_, event)| *event);
     sightings::learn(tx, &catalog, &known, stored, now)?;
-    for (id, event) in &arrivals {
-        core.tallies.count_event(event.workspace, id.created_at());
-    }
     Ok(outputs)
 }

@@ -20,6 +20,7 @@ use rehook_store::runs::Subject;
 pub(crate) use self::intake::{Intake, store_events};
 pub(crate) use self::quarantine::Quarantine;
 use crate::catalog::Source;
+use crate::fairness::promptly;
 use crate::{Engine, Result};
 
 /// 25 MiB.
@@ -160,11 +161,19 @@ impl Engine {
     }
 
     /// Fails as [`receive`](Self::receive) would for a source that does not exist.
-    pub fn check_source(&self, workspace: Option<&str>, source: &str) -> Result<()> {
-        self.receiving_source(workspace, source).map(drop)
+    pub fn check_source(&self, workspace: Option<&str>, source: &str) -> Result<SourceId> {
+        Ok(self.receiving_source(workspace, source)?.row.id)
     }
 
-    /// Success means that the event is on disk.
+    /// Refuses before any work is spent on a delivery that there is no room for.
+    fn check_room(&self) -> Result<()> {
+        match self.intake.is_full() {
+            true => Err(rehook_store::Error::Overloaded.into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Success means that the event is on disk. After a failure it may be too, and is then a duplicate when sent again.
     pub async fn receive(
         &self,
         workspace: Option<&str>,
@@ -175,11 +184,21 @@ impl Engine {
             self.receiving_source(workspace, source)?,
             self.core.clock.now(),
         );
-        let judging = source.clone();
-        match sized(weight(&delivery), move || judge(&judging, delivery, now)).await? {
+        self.check_room()?;
+        let (judging, weight) = (source.clone(), weight(&delivery));
+        let place = match weight > LARGEST_INLINE {
+            true => Some(Box::pin(promptly(self.core.judging.take())).await?),
+            false => None,
+        };
+        let judged = sized(weight, move || {
+            let _place = place;
+            judge(&judging, delivery, now)
+        });
+        match judged.await? {
             Judged::Event(event) => {
                 let bytes = event.payload.size();
-                Ok(Accepted::Event(self.intake.write(event, bytes).await?.0))
+                let ((received, _), _) = promptly(self.intake.write(event, bytes)).await?;
+                Ok(Accepted::Event(received))
             }
             Judged::Stub(event, stub) => Box::pin(self.receive_stub(event, stub))
                 .await

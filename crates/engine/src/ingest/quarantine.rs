@@ -13,13 +13,13 @@ use rehook_model::{QuarantineId, SourceId, Time, digest};
 use rehook_providers::Rejection;
 use rehook_store::packing::Payload;
 use rehook_store::quarantine::{self, Refused};
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::{sized, weight};
 use crate::attempt::is_about_the_hop;
 use crate::catalog::Source;
 use crate::engine::Core;
+use crate::fairness::{Places, promptly};
 use crate::{Caller, Engine, Result};
 
 /// For each source: 128 MiB.
@@ -41,14 +41,14 @@ const COUNT_EVERY: Duration = Duration::from_secs(1);
 /// What this node knows of each source's quarantine without asking the store.
 pub(crate) struct Quarantine {
     taps: Mutex<HashMap<SourceId, Tap>>,
-    writes: Semaphore,
+    writes: Places,
 }
 
 impl Default for Quarantine {
     fn default() -> Self {
         Self {
             taps: Mutex::default(),
-            writes: Semaphore::new(WRITES_AT_ONCE),
+            writes: Places::new(WRITES_AT_ONCE),
         }
     }
 }
@@ -163,15 +163,20 @@ impl Engine {
                 .map(|(name, value)| name.len() + value.len())
                 .sum::<usize>();
         let keep = async {
-            let _turn = self.core.quarantine.writes.acquire().await;
+            let place = self.core.quarantine.writes.take().await?;
             let refused = sized(weight(&delivery), move || {
                 prepare(&core, &source, delivery, &why, now)
             })
             .await?;
-            Ok::<_, crate::Error>(self.core.store.write(move |tx| keep(tx, &refused)).await?)
+            let kept = self.core.store.write(move |tx| {
+                let _place = place;
+                keep(tx, &refused)
+            });
+            Ok::<_, crate::Error>(kept.await?)
         };
         // A failing store is reported by whatever else uses it; here that would let anyone fill the log.
-        if !(self.core.quarantine.lets_through(id, bytes) && keep.await.unwrap_or(false)) {
+        if !(self.core.quarantine.lets_through(id, bytes) && promptly(keep).await.unwrap_or(false))
+        {
             self.core.quarantine.with(id, |tap| tap.dropped += 1);
         }
     }

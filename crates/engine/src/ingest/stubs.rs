@@ -19,6 +19,7 @@ use tokio::time::Instant;
 use super::intake::{receipt, store_with_ids};
 use super::{LARGEST_BODY, sized};
 use crate::engine::Core;
+use crate::fairness::promptly;
 use crate::{Engine, Result, erasure};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
@@ -65,9 +66,10 @@ pub(super) fn store(
 
 impl Engine {
     pub(super) async fn receive_stub(&self, event: NewEvent, stub: Stub) -> Result<Received> {
+        let answer_at = Instant::now() + SENDER_WAITS;
         let stored =
             self.write(move |core, tx, _| store(core, tx, &event, stub, core.clock.now() + CLAIM));
-        let row = match stored.await? {
+        let row = match promptly(stored).await? {
             Ok(row) => row,
             Err(first) => {
                 return Ok(Received {
@@ -82,7 +84,7 @@ impl Engine {
             .stopping
             .clone()
             .run_until_cancelled_owned(resolve(self.clone(), row));
-        drop(tokio::time::timeout(SENDER_WAITS, self.core.tasks.spawn(fetching)).await);
+        drop(tokio::time::timeout_at(answer_at, self.core.tasks.spawn(fetching)).await);
         Ok(Received {
             id,
             duplicate: false,

@@ -40,6 +40,7 @@ fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(health::healthz))
         .routes(routes!(health::readyz))
+        .routes(routes!(health::metrics))
         .merge(runs::routes())
         .merge(events::routes())
         .merge(erasures::routes())
@@ -77,7 +78,7 @@ fn description() -> utoipa::openapi::OpenApi {
             let Some(operation) = operation else { continue };
             let responses = &mut operation.responses.responses;
             responses.insert("default".to_owned(), problem.clone().into());
-            if route.starts_with("/api/") {
+            if route.starts_with("/api/") || route == "/metrics" {
                 describe_access(operation, Access::needed_for(method, route));
             }
         }

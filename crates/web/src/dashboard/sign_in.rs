@@ -64,7 +64,7 @@ async fn with_token(State(engine): State<Engine>, request: Request) -> Result<Re
         );
         return Ok(form(headers, "", Some(problem)));
     }
-    let (bytes, _share) = body::read(body).await?;
+    let bytes = body::read_form(body).await?;
     let mut fields = Query(form_urlencoded::parse(&bytes).into_owned().collect());
     let (token, next) = (fields.take::<String>("token")?, next_of(&mut fields)?);
     let problem = match engine.start_session(token.as_deref()).await {

@@ -1,0 +1,67 @@
+//! What metrics and the readiness check ask of the store. Each statement reads a bounded stretch of one index.
+
+use rehook_model::{HookId, Lane, NodeId, Time};
+
+use crate::tx::sql;
+use crate::value::params;
+use crate::{Result, Tx};
+
+/// Makes a write that must reach the disk, and gives whether the node still has its lease.
+pub fn touch(tx: &mut Tx<'_>, node: NodeId) -> Result<bool> {
+    // SQLite writes nothing for a row that stays the same.
+    let touch = sql!("UPDATE nodes SET expires_at = expires_at + 1 WHERE id = ?1");
+    Ok(tx.execute(touch, &params![node])? > 0)
+}
+
+/// The runs in one lane of one hook's queue.
+#[derive(Debug, Clone, Copy)]
+pub struct Backlog {
+    pub hook: HookId,
+    pub lane: Lane,
+    pub unclaimed: u64,
+    pub claimed: u64,
+    pub first_due_at: Option<Time>,
+}
+
+/// `unclaimed` stops at `limit`.
+pub fn backlogs(
+    tx: &mut Tx<'_>,
+    hooks: &[HookId],
+    lane: Lane,
+    limit: usize,
+) -> Result<Vec<Backlog>> {
+    tx.all_each(
+        sql!(
+            "SELECT h.id,
+                    (SELECT COUNT(*) FROM (SELECT 1 FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NULL
+                                           LIMIT ?3) AS counted),
+                    (SELECT COUNT(*) FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NOT NULL),
+                    (SELECT MIN(due_at) FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NULL)
+             FROM hooks h WHERE h.id = ?1"
+        ),
+        hooks.iter().map(|hook| params![*hook, lane, limit]),
+        |row| {
+            Ok(Backlog {
+                hook: row.get()?,
+                lane,
+                unclaimed: row.get()?,
+                claimed: row.get()?,
+                first_due_at: row.get()?,
+            })
+        },
+    )
+}
+
+pub fn node_count(tx: &mut Tx<'_>) -> Result<u64> {
+    let count = tx.first(sql!("SELECT COUNT(*) FROM nodes"), &[], |row| row.get())?;
+    Ok(count.unwrap_or(0))
+}
+
+/// In bytes. `None` on SQLite, whose files tell.
+pub fn postgres_size(tx: &mut Tx<'_>) -> Result<Option<u64>> {
+    if !tx.0.is_postgres() {
+        return Ok(None);
+    }
+    let size = "SELECT pg_database_size(current_database())";
+    tx.first(size, &[], |row| row.get())
+}
