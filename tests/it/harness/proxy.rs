@@ -155,8 +155,11 @@ async fn forward(
                     is_lost
                 };
                 server.write_all(bytes).await.ok()?;
+                if !is_lost {
+                    continue;
+                }
                 // Replies to earlier messages may come first.
-                while is_lost {
+                loop {
                     let length = server.read(&mut answered).await.ok()?;
                     if length == 0 || has(&answered[..length], b"COMMIT\0") {
                         return None;

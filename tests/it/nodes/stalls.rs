@@ -31,9 +31,8 @@ fn a_lease_is_kept_behind_blocked_writes_and_a_stopped_node_loses_its_locks() {
     let other = app.second_node().unwrap();
     until("the other runs", || other.count("status=succeeded") == 16);
     app.signal(Signal::CONT);
-    until("a delivery", || {
-        app.offer(&Delivery::order(3)).status == 200
-    });
+    let delivery = Delivery::order(3);
+    until("a delivery", || app.offer(&delivery).status == 200);
     until("the last runs", || other.count("status=succeeded") == 24);
     assert_eq!(app.receiver.orders("/app").len(), 24);
 }
