@@ -26,7 +26,6 @@ enum record { WRITTEN, TRUNCATED, SYNCED, DROPPED };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int plan = -1, struck = -1, trace = -1;
-static uint64_t records;
 // Linux reports a failed write-back once to each descriptor of the file.
 static unsigned failures[OTHER], failures_seen[1 << 16];
 
@@ -72,7 +71,6 @@ static void note(enum record kind, enum file file, uint64_t at, const void *data
   uint64_t head[] = {kind, file, at, length};
   struct iovec parts[] = {{head, sizeof head}, {(void *)data, length}};
   if (writev(trace, parts, 2) != (ssize_t)(sizeof head + length)) abort();
-  records++;
 }
 
 ssize_t pwrite(int fd, const void *data, size_t length, off_t at) {
@@ -94,13 +92,13 @@ int ftruncate(int fd, off_t length) {
   return result;
 }
 
-// A sync covers only what was written before it began.
+// A sync covers only what was written before it began: the trace up to its length then.
 int fsync(int fd) {
   enum file file = file_of(fd);
   if (file == OTHER) return syscall(SYS_fsync, fd);
   pthread_mutex_lock(&lock);
   enum effect effect = effect_on(SYNC, file);
-  uint64_t covered = records;
+  uint64_t covered = lseek(trace, 0, SEEK_END);
   if (effect == FULL) {
     // Linux marks the pages clean all the same, so no later sync writes them.
     note(DROPPED, file, covered, NULL, 0);

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 const FILES: [&str; 2] = ["rehook.db", "rehook.db-wal"];
 const SECTOR: u64 = 512;
+const RECORD_HEAD: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Target {
@@ -139,13 +140,15 @@ impl Disk {
         let images = FILES.map(|name| open(&self.path(name)));
         let mut trace = BufReader::new(File::open(self.path("trace")).unwrap());
         let mut unsynced = [Vec::new(), Vec::new()];
-        for (number, (kind, file, at, data)) in (0..).zip(std::iter::from_fn(|| record(&mut trace)))
-        {
+        let mut traced = 0;
+        while let Some((kind, file, at, data)) = record(&mut trace) {
+            let place = traced;
+            traced += (RECORD_HEAD + data.len()) as u64;
             match kind {
-                0 => unsynced[file].push((number, Change::Write { at, data })),
-                1 => unsynced[file].push((number, Change::Truncate(at))),
+                0 => unsynced[file].push((place, Change::Write { at, data })),
+                1 => unsynced[file].push((place, Change::Truncate(at))),
                 _ => {
-                    for (_, change) in unsynced[file].extract_if(.., |(number, _)| *number < at) {
+                    for (_, change) in unsynced[file].extract_if(.., |(place, _)| *place < at) {
                         if kind == 2 {
                             change.apply_whole(&images[file]);
                         }
@@ -170,7 +173,7 @@ fn open(path: &Path) -> File {
 
 /// Its kind, file, offset and data. The kill may have cut the last one short.
 fn record(trace: &mut impl Read) -> Option<(u64, usize, u64, Vec<u8>)> {
-    let mut head = [[0; 8]; 4];
+    let mut head = [[0; 8]; RECORD_HEAD / 8];
     trace.read_exact(head.as_flattened_mut()).ok()?;
     let [kind, file, at, length] = head.map(u64::from_ne_bytes);
     let mut data = vec![0; length as usize];

@@ -22,7 +22,7 @@ on_linux! {
     fn kills_lose_nothing_and_repeat_no_write() {
         let crashed = trials::crashes(1, Crash::Kill, EVERY_MOMENT, 300);
         // Each crash under load cuts off a forward.
-        assert!(crashed.report.repeated_forwards >= 5, "{}", crashed.report);
+        assert!(crashed.report.repeated_forwards >= 6, "{}", crashed.report);
     }
 
     fn power_cuts_lose_nothing_and_repeat_no_write() {
@@ -40,6 +40,32 @@ on_linux! {
 
     fn a_sync_that_works_and_reports_failure_starts_no_second_run() {
         trials::disk_faults(5, &FAILS_AFTERWARDS[..1], 3);
+    }
+
+    // The next start finds the failed commit in the page cache, though the disk will never have it.
+    fn a_restart_after_a_failed_sync_builds_on_nothing_that_the_disk_lacks() {
+        let mut machine = Machine::new(8);
+        machine.disk.begin_trace();
+        let api = machine.start();
+        // With a short log, no checkpoint comes by chance.
+        let generation = machine.disk.log_generation();
+        while machine.disk.log_generation() == generation {
+            api.deliver(&Delivery::order(0));
+        }
+        machine.disk.plan(Effect::Full, Call::Sync, Target::Log, 0);
+        assert_eq!(api.offer(&Delivery::order(0)).status, 503);
+        // A kill from inside leaves the trace whole, for the next server to add to.
+        machine.disk.plan(Effect::Kill, Call::Write, Target::Log, 0);
+        api.try_deliver(&Delivery::order(0)).unwrap_err();
+        machine.wait_for_death();
+        machine.disk.mend();
+        machine.start();
+        machine.ledger.send(1);
+        machine.ledger.wait_for_answers();
+        machine.kill();
+        machine.disk.cut_power(|| false);
+        let api = machine.start();
+        machine.verdict(&api);
     }
 
     fn a_change_whose_commit_fails_is_not_left_in_force() {

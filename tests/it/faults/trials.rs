@@ -24,6 +24,8 @@ enum Moment {
     /// Just before one of the next so many such calls.
     Before(Call, Target, u8),
     StartUpCommit,
+    /// The next start finds a commit in the log that was reported as failed.
+    AfterFailedSync,
 }
 
 /// Taken in turn, so that a short trial has one of each.
@@ -35,11 +37,11 @@ const MOMENTS: [Moment; 10] = [
     Moment::StartUpCommit,
     Moment::Before(Call::Write, Target::Log, 200),
     Moment::Before(Call::Sync, Target::Database, 2),
-    Moment::Any,
+    Moment::AfterFailedSync,
     Moment::Any,
     Moment::Any,
 ];
-pub const EVERY_MOMENT: usize = 7;
+pub const EVERY_MOMENT: usize = 8;
 
 pub struct Crashed {
     pub report: Report,
@@ -73,7 +75,10 @@ pub fn crashes(seed: u64, crash: Crash, times: usize, events: u64) -> Crashed {
             if crash == Crash::PowerCut && count % 3 == 1 {
                 // An erasure ends by truncating the log, even one that finds nothing.
                 let nothing = json!({ "source": "shop", "resourceId": "none" });
-                api.post("/api/erasures", nothing).ok();
+                let answer = api.post("/api/erasures", nothing);
+                if answer.status != 200 {
+                    answer.problem(503, "erasure_unfinished");
+                }
             }
         }
         strike(&mut machine, moment, start_up);
@@ -111,6 +116,13 @@ fn strike(machine: &mut Machine, moment: Moment, start_up: Duration) {
                 .plan(Effect::Kill, Call::Write, Target::Log, after);
             machine.launch();
             machine.wait_for_death();
+        }
+        Moment::AfterFailedSync => {
+            machine
+                .disk
+                .plan(Effect::FailAfterwards, Call::Sync, Target::Log, 0);
+            machine.wait_for_strikes(1);
+            machine.kill();
         }
         Moment::Before(call, target, within) => {
             let after = machine.random.random_range(0..within);

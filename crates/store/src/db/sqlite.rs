@@ -107,6 +107,11 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
     migrate(&mut Tx(&mut db), has_tables, SCHEMA)?;
     db.script("COMMIT")?;
     let mut checkpoints = Checkpoints::start(path, &mut db)?;
+    // A commit whose sync failed can be in the page cache's copy of the log, and never in the disk's. A power cut
+    // would then take every commit that was added after it.
+    if let Err(error) = checkpoints.empty_log(&mut db) {
+        tracing::debug!(%error, "the log stays until the next checkpoint");
+    }
     spawn("store-writer", move || {
         let mut gathering = LONGEST_GATHERING;
         for first in &jobs {
