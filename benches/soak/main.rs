@@ -1,7 +1,8 @@
 //! A steady load of forwards and scripts, with failures and retries, under a short retention. Does anything keep growing?
 //!
 //! `DURATION` is in seconds (1,200), `RATE` in events a second (30), and retention is a twentieth of the duration.
-//! With `REHOOK_TEST_POSTGRES` set it uses that server. It needs Linux.
+//! With `REHOOK_TEST_POSTGRES` set it uses that server. It needs Linux. On PostgreSQL, sizes level off only
+//! after a few rounds of autovacuum, so a run of under five minutes fails.
 
 #![allow(clippy::unwrap_used)]
 

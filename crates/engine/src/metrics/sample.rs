@@ -67,9 +67,11 @@ pub(super) struct Sample {
     pub postgres_size: Option<u64>,
 }
 
+type Dated = (Instant, Arc<Sample>);
+
 /// The latest for each scope.
 #[derive(Default)]
-pub(super) struct Samples(Mutex<HashMap<Option<WorkspaceId>, (Instant, Arc<Sample>)>>);
+pub(super) struct Samples(Mutex<HashMap<Option<WorkspaceId>, Dated>>);
 
 fn take(tx: &mut Tx<'_>, scope: &Scope, now: Time) -> Result<Sample> {
     let mut sample = Sample {
