@@ -202,10 +202,11 @@ async fn go_public(
     }
     let local = &sockets.ingest.as_ref().unwrap_or(&sockets.main).url;
     print_sources(settings.public_url.as_ref().unwrap_or(local), &sources);
-    if deployed.is_none() {
-        say!(
+    match &deployed {
+        Some(deployed) => crate::views::deploy::held(deployed),
+        None => say!(
             "The database already holds a deployment, which stays. `rehook deploy` applies this folder."
-        );
+        ),
     }
     if announced.is_none() {
         say!(

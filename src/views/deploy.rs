@@ -18,6 +18,16 @@ pub fn changes(deployed: &Deployed) {
     let mut table = Table::indented();
     rows(deployed).for_each(|row| table.row(row));
     table.print();
+    held(deployed);
+}
+
+pub fn held(deployed: &Deployed) {
+    for hook in &deployed.held {
+        say!(
+            "The hook {hook} is off, as it may have run after the backup that was restored. \
+             `rehook hooks enable {hook}` switches it on."
+        );
+    }
 }
 
 fn rows(deployed: &Deployed) -> impl Iterator<Item = [Cell; 3]> {

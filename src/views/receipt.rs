@@ -1,8 +1,8 @@
 //! A recovery's receipt: what became of every event, what is still wrong, and what cannot be known.
 
 use console::{Style, style};
-use rehook_model::RunError;
 use rehook_model::api::{Receipt, Recovery, Tone};
+use rehook_model::{RunError, RunStatus};
 
 use super::{heading, more, recovery};
 use crate::context::Context;
@@ -76,7 +76,11 @@ pub fn causes(context: &Context, recovery: &Recovery, receipt: &Receipt) {
         );
         if group.code == RunError::OUTCOME_UNKNOWN {
             let (id, include) = (recovery.id.to_string(), RunError::OUTCOME_UNKNOWN);
-            let words = ["retry", "--hook", &group.hook, "--recovery", &id];
+            let verb = match group.status {
+                RunStatus::Unprocessed => "replay",
+                _ => "retry",
+            };
+            let words = [verb, "--hook", &group.hook, "--recovery", &id];
             let which = ["--error-group", &group.id, "--include", include];
             let retry = context.command(words.into_iter().chain(which));
             say!(

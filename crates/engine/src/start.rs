@@ -20,7 +20,14 @@ use crate::{Caller, Engine, Result};
 
 /// The error of a run that a refusal has ended, or kept from starting.
 pub(crate) fn refusal_error(refusal: Refusal) -> RunError {
-    RunError::new(refusal.as_str(), refusal.in_words())
+    let message = match refusal {
+        Refusal::OutcomeUnknown => {
+            "the database was restored from a backup that lacks this event, so the hook may have run on it already; \
+             check, and replay the run if it has not"
+        }
+        _ => refusal.in_words(),
+    };
+    RunError::new(refusal.as_str(), message)
 }
 
 /// The place in the queue of a run that is to start now.
@@ -300,7 +307,7 @@ impl Core {
             hook,
             subject,
             origin,
-            (!hook.is_enabled()).then_some(Refusal::HookDisabled),
+            catalog.first_refusal(hook, origin, None, now),
         );
         runs.store(tx)?;
         Ok(run)

@@ -50,6 +50,8 @@ pub struct Gate {
     pub deleted: bool,
     pub plan: Plan,
     pub limit_reached: bool,
+    /// When a script hook was restored from a backup, which knows nothing of later retries and replays.
+    pub restored_at: Option<Time>,
     pub now: Time,
 }
 
@@ -117,7 +119,13 @@ impl Standing {
                 |condition, refusal| refuse_if(condition && !include.contains(&refusal), refusal);
             unless_included(self.is_recovered(), Refusal::AlreadyReplayed)?;
             unless_included(self.superseded, Refusal::Superseded)?;
-            unless_included(self.outcome_unknown, Refusal::OutcomeUnknown)?;
+            let may_have_been_sent =
+                matches!(self.status, RunStatus::Failed | RunStatus::Unprocessed)
+                    && gate.restored_at.is_some_and(|at| self.updated_at <= at);
+            unless_included(
+                self.outcome_unknown || may_have_been_sent,
+                Refusal::OutcomeUnknown,
+            )?;
             // One more automatic attempt that failed leaves a run as the preview saw it.
             refuse_if(self.updated_at > as_of && !awaits_retry, Refusal::Changed)?;
         }
@@ -245,6 +253,7 @@ mod tests {
             deleted: false,
             plan,
             limit_reached: false,
+            restored_at: None,
             now: NOW,
         };
         run.check(mode, asker, &gate).err()

@@ -149,6 +149,8 @@ pub struct HookRow {
     pub config: Vec<u8>,
     /// On or off by a person, which overrides the config.
     pub switched: Option<bool>,
+    /// Off since a restore, until a person switches it on.
+    pub held: bool,
     pub from_files: bool,
     pub deleted: bool,
 }
@@ -156,7 +158,7 @@ pub struct HookRow {
 pub fn hooks(tx: &mut Tx<'_>, only: Option<HookId>) -> Result<Vec<HookRow>> {
     let (first, last) = span(only.map(|id| id.0));
     let all = sql!(
-        "SELECT id, workspace_id, name, version, config, switched, from_files, deleted FROM hooks
+        "SELECT id, workspace_id, name, version, config, switched, held, from_files, deleted FROM hooks
          WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
     );
     tx.all(all, &params![first, last], |row| {
@@ -167,6 +169,7 @@ pub fn hooks(tx: &mut Tx<'_>, only: Option<HookId>) -> Result<Vec<HookRow>> {
             version: row.get()?,
             config: row.get()?,
             switched: row.get()?,
+            held: row.get()?,
             from_files: row.get()?,
             deleted: row.get()?,
         })
@@ -183,16 +186,17 @@ pub fn save_hook(tx: &mut Tx<'_>, hook: &HookRow) -> Result<()> {
         version,
         config,
         switched,
+        held,
         from_files,
         deleted,
     } = hook;
     tx.execute(
-        sql!("INSERT INTO hooks (id, workspace_id, name, version, config, switched, from_files, deleted, pace)
-              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+        sql!("INSERT INTO hooks (id, workspace_id, name, version, config, switched, held, from_files, deleted, pace)
+              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
               ON CONFLICT (id) DO UPDATE
               SET version = excluded.version, config = excluded.config, switched = excluded.switched,
-                  from_files = excluded.from_files, deleted = excluded.deleted"),
-        &params![*id, *workspace, name, *version, config, *switched, *from_files, *deleted, &pace],
+                  held = excluded.held, from_files = excluded.from_files, deleted = excluded.deleted"),
+        &params![*id, *workspace, name, *version, config, *switched, *held, *from_files, *deleted, &pace],
     )
     .map(drop)
 }

@@ -96,7 +96,9 @@ fn explain(context: &Context, restored: &Restored, is_resumed: bool, is_named: b
             context.command(["hooks", "enable", "HOOK"]),
             context.command(["errors"]),
         );
-        steps.push(format!("Only then switch each hook on: {enable}"));
+        steps.push(format!(
+            "Let pollers and senders catch up, and switch each hook on: {enable}"
+        ));
         steps.push(format!(
             "Check which held and unprocessed runs were done already, and send the rest: {errors}"
         ));

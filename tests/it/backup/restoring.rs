@@ -7,10 +7,11 @@ use serde_json::json;
 
 use super::rows;
 use super::scene::{Scene, lose_store, rows_of};
-use crate::harness::{App, Database, Delivery, HOUR, SECRET, id, on_both_databases, text};
+use crate::harness::{App, Database, Delivery, HOUR, Reply, SECRET, id, on_both_databases, text};
 
 on_both_databases!(
     a_restore_repeats_no_write_that_was_made_after_the_backup,
+    no_recovery_or_newer_hook_repeats_a_write_after_a_restore,
     a_backup_under_load_is_one_snapshot_with_all_that_was_acknowledged,
 );
 
@@ -42,7 +43,8 @@ fn a_restore_repeats_no_write_that_was_made_after_the_backup(database: Database)
     let recovery = app.get(&format!("/api/recoveries/{}", id(&recovery))).ok();
     assert!(text(&recovery["error"]).contains("restored from a backup"));
     assert_eq!(app.run(&app.start(&later))["status"], "unprocessed");
-    app.rehook(&format!("{recover} --yes")).says("disabled");
+    app.rehook(&format!("{recover} --yes"))
+        .says("outcome_unknown");
     app.switch("ship", true);
     let preview = app.preview(
         "ship",
@@ -58,6 +60,60 @@ fn a_restore_repeats_no_write_that_was_made_after_the_backup(database: Database)
     assert_eq!(app.receiver.orders("/first"), [6]);
     assert_eq!(app.receiver.orders("/second"), [6, 4]);
     app.rehook("audit").says("restore");
+}
+
+fn no_recovery_or_newer_hook_repeats_a_write_after_a_restore(database: Database) {
+    let script = r#"export default async function (event: any, ctx: any) {
+      await ctx.http.get(`${RECEIVER}/stock/${event.data.id}`);
+      await ctx.http.post("${RECEIVER}/write", event.data);
+    }"#;
+    let order = |id, at: jiff::Timestamp| {
+        Delivery::order(id).header("x-shopify-triggered-at", &at.to_string())
+    };
+    let began = jiff::Timestamp::now();
+    let ship = App::script("ship", "retry = []");
+    let files = [("hooks/ship.ts", script), ("hooks/newer.ts", script)];
+    let mut app = App::serve(database, &ship, &files);
+    app.receiver.answer("/stock/1", Reply::status(404));
+    let failed = app.start(&order(1, began));
+    app.wait_for(&failed, "failed");
+    app.rehook("backup b").succeeds();
+
+    app.receiver.answer("/stock/1", Reply::ok());
+    app.retry(&failed, json!({})).ok();
+    app.configure(&(ship + &App::script("newer", "")));
+    let (untimed, late) = (Delivery::order(2), order(3, began));
+    app.deliver(&untimed);
+    app.deliver(&late);
+    app.settle();
+    assert_eq!(app.receiver.orders("/write").len(), 5);
+    app.kill();
+    lose_store(&mut app, database);
+    app.receiver.forget();
+
+    app.rehook("restore b --key kept.key").succeeds();
+    app.restart();
+    let deployed = app.rehook("deploy").succeeds();
+    if database == Database::Postgres {
+        deployed.says("rehook hooks enable newer");
+    }
+    app.deliver(&untimed);
+    app.deliver(&order(4, jiff::Timestamp::now()));
+    app.switch("ship", true);
+    app.switch("newer", true);
+    app.deliver(&late);
+    let recovered = app.rehook(&format!("recover --from {} --to now --yes", began - HOUR));
+    recovered.says("rehook replay --hook ship --recovery");
+    app.deliver(&order(5, jiff::Timestamp::now()));
+    app.settle();
+    let mut written = app.receiver.orders("/write");
+    written.sort_unstable();
+    assert_eq!(written, [4, 4, 5, 5]);
+
+    let held = app.runs("hook=ship&status=unprocessed&unresolved=true");
+    assert_eq!(held.len(), 2);
+    let replay = app.replay(id(&held[0]), json!({})).ok();
+    app.wait_for(id(&replay), "succeeded");
 }
 
 fn a_backup_under_load_is_one_snapshot_with_all_that_was_acknowledged(database: Database) {

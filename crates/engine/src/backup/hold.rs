@@ -2,7 +2,8 @@
 //!
 //! Two things would. A run that was unfinished has lost the end of its journal. And an event that came
 //! later has lost its receipt, so a redelivery, a poll or a reconciliation brings it again as new. So
-//! the runs wait for a person, and the hooks are switched off. Forwards are at least once, and go on.
+//! the runs wait for a person, the hooks are held, and the time is noted, by which the server later tells
+//! such events from new ones. Forwards are at least once, and go on.
 //!
 //! No server can see the store yet, so this takes no hook's lock.
 
@@ -40,6 +41,7 @@ pub struct HeldHook {
 }
 
 pub(super) fn scripts(tx: &mut Tx<'_>, now: Time) -> Result<Held> {
+    backup::note_restore(tx, now)?;
     let mut hooks = switch_off(tx)?;
     let mut held = Held::default();
     for hook in hooks.keys() {
@@ -74,12 +76,12 @@ fn switch_off(tx: &mut Tx<'_>) -> Result<BTreeMap<HookId, (HeldHook, bool)>> {
         if catalog::program(tx, row.id, row.version)?.is_none() {
             continue;
         }
-        let was_off = row.switched.replace(false) == Some(false);
+        row.held = true;
         catalog::save_hook(tx, &row)?;
         let hook = HeldHook {
             workspace: catalog::workspace(tx, row.workspace)?.name,
             hook: row.name,
-            was_off,
+            was_off: row.switched == Some(false),
             runs: 0,
         };
         hooks.insert(row.id, (hook, row.deleted));

@@ -92,6 +92,10 @@ pub(super) struct Change<'a> {
     /// How many the workspace has so far.
     sources: usize,
     hooks: usize,
+    /// After a restore, a script that the backup lacks may have been running since.
+    pub holds_new_scripts: bool,
+    /// The hooks that this change has added as held.
+    pub held: Vec<String>,
 }
 
 impl<'a> Change<'a> {
@@ -116,6 +120,8 @@ impl<'a> Change<'a> {
                 .filter(|it| !it.row.deleted)
                 .count(),
             hooks: old.hooks_of(workspace).filter(|it| !it.row.deleted).count(),
+            holds_new_scripts: false,
+            held: Vec::new(),
         })
     }
 
@@ -260,6 +266,13 @@ impl<'a> Change<'a> {
         self.last_hook += i64::from(before.is_none());
         // A person's switch holds until the file itself says something new about it.
         let unmoved = live.filter(|it| it.config.enabled == config.enabled);
+        let is_new_script = live.is_none_or(|it| it.config.script.is_none());
+        let held = program.is_some()
+            && switch != Some(true)
+            && (before.is_some_and(|it| it.row.held) || (is_new_script && self.holds_new_scripts));
+        if held && is_new_script {
+            self.held.push(name.to_owned());
+        }
         let row = HookRow {
             id: before.map_or(HookId(self.last_hook), |it| it.id()),
             workspace: self.workspace.id,
@@ -267,6 +280,7 @@ impl<'a> Change<'a> {
             version: before.map_or(1, |it| it.row.version + 1),
             config: self.core.vault.seal(config)?,
             switched: switch.or(unmoved.and_then(|it| it.row.switched)),
+            held,
             from_files: self.is_deploy,
             deleted: false,
         };

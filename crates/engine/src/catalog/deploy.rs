@@ -6,9 +6,9 @@ use rehook_model::WorkspaceId;
 use rehook_model::api::{Changes, Deployed};
 use rehook_model::config::Project;
 use rehook_model::plan::Plan;
-use rehook_store::Tx;
 use rehook_store::catalog::{self, WorkspaceRow};
 use rehook_store::packing::pack;
+use rehook_store::{Tx, backup};
 
 use super::change::{Change, Saved};
 use super::limits::{Limits, MOST_HOOKS};
@@ -63,7 +63,8 @@ impl Engine {
                 return Ok(None);
             }
             let plan_from_files = set_plan(&mut row, workspace, &project, &caller)?;
-            let change = Change::new(core, old, &caller, true)?;
+            let mut change = Change::new(core, old, &caller, true)?;
+            change.holds_new_scripts = backup::note_deploy(tx, workspace.id)?;
             let made = save(tx, change, old, workspace, &project, &programs)?;
             row.settings = Some(core.vault.seal(&Settings {
                 email: project.email,
@@ -142,6 +143,7 @@ fn save(
         let saved = change.save_hook(tx, name, config, program.map(Vec::as_slice), None)?;
         note(&mut made.hooks, name, saved);
     }
+    made.held = change.held;
     Ok(made)
 }
 

@@ -85,6 +85,7 @@ impl HookEdit {
         if saved == Saved::Unchanged {
             let row = HookRow {
                 switched: Some(enabled),
+                held: hook.row.held && !enabled,
                 ..hook.row.clone()
             };
             catalog::save_hook(tx, &row)?;

@@ -9,7 +9,7 @@ use rehook_model::config::HookConfig;
 use rehook_model::mask::Masker;
 use rehook_model::{SourceId, WorkspaceId};
 use rehook_store::catalog::{self, HookRow, Part, SourceRow, WorkspaceRow};
-use rehook_store::{Error, Result, Tx, accounts};
+use rehook_store::{Error, Result, Tx, accounts, backup};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
@@ -108,6 +108,7 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     fn read_all(&mut self, tx: &mut Tx<'_>) -> Result<()> {
+        self.new.restored_at = backup::restored_at(tx)?;
         for row in catalog::workspaces(tx)? {
             self.workspace(row)?;
         }

@@ -9,6 +9,7 @@ mod diff;
 mod edits;
 mod limits;
 mod load;
+mod restored;
 mod scripts;
 mod versions;
 mod views;
@@ -45,6 +46,8 @@ pub(crate) struct Catalog {
     hooks: HashMap<HookId, Arc<Hook>>,
     subscribers: HashMap<SourceId, Arc<[Arc<Hook>]>>,
     added: credentials::AddedAccounts,
+    /// What scripts did between the backup and then is unknown.
+    restored_at: Option<Time>,
 }
 
 #[derive(Clone)]
@@ -103,7 +106,7 @@ impl Hook {
     }
 
     pub fn is_enabled(&self) -> bool {
-        !self.row.deleted && self.row.switched.unwrap_or(self.config.enabled)
+        !self.row.deleted && !self.row.held && self.row.switched.unwrap_or(self.config.enabled)
     }
 }
 
@@ -230,6 +233,7 @@ impl Catalog {
             deleted: hook.row.deleted,
             plan,
             limit_reached,
+            restored_at: self.restored_at(hook),
             now,
         })
     }

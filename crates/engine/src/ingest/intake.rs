@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehook_model::api::Received;
-use rehook_model::eligibility::Refusal;
 use rehook_model::event::Carries;
 use rehook_model::{EventId, HookId, Origin, Time, WorkspaceId};
 use rehook_providers::scan;
@@ -175,14 +174,14 @@ fn store_uncounted(
             .iter()
             .flat_map(|id| catalog.subscribers(*id, &event.facts.event_type))
         {
-            let refusal = (!hook.is_enabled()).then_some(Refusal::HookDisabled);
+            let refusal = catalog.first_refusal(hook, event.origin, event.facts.occurred_at, now);
             runs.add(
                 hook,
                 subject(hook.id(), *id, &event.facts),
                 event.origin,
                 refusal,
             );
-            woken.extend(hook.is_enabled().then(|| hook.id()));
+            woken.extend(refusal.is_none().then(|| hook.id()));
         }
         outputs.push((
             Received {

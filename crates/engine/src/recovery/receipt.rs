@@ -128,6 +128,7 @@ impl Count {
             let (code, message) = run.error.map(|it| (it.code, it.message)).unzip();
             self.receipt.error_groups.push(FailingRuns {
                 hook: run.hook,
+                status: run.status,
                 id,
                 code: code.unwrap_or_default(),
                 message: message.unwrap_or_default(),

@@ -146,6 +146,9 @@ pub struct Account {
 pub struct Deployed {
     pub sources: Changes,
     pub hooks: Changes,
+    /// Script hooks that are newer than the backup that was restored, and are off until they are enabled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<String>,
 }
 
 impl Deployed {

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 pub use self::words::*;
 use super::{JobState, Skipped, SubscriptionFinding};
 use crate::named::named_enum;
-use crate::{BatchId, Rate, ReconciliationId, RecoveryId, RunId, Time};
+use crate::{BatchId, Rate, ReconciliationId, RecoveryId, RunId, RunStatus, Time};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -179,6 +179,8 @@ pub struct FailingRuns {
     pub count: u64,
     /// One of them.
     pub run_id: RunId,
+    /// The status of that run.
+    pub status: RunStatus,
 }
 
 named_enum! {

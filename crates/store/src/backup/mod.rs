@@ -6,12 +6,14 @@
 mod file;
 pub(crate) mod marks;
 mod progress;
+mod restored;
 mod snapshot;
 mod tables;
 mod unfinished;
 mod write;
 
 pub use self::progress::{Progress, Stage};
+pub use self::restored::{note_deploy, note_restore, restored_at};
 pub use self::snapshot::Snapshot;
 pub use self::tables::Contents;
 pub use self::unfinished::{Unfinished, unfinished};

@@ -27,6 +27,7 @@ CREATE TABLE hooks (
     version      INTEGER NOT NULL,
     config       BLOB NOT NULL,         -- encrypted
     switched     INTEGER,               -- on or off by a person, which overrides the config
+    held         INTEGER NOT NULL DEFAULT 0, -- off since a restore, until a person switches it on
     from_files   INTEGER NOT NULL,
     deleted      INTEGER NOT NULL,
     pace         TEXT NOT NULL,
