@@ -38,10 +38,8 @@ impl Direct {
 
     pub fn postgres(url: &Secret) -> Result<Self> {
         let patient = "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0;";
-        let db = Address::parse(url.expose())?.connect(patient).map_err(|error| {
-            Error::Open(format!("cannot connect to PostgreSQL ({error}); check the URL, and that the database exists"))
-        })?;
-        Ok(Self(Box::new(db)))
+        let db = Address::parse(url.expose())?.connect(patient);
+        Ok(Self(Box::new(db.map_err(super::postgres::cannot_connect)?)))
     }
 
     pub fn tx(&mut self) -> Tx<'_> {

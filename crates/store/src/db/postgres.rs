@@ -76,7 +76,7 @@ impl Address {
     }
 }
 
-fn cannot_connect(error: Error) -> Error {
+pub(super) fn cannot_connect(error: Error) -> Error {
     let cause = match error {
         Error::Database(cause) => cause,
         other => other.to_string(),
@@ -89,6 +89,8 @@ fn cannot_connect(error: Error) -> Error {
         "set sslrootcert to the PEM file of the authority that signed the server's certificate, and check that it is current"
     } else if cause.contains("no encryption") {
         "the server may take only TLS: use sslmode=require or stricter, and check pg_hba.conf"
+    } else if cause.contains("does not exist") {
+        "check the URL, and create the database and its user first"
     } else {
         "check the URL, and that the server is running"
     };

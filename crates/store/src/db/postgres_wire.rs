@@ -26,8 +26,9 @@ pub(crate) struct Address {
 
 impl Address {
     pub fn parse(url: &str) -> Result<Self> {
+        check_at_signs(url)?;
         let (url, mode, trust) = postgres_tls::take_settings(url.trim())?;
-        let mut config: Config = url.parse().map_err(unreadable)?;
+        let mut config: Config = url.parse().map_err(|error| unreadable(&url, error))?;
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(CONNECT_WITHIN);
         }
@@ -87,9 +88,25 @@ impl Address {
     }
 }
 
-/// The driver's cause names a setting, and never its value.
-fn unreadable(error: tokio_postgres::Error) -> Error {
-    let cause = std::error::Error::source(&error).map(|cause| format!(" ({cause})"));
+/// The driver takes all before the first `@` for the credentials. A stray one would have it look up part of a
+/// password as a host, or overlook `sslmode`.
+fn check_at_signs(url: &str) -> Result<()> {
+    let is_stray = url.split_once('@').is_some_and(|(before, after)| {
+        let query = before.split_once('?').map_or("", |(_, query)| query);
+        after.contains('@') || query.contains('=')
+    });
+    match is_stray {
+        true => Err(Error::Open(
+            "the database URL is ambiguous; inside a name, password or setting, write @ as %40 and ? as %3F".into(),
+        )),
+        false => Ok(()),
+    }
+}
+
+/// The driver's cause names a setting and never its value, but the end of `password=a&b=c` reads as a setting.
+fn unreadable(url: &str, error: tokio_postgres::Error) -> Error {
+    let cause = std::error::Error::source(&error).filter(|_| !url.contains("password="));
+    let cause = cause.map(|cause| format!(" ({cause})"));
     Error::Open(format!(
         "the database URL cannot be read{}; write it as postgres://user:password@host:5432/name",
         cause.unwrap_or_default()
@@ -158,5 +175,23 @@ impl Drop for Wire {
     /// Lets the driver take its leave of the server.
     fn drop(&mut self) {
         self.runtime.block_on(tokio::task::yield_now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_that_would_be_misread_is_refused_without_its_password() {
+        for url in [
+            "postgres://u:open@sesame@db/x",
+            "postgres://db/x?sslmode=verify-full&password=open@sesame",
+            "postgres://u@db/x?password=open&sesame=1",
+        ] {
+            let error = Address::parse(url).err().unwrap().to_string();
+            assert!(!error.contains("sesame"), "{error}");
+        }
+        assert!(Address::parse("postgres://u:open%40se?same@db/x?sslmode=require").is_ok());
     }
 }
