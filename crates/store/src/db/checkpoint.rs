@@ -24,6 +24,9 @@ use crate::{Error, Result};
 const LOG_TO_START: i32 = 1_500;
 /// Syncing a copy slows the commits beside it, the more the larger it is. A writer with time to spare has them small.
 const LOG_TO_START_WHEN_QUIET: i32 = 200;
+/// Beyond this, each commit waits a little for the copy, which on a slow disk would otherwise fall ever further behind.
+const LOG_TO_WAIT: i32 = 3_000;
+const WAIT_FOR_COPY: Duration = Duration::from_millis(400);
 const SHORT_TAIL: i32 = 50;
 const MOST_ROUNDS: usize = 4;
 /// How long commits may be held up for the sake of an empty log.
@@ -128,7 +131,11 @@ impl Checkpoints {
             true => LOG_TO_START_WHEN_QUIET,
             false => LOG_TO_START,
         };
-        if let Ok(bulk) = self.done.try_recv() {
+        let done = match self.is_copying && pages > LOG_TO_WAIT {
+            true => self.done.recv_timeout(WAIT_FOR_COPY).ok(),
+            false => self.done.try_recv().ok(),
+        };
+        if let Some(bulk) = done {
             self.note(writer, bulk.and_then(|()| copy(writer).map(drop)));
             (self.is_copying, self.copied) = (false, pages);
         } else if !self.is_copying && pages >= enough.max(self.copied + enough / 4) {
