@@ -122,7 +122,9 @@ impl Cluster {
     fn begin_long_work(&mut self, api: &Api) -> (String, String) {
         for cart in 0..BATCH {
             let body = json!({ "id": cart }).to_string();
-            api.deliver(&Delivery::new("carts/create", body));
+            // A node that was just cut off may refuse one more, which its sender sends again.
+            let delivery = Delivery::new("carts/create", body);
+            until("a delivery's 200", || api.offer(&delivery).status == 200);
         }
         until("the runs to replay", || {
             api.count("hook=bulk&status=pending,running") == 0

@@ -108,6 +108,7 @@ struct Link {
 impl Link {
     fn begin(&mut self, begin: &str) -> Result<Postgres> {
         if let Some(mut db) = self.db.take()
+            && !db.wire.is_suspect()
             && db.script(begin).is_ok()
         {
             return Ok(db);

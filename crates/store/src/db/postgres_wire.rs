@@ -1,5 +1,7 @@
 //! Reaching PostgreSQL, and telling a slow statement from a connection that has gone silent.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
@@ -22,6 +24,8 @@ const LAST_CALL: Duration = Duration::from_secs(1);
 pub(crate) struct Address {
     config: Config,
     tls: MakeRustlsConnect,
+    /// How many of this node's connections have gone silent.
+    silences: Arc<AtomicU64>,
 }
 
 impl Address {
@@ -43,7 +47,11 @@ impl Address {
             .keepalives_idle(Duration::from_secs(5))
             .application_name(name);
         let tls = postgres_tls::connector(&trust)?;
-        Ok(Self { config, tls })
+        Ok(Self {
+            config,
+            tls,
+            silences: Arc::default(),
+        })
     }
 
     /// The driver's own timeout ends with the TCP handshake, so this one covers the rest.
@@ -119,6 +127,7 @@ pub(super) struct Wire {
     address: Address,
     session: i32,
     is_silent: bool,
+    silences_before: u64,
     /// Why the open transaction can no longer commit.
     pub failure: Option<Error>,
 }
@@ -140,9 +149,15 @@ impl Wire {
             address: address.clone(),
             session,
             is_silent: false,
+            silences_before: address.silences.load(Ordering::Relaxed),
             failure: None,
         };
         Ok((client, wire))
+    }
+
+    /// What silenced one connection has most likely silenced those that were idle, and finding out takes seconds for each.
+    pub fn is_suspect(&self) -> bool {
+        self.address.silences.load(Ordering::Relaxed) != self.silences_before
     }
 
     pub fn wait<T>(
@@ -159,7 +174,9 @@ impl Wire {
                 () = self.address.silence_of(self.session) => None,
             }
         });
-        self.is_silent = answered.is_none();
+        if answered.is_none() && !std::mem::replace(&mut self.is_silent, true) {
+            self.address.silences.fetch_add(1, Ordering::Relaxed);
+        }
         let answer = match answered {
             Some(answer) => answer.map_err(Error::from),
             None => Err(Error::Database("the connection went silent".into())),
