@@ -116,7 +116,7 @@ impl Server {
         let engine = self.engine;
         let serve = |listener, surface| {
             let (limit, engine) = (self.max_connections, engine.clone());
-            rehook_web::serve_at_most(limit, engine, listener, surface, stop.clone())
+            rehook_web::serve(limit, engine, listener, surface, stop.clone())
         };
         let serve_ingest = async {
             if let Some(ingest) = ingest {

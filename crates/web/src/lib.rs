@@ -11,4 +11,4 @@ mod ingest;
 mod problem;
 mod server;
 
-pub use server::{MOST_CONNECTIONS, Surface, serve, serve_at_most};
+pub use server::{MOST_CONNECTIONS, Surface, serve};

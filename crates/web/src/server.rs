@@ -63,18 +63,8 @@ fn router(engine: &Engine, surface: Surface, stop: &CancellationToken) -> Router
         .with_state(engine.clone())
 }
 
-/// Returns once `stop` is cancelled and the requests that had begun are answered.
+/// Keeps at most `limit` connections. Returns once `stop` is cancelled and the requests that had begun are answered.
 pub async fn serve(
-    engine: Engine,
-    listener: TcpListener,
-    surface: Surface,
-    stop: CancellationToken,
-) {
-    serve_at_most(MOST_CONNECTIONS, engine, listener, surface, stop).await;
-}
-
-/// As [`serve`], with at most `limit` connections.
-pub async fn serve_at_most(
     limit: usize,
     engine: Engine,
     listener: TcpListener,

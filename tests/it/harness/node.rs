@@ -71,7 +71,14 @@ impl Node {
             folder.write(".rehook/server.json", announcement.to_string());
             engine.start();
             let never = Default::default();
-            tokio::spawn(rehook_web::serve(engine, listener, Surface::All, never));
+            let limit = rehook_web::MOST_CONNECTIONS;
+            tokio::spawn(rehook_web::serve(
+                limit,
+                engine,
+                listener,
+                Surface::All,
+                never,
+            ));
             url
         });
         folder.run("deploy").succeeds();
