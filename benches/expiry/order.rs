@@ -37,7 +37,7 @@ fn tax_lines() -> String {
     )
 }
 
-fn line_item() -> String {
+pub fn line_item() -> String {
     let (item, product, variant, title, kind, vendor) = (id(), id(), id(), word(), word(), word());
     let (grams, price, discount, taxes) = (
         random_range(50..3_000),

@@ -39,6 +39,12 @@ pub fn id_in(text: &str, prefix: &str) -> String {
     text[start..].chars().take_while(is_in_id).collect()
 }
 
+/// `REHOOK_BIN` names another build, so that a benchmark can compare two.
+fn binary() -> PathBuf {
+    let path = std::env::var_os("REHOOK_BIN").unwrap_or(env!("CARGO_BIN_EXE_rehook").into());
+    std::path::absolute(path).unwrap()
+}
+
 pub struct Project {
     pub path: PathBuf,
     _parent: TempDir,
@@ -108,7 +114,7 @@ retry = []
 
     /// `rehook` with these arguments, split as a shell would, in the folder and a bare environment.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rehook"));
+        let mut command = Command::new(binary());
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(&self.path)
