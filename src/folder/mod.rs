@@ -23,11 +23,13 @@ use crate::failure::Result;
 
 pub struct Folder {
     path: PathBuf,
+    sandbox: Sandbox,
 }
 
 impl Folder {
     pub fn new(path: PathBuf) -> Self {
-        Self { path }
+        let sandbox = Sandbox::of_this_binary();
+        Self { path, sandbox }
     }
 
     pub fn path(&self) -> &Path {
@@ -85,8 +87,7 @@ impl Folder {
             let message = "in double quotes a backslash begins an escape, such as \\n or \\t; write the path with /, or in single quotes";
             return Err(manifest.mistake_at(&key, message).into());
         }
-        let sandbox = Sandbox::of_this_binary();
-        let compiled = sandbox.compile(script, |file| self.read(file)).await;
+        let compiled = self.sandbox.compile(script, |file| self.read(file)).await;
         compiled.map_err(|error| {
             let mistake = match error.location {
                 Some(location) => Mistake::in_script(location, &error.message),

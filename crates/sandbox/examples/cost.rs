@@ -1,13 +1,15 @@
-//! Measures the CPU time of a run, in the server and its workers together.
+//! Measures the CPU time of a run, in the server and in its workers.
 //!
-//! `cargo run --release -p rehook-sandbox --example cost -- order.json`
+//! `cargo run --release -p rehook-sandbox --example cost -- order.json [HOOK [SCRIPTS]]`
 //!
-//! The first line of the file is the event's body. Needs Linux, for `/proc`.
+//! The first line of the file is the event's body. `HOOK` picks hooks by part of their names, and
+//! the runs are spread over `SCRIPTS` copies of each. Needs Linux, for `/proc`.
 
 use std::collections::VecDeque;
 use std::error::Error;
 use std::fs;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -18,8 +20,11 @@ use tokio::task::JoinSet;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const AT_ONCE: u32 = 256;
-const RUNS: u32 = AT_ONCE * 40;
+/// Fewer of both for a large body.
+const AT_ONCE: usize = 256;
+const RUNS: usize = AT_ONCE * 80;
+const BYTES_AT_ONCE: usize = 20 << 20;
+const BYTES: usize = 200 << 20;
 
 const HOOKS: [(&str, &str); 5] = [
     ("nothing", ""),
@@ -32,9 +37,8 @@ const HOOKS: [(&str, &str); 5] = [
         "three steps",
         "const { id } = event.data;
          for (const name of ['a', 'b', 'c']) {
-           await ctx.step.run(name, async () => {
-             await ctx.http.post('http://sink.test/' + name, { id });
-           });
+           const post = () => ctx.http.post('http://sink.test/' + name, { id });
+           await ctx.step.run(name, async () => (await post()).status);
          }",
     ),
     (
@@ -54,38 +58,54 @@ fn main() -> Result<ExitCode> {
     }
     let file = fs::read_to_string(argument)?;
     let body = Bytes::from(file.lines().next().unwrap_or_default().to_owned());
-    tokio::runtime::Runtime::new()?.block_on(measure(body))?;
+    let only = std::env::args().nth(2).unwrap_or_default();
+    let copies = std::env::args().nth(3).map_or(Ok(1), |it| it.parse())?;
+    tokio::runtime::Runtime::new()?.block_on(measure(body, &only, usize::max(copies, 1)))?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn measure(body: Bytes) -> Result<()> {
-    let sandbox = Sandbox::of_this_binary();
-    for (name, hook) in HOOKS {
-        let source = format!("export default async function (event, ctx) {{ {hook} }}");
-        let program = sandbox
-            .compile("hook.ts", |_| Ok(Some(source.clone())))
-            .await?;
-        let script = Script::new(program);
+async fn measure(body: Bytes, only: &str, copies: usize) -> Result<()> {
+    let at_once = (BYTES_AT_ONCE / body.len().max(1)).clamp(1, AT_ONCE);
+    let rounds = (BYTES / body.len().max(1)).clamp(at_once, RUNS) / at_once;
+    let runs = (at_once * rounds) as u32;
 
-        let (began, cpu_before) = (Instant::now(), cpu_time()?);
+    for (name, hook) in HOOKS.iter().filter(|(name, _)| name.contains(only)) {
+        let sandbox = Sandbox::of_this_binary();
+        let source = format!("export default async function (event, ctx) {{ {hook} }}");
+        let began = Instant::now();
+        let mut scripts = Vec::new();
+        for _ in 0..copies {
+            let program = sandbox.compile("hook.ts", |_| Ok(Some(source.clone())));
+            scripts.push(Script::new(program.await?));
+        }
+        let compiling = began.elapsed().as_micros() / copies as u128;
+        let scripts = Arc::new(scripts);
+        // The compiler is not to be counted among the workers.
+        while !workers()?.is_empty() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+
+        let (began, before) = (Instant::now(), cpu_time(["self".into()]));
         let mut lanes = JoinSet::new();
-        for _ in 0..AT_ONCE {
-            let (sandbox, script, body) = (sandbox.clone(), script.clone(), body.clone());
+        for lane in 0..at_once {
+            let (sandbox, scripts, body) = (sandbox.clone(), scripts.clone(), body.clone());
             lanes.spawn(async move {
-                for _ in 0..RUNS / AT_ONCE {
-                    run(&sandbox, &script, body.clone()).await?;
+                for round in 0..rounds {
+                    let script = &scripts[(round * at_once + lane) % copies];
+                    run(&sandbox, script, body.clone()).await?;
                 }
                 Ok(())
             });
         }
         lanes.join_all().await.into_iter().collect::<Result<()>>()?;
 
-        let cpu = (cpu_time()? - cpu_before) / RUNS;
-        let rate = f64::from(RUNS) / began.elapsed().as_secs_f64();
+        let rate = f64::from(runs) / began.elapsed().as_secs_f64();
+        let server = ((cpu_time(["self".into()]) - before) / runs).as_micros();
+        let worker = (cpu_time(workers()?) / runs).as_micros();
         let memory = workers_peak_kb()? / 1024;
         println!(
-            "{name:16}{:4} µs of CPU a run {rate:6.0} runs/s   workers' peak {memory} MB",
-            cpu.as_micros()
+            "{name:15}{worker:6} µs a run in workers {server:4} in the server {rate:6.0} runs/s   \
+             workers' peak {memory:3} MB   compiled in {compiling} µs"
         );
     }
     Ok(())
@@ -138,17 +158,10 @@ fn workers() -> Result<Vec<String>> {
     Ok(names.filter(is_ours).collect())
 }
 
-/// Of this process and its workers. Linux counts it in hundredths of a second.
-fn cpu_time() -> Result<Duration> {
-    let workers = workers()?;
-    let stats = workers
-        .iter()
-        .map(String::as_str)
-        .chain(["self"])
-        .filter_map(stat);
-    Ok(Duration::from_millis(
-        stats.map(|it| (it[10] + it[11]) * 10).sum(),
-    ))
+/// Linux counts it in hundredths of a second.
+fn cpu_time(processes: impl IntoIterator<Item = String>) -> Duration {
+    let stats = processes.into_iter().filter_map(|process| stat(&process));
+    Duration::from_millis(stats.map(|it| (it[10] + it[11]) * 10).sum())
 }
 
 fn workers_peak_kb() -> Result<u64> {

@@ -1,4 +1,4 @@
-// The one library that every run loads, so each line here is paid for by all of them.
+// The one library that every runtime has. It is loaded before there is a run, and serves any.
 
 /**
  * @param {Natives.Core} natives
@@ -60,7 +60,9 @@ export default function (natives) {
   const bodiless = (method) =>
     /** @type {Send} */ ((url, options) => act(natives.http, method, url, undefined, options));
 
-  const { event, read } = natives;
+  const { read } = natives;
+  /** @type {Record<string, unknown>} */
+  const event = { id: "", type: "", account: "", resourceId: "", occurredAt: "" };
   lazy(event, "data", read);
   lazy(event, "headers", read);
   event.text = () => read("text");
@@ -95,8 +97,8 @@ export default function (natives) {
       waiter?.(value, failure);
     },
 
-    install(patches, globals) {
-      for (const library of patches) load(library);
+    install(libraries, globals) {
+      for (const library of libraries) load(library);
       for (const [name, library] of globals) {
         lazy(global, name, () => /** @type {any} */ (load(library))[name]);
       }
@@ -108,7 +110,12 @@ export default function (natives) {
       return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
     },
 
-    async run(evaluated, entry) {
+    async run(evaluated, entry, id, type, account, resourceId, occurredAt) {
+      event.id = id;
+      event.type = type;
+      event.account = account;
+      event.resourceId = resourceId;
+      event.occurredAt = occurredAt;
       try {
         await evaluated;
         const hook = entry.default;

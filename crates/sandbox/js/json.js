@@ -11,6 +11,8 @@ export default function (natives) {
    */
   function parse(input, reviver) {
     const text = `${input}`;
+    const plain = reviver ? undefined : natives.read(text);
+    if (plain !== undefined) return plain;
     if (!natives.mayHoldBigInteger(text)) return nativeParse(text, reviver);
     return nativeParse(
       text,

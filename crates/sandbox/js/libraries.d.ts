@@ -12,8 +12,8 @@ interface Core {
   asBytes(value: unknown): Uint8Array | undefined;
 
   // Called from Rust.
-  install(patches: (keyof Libraries)[], globals: [string, keyof Libraries][]): void;
-  run(evaluated: Promise<void>, entry: { default?: unknown }): Promise<void>;
+  install(libraries: (keyof Libraries)[], globals: [string, keyof Libraries][]): void;
+  run(evaluated: Promise<void>, entry: { default?: unknown }, ...event: unknown[]): Promise<void>;
   settle(id: number, value: unknown, failure?: Failure): void;
 }
 

@@ -6,7 +6,6 @@ declare namespace Natives {
   type Request = (...args: any[]) => number;
 
   interface Core {
-    event: Record<string, unknown>;
     instantiate(library: string, core: globalThis.Core): unknown;
     read(part: "data" | "headers" | "text" | "bytes" | "env" | "run"): unknown;
     http(method: string, url: unknown, body: unknown, options: unknown): number;
@@ -56,6 +55,8 @@ declare namespace Natives {
 
   interface Json {
     mayHoldBigInteger(text: string): boolean;
+    /** Gives undefined for a text that the engine must parse. */
+    read(text: string): unknown;
     stringify(value: unknown): string;
   }
 

@@ -1,7 +1,7 @@
 //! Turns an entry file and its imports into a [`Program`].
 //!
-//! The server reads the files and follows the imports. All parsing happens in a process started
-//! for this one program, because deep nesting overflows the parser's stack.
+//! The server reads the files and follows the imports. All parsing happens in a process that has
+//! only this program to work on, because deep nesting overflows the parser's stack.
 
 mod exports;
 mod instrument;
@@ -18,12 +18,13 @@ use tokio::process::Command;
 
 use self::exports::Import;
 use self::process::Compiler;
-pub use self::process::serve;
+pub use self::process::{Standby, serve};
 pub use self::transpile::Transpiled;
 use crate::limits;
 
 pub async fn compile(
     command: Command,
+    standby: &Arc<Standby>,
     entry: &str,
     read: impl FnMut(&str) -> io::Result<Option<String>>,
 ) -> Result<Program, CompileError> {
@@ -35,7 +36,9 @@ pub async fn compile(
     };
     let entry = sources.open_entry(entry)?;
 
-    let mut compiler = Compiler::spawn(command)?;
+    let mut compiler = standby
+        .take()
+        .map_or_else(|| Compiler::spawn(command), Ok)?;
     let mut files = BTreeMap::new();
     while let Some((file, source)) = sources.unparsed.pop_front() {
         let transpiled = compiler.transpile(&file, source).await?;
@@ -52,6 +55,7 @@ pub async fn compile(
         modules: modules.collect(),
     });
     compiler.check(program.clone()).await?;
+    standby.keep(compiler);
     Ok(Arc::unwrap_or_clone(program))
 }
 

@@ -1,21 +1,26 @@
-//! The process that parses one program: its loop, and the server's handle on it.
+//! The process that parses programs, one at a time: its loop, and the server's handle on it.
 
 use std::io::{self, Write};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use rehook_model::script::{CompileError, Location, Program};
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::refusal;
 use super::transpile::transpile;
 use crate::runtime::Loaded;
 use crate::wire::{self, CheckResult, ToCompiler, TranspileResult};
 use crate::{limits, source_map};
+
+const STANDBY_TIME: Duration = Duration::from_millis(250);
 
 /// Answers requests until the pipe closes.
 pub fn serve() -> io::Result<()> {
@@ -44,9 +49,29 @@ fn check(program: Arc<Program>) -> CheckResult {
     }
 }
 
+/// Keeps a compiler for a moment after a success, so that a deploy of many scripts starts only one.
+#[derive(Default)]
+pub struct Standby(Mutex<Option<(Compiler, AbortOnDropHandle<()>)>>);
+
+impl Standby {
+    pub(super) fn take(&self) -> Option<Compiler> {
+        let (mut compiler, _) = self.0.lock().take()?;
+        matches!(compiler.child.try_wait(), Ok(None)).then_some(compiler)
+    }
+
+    pub(super) fn keep(self: &Arc<Self>, compiler: Compiler) {
+        let standby = Arc::downgrade(self);
+        let dismissal = tokio::spawn(async move {
+            tokio::time::sleep(STANDBY_TIME).await;
+            drop(standby.upgrade().and_then(|standby| standby.take()));
+        });
+        *self.0.lock() = Some((compiler, AbortOnDropHandle::new(dismissal)));
+    }
+}
+
 /// Kills the process when dropped.
 pub struct Compiler {
-    _child: Child,
+    child: Child,
     stdin: ChildStdin,
     answers: FramedRead<ChildStdout, LengthDelimitedCodec>,
 }
@@ -62,7 +87,7 @@ impl Compiler {
             Ok(Self {
                 stdin: child.stdin.take().ok_or_else(no_pipe)?,
                 answers: wire::frames(child.stdout.take().ok_or_else(no_pipe)?),
-                _child: child,
+                child,
             })
         });
         compiler.map_err(|error| {

@@ -17,7 +17,7 @@ use super::{Lost, Script};
 use crate::limits::{self, KB, MB};
 use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 
-const CACHED_SCRIPTS: usize = 256;
+const CACHED_SCRIPTS: usize = 2048;
 const CACHED_SCRIPT_BYTES: usize = 32 * MB;
 
 pub type Turns = mpsc::UnboundedReceiver<Result<Turn, Lost>>;

@@ -50,6 +50,7 @@ pub struct Sandbox(Arc<Pool>);
 struct Pool {
     program: PathBuf,
     workers: Mutex<Vec<Option<Arc<Link>>>>,
+    compiler: Arc<compile::Standby>,
 }
 
 impl Sandbox {
@@ -59,6 +60,7 @@ impl Sandbox {
         Self(Arc::new(Pool {
             program,
             workers: Mutex::new(vec![None; cores.clamp(2, 8)]),
+            compiler: Arc::default(),
         }))
     }
 
@@ -80,10 +82,10 @@ impl Sandbox {
         entry: &str,
         read: impl FnMut(&str) -> io::Result<Option<String>> + Send,
     ) -> Result<Program, CompileError> {
-        compile::compile(self.command(), entry, read).await
+        compile::compile(self.command(), &self.0.compiler, entry, read).await
     }
 
-    /// Begins one execution, in a fresh runtime. Must be called inside a tokio runtime.
+    /// Begins one execution, in a pristine runtime. Must be called inside a tokio runtime.
     pub fn start(&self, script: &Script, start: Start) -> Session {
         match self.worker() {
             Ok(link) => Session::start(link, script, start),

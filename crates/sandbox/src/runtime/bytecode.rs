@@ -1,4 +1,4 @@
-//! Compiles a program to bytecode once per worker, and loads that into each new runtime.
+//! Compiles a program to bytecode once per worker, and loads that for each run.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -10,6 +10,7 @@ use rquickjs::module::WriteOptions;
 use rquickjs::{Context, Ctx, Error, Module, Result, Runtime};
 
 use super::failure;
+use super::host::Host;
 use super::library::Mentions;
 use crate::compile::paths;
 use crate::limits;
@@ -21,7 +22,6 @@ pub struct Loaded {
 }
 
 pub struct Bytecode {
-    program: Arc<Program>,
     modules: HashMap<String, Vec<u8>>,
     pub mentions: Mentions,
 }
@@ -49,7 +49,7 @@ impl Bytecode {
             program: program.clone(),
             written: Arc::default(),
         };
-        runtime.set_loader(Imports(program.clone()), compiler.clone());
+        runtime.set_loader(Imports(Some(program.clone())), compiler.clone());
 
         Context::full(&runtime).map_err(unavailable)?.with(|ctx| {
             let entry = compiler.load(&ctx, &program.entry, None);
@@ -66,23 +66,20 @@ impl Bytecode {
             })
             .collect();
         Ok(Self {
-            program: program.clone(),
             modules: std::mem::take(&mut compiler.written.lock()),
             mentions: Mentions::among(&words),
         })
-    }
-
-    /// Lets `runtime` import this program's modules.
-    pub fn serve(self: &Arc<Self>, runtime: &Runtime) {
-        if self.modules.len() > 1 {
-            runtime.set_loader(Imports(self.program.clone()), Cached(self.clone()));
-        }
     }
 
     pub fn load<'js>(&self, ctx: &Ctx<'js>, file: &str) -> Result<Module<'js>> {
         let bytes = self.modules.get(file);
         read(ctx, bytes.ok_or_else(|| Error::new_loading(file))?)
     }
+}
+
+/// Lets `runtime` import the modules of whichever program it is running.
+pub fn serve_imports(runtime: &Runtime) {
+    runtime.set_loader(Imports(None), Cached);
 }
 
 /// Compiles a module that imports nothing.
@@ -104,17 +101,20 @@ pub fn read<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<Module<'js>> {
     unsafe { Module::load(ctx.clone(), bytes) }
 }
 
-struct Imports(Arc<Program>);
+/// Within this program, or else within that of the current run.
+struct Imports(Option<Arc<Program>>);
 
 impl Resolver for Imports {
     fn resolve<'js>(
         &mut self,
-        _: &Ctx<'js>,
+        ctx: &Ctx<'js>,
         importer: &str,
         specifier: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> Result<String> {
-        paths::resolve(&self.0.modules, importer, specifier)
+        let running = || Host::of(ctx).script.program.clone();
+        let program = self.0.clone().unwrap_or_else(running);
+        paths::resolve(&program.modules, importer, specifier)
             .ok_or_else(|| Error::new_resolving(importer, specifier))
     }
 }
@@ -145,7 +145,7 @@ impl Loader for Compiler {
     }
 }
 
-struct Cached(Arc<Bytecode>);
+struct Cached;
 
 impl Loader for Cached {
     fn load<'js>(
@@ -154,6 +154,7 @@ impl Loader for Cached {
         file: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> Result<Module<'js>> {
-        self.0.load(ctx, file)
+        let bytecode = Host::of(ctx).script.bytecode();
+        (bytecode.map_err(|_| Error::new_loading(file))?).load(ctx, file)
     }
 }

@@ -10,6 +10,7 @@ use rquickjs::{
 
 use super::host::Host;
 use super::intrinsics::Intrinsic;
+use super::slot::Fixtures;
 use crate::limits;
 
 /// Any value as a string, with U+FFFD for each lone surrogate.
@@ -145,11 +146,10 @@ pub fn bytes_to_js<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<TypedArray<'js, 
 #[allow(unsafe_code)]
 pub fn bytes_from_js<'js>(value: &Value<'js>) -> Result<Option<Vec<u8>>> {
     let ctx = value.ctx();
-    let host = Host::of(ctx);
-    if host.intrinsics.get() & (1 << Intrinsic::Binary as u8) == 0 {
+    if !Intrinsic::Binary.is_present(ctx) {
         return Ok(None);
     }
-    let as_bytes: Function = host.core(ctx)?.get("asBytes")?;
+    let as_bytes: Function = Fixtures::core(ctx)?.get("asBytes")?;
     let Some(array) = as_bytes.call::<_, Option<TypedArray<u8>>>((value.clone(),))? else {
         return Ok(None);
     };

@@ -1,17 +1,18 @@
 //! All that the worker keeps for one execution, outside the engine.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use rehook_model::script::{Op, OpId, Request, ScriptError, Start, Stream, Turn};
 use rquickjs::function::IntoArgs;
-use rquickjs::{Ctx, Exception, FromJs, Function, JsLifetime, Object, Persistent, Result, Value};
+use rquickjs::{Ctx, Exception, FromJs, Function, Object, Persistent, Result, Value};
 
 use super::draws::Recorder;
 use super::logs::Logs;
 use super::scopes::{ScopeId, Scopes};
+use super::slot::Fixtures;
 use super::{Budget, Loaded};
 use crate::limits;
 
@@ -25,9 +26,6 @@ pub struct Host {
     /// The first one counts.
     pub end: RefCell<Option<std::result::Result<Option<String>, ScriptError>>>,
     pub unhandled: RefCell<Vec<Rejection>>,
-    pub core: OnceCell<Persistent<Object<'static>>>,
-    /// One bit for each optional built-in that has been added.
-    pub intrinsics: Cell<u8>,
     draws: RefCell<Recorder>,
     requests: RefCell<Requests>,
 }
@@ -58,17 +56,9 @@ struct Requests {
     bytes_of_this_turn: usize,
 }
 
-struct Handle(Rc<Host>);
-
-// SAFETY: the type has no lifetime to change.
-#[allow(unsafe_code)]
-unsafe impl JsLifetime<'_> for Handle {
-    type Changed<'to> = Self;
-}
-
 impl Host {
-    pub fn new(script: Arc<Loaded>, mut start: Start, budget: Arc<Budget>) -> Rc<Self> {
-        Rc::new(Self {
+    pub fn new(script: Arc<Loaded>, mut start: Start, budget: Arc<Budget>) -> Self {
+        Self {
             scopes: Scopes::new(std::mem::take(&mut start.completed_steps)),
             draws: RefCell::new(Recorder::new(std::mem::take(&mut start.draws))),
             script,
@@ -77,26 +67,12 @@ impl Host {
             logs: RefCell::default(),
             end: RefCell::default(),
             unhandled: RefCell::default(),
-            core: OnceCell::new(),
-            intrinsics: Cell::new(0),
             requests: RefCell::default(),
-        })
-    }
-
-    /// The runtime drops its handle, and so the values held here, before it frees itself.
-    pub fn attach(self: &Rc<Self>, ctx: &Ctx) {
-        let stored = ctx.store_userdata(Handle(self.clone()));
-        assert!(stored.is_ok(), "nothing reads user data this early");
+        }
     }
 
     pub fn of(ctx: &Ctx) -> Rc<Self> {
-        let handle = ctx.userdata::<Handle>();
-        handle.expect("a host is attached first thing").0.clone()
-    }
-
-    pub fn core<'js>(&self, ctx: &Ctx<'js>) -> Result<Object<'js>> {
-        let core = self.core.get().ok_or(rquickjs::Error::Unknown)?;
-        core.clone().restore(ctx)
+        Fixtures::of(ctx).host()
     }
 
     /// Calls a function of a library, which is loaded if need be.
@@ -106,7 +82,7 @@ impl Host {
         (library, function): (&str, &str),
         arguments: impl IntoArgs<'js>,
     ) -> Result<R> {
-        let load: Function = self.core(ctx)?.get("load")?;
+        let load: Function = Fixtures::core(ctx)?.get("load")?;
         let library: Object = load.call((library,))?;
         library.get::<_, Function>(function)?.call(arguments)
     }

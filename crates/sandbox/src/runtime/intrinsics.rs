@@ -1,4 +1,4 @@
-//! The engine's optional built-ins. Setting them all up would cost more than a typical run does.
+//! The engine's optional built-ins. Each one makes the heap that every run must restore larger.
 //!
 //! Never added: `eval` and `new Function`, whose code would escape the rewriting of `await`, and
 //! `WeakRef`, which shows when garbage is collected and so differs on a retry.
@@ -6,12 +6,12 @@
 use rquickjs::context::intrinsic;
 use rquickjs::{Ctx, Error, Result, qjs};
 
-use super::host::Host;
+use super::slot::Fixtures;
 
 /// What every runtime has, besides `Object`, `Array`, `Math` and the like.
 pub type Always = (intrinsic::Json, intrinsic::Promise, intrinsic::RegExp);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Intrinsic {
     Base64,
     Binary,
@@ -51,14 +51,18 @@ impl Intrinsic {
         }
     }
 
+    pub fn is_present(self, ctx: &Ctx) -> bool {
+        Fixtures::of(ctx).intrinsics.get() & 1 << self as u8 != 0
+    }
+
     /// Adds it to the context, unless it is there.
     #[allow(unsafe_code)]
     pub fn ensure(self, ctx: &Ctx) -> Result<()> {
-        let host = Host::of(ctx);
-        let bit = 1 << self as u8;
-        if host.intrinsics.replace(host.intrinsics.get() | bit) & bit != 0 {
+        if self.is_present(ctx) {
             return Ok(());
         }
+        let added = &Fixtures::of(ctx).intrinsics;
+        added.set(added.get() | 1 << self as u8);
         let add = match self {
             Self::Base64 => qjs::JS_AddIntrinsicAToB,
             Self::Binary => qjs::JS_AddIntrinsicTypedArrays,

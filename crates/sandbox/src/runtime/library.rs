@@ -8,9 +8,10 @@ use std::sync::OnceLock;
 
 use rquickjs::function::Opt;
 use rquickjs::prelude::List;
-use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
+use rquickjs::{Ctx, Exception, Function, Object, Persistent, Result, Value};
 
 use super::intrinsics::Intrinsic::{self, Base64, Binary, Collections, Date};
+use super::slot::Fixtures;
 use super::{bytecode, natives};
 
 struct Library {
@@ -22,7 +23,7 @@ struct Library {
 }
 
 enum Globals {
-    /// The library is loaded when the script first reads one of these.
+    /// The library is loaded before a script that names one of these, or else when one is read.
     Adds(&'static [&'static str]),
     /// It is loaded before a script that mentions one of these, and sets them up itself.
     Patches(&'static [&'static str]),
@@ -69,6 +70,22 @@ const LIBRARIES: [Library; 18] = [
 
 static BYTECODE: [OnceLock<Vec<u8>>; LIBRARIES.len()] = [const { OnceLock::new() }; _];
 
+/// Readies a new context for scripts with these mentions, and gives the core library.
+pub fn set_up<'js>(ctx: &Ctx<'js>, mentions: &Mentions) -> Result<Object<'js>> {
+    // Those of every library, because none can be made during a run.
+    let natives = LIBRARIES.iter().map(|library| {
+        let natives = Object::new(ctx.clone())?;
+        (library.natives)(&natives)?;
+        Ok(Persistent::save(ctx, natives))
+    });
+    let natives = natives.collect::<Result<_>>()?;
+    Fixtures::of(ctx).natives.get_or_init(|| natives);
+
+    let core = instantiate(ctx.clone(), "core".into(), Opt(None))?;
+    mentions.install(ctx, &core)?;
+    Ok(core)
+}
+
 /// Runs a library's function. Remembering the result is up to the core library.
 pub fn instantiate<'js>(ctx: Ctx<'js>, name: String, core: Opt<Value<'js>>) -> Result<Object<'js>> {
     let Some(index) = LIBRARIES.iter().position(|library| library.name == name) else {
@@ -83,8 +100,11 @@ pub fn instantiate<'js>(ctx: Ctx<'js>, name: String, core: Opt<Value<'js>>) -> R
     for intrinsic in library.needs {
         intrinsic.ensure(&ctx)?;
     }
-    let natives = Object::new(ctx.clone())?;
-    (library.natives)(&natives)?;
+    let natives = Fixtures::of(&ctx)
+        .natives
+        .get()
+        .map(|all| all[index].clone());
+    let natives = natives.ok_or(rquickjs::Error::Unknown)?.restore(&ctx)?;
     let (module, evaluated) = bytecode::read(&ctx, bytes)?.eval()?;
     evaluated.result::<()>().transpose()?;
     let function: Function = module.get("default")?;
@@ -93,10 +113,11 @@ pub fn instantiate<'js>(ctx: Ctx<'js>, name: String, core: Opt<Value<'js>>) -> R
 
 /// The optional globals that a program could reach. With no `eval`, it has to spell out either
 /// their names or that of the global object.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Mentions {
     intrinsics: Vec<Intrinsic>,
-    patches: Vec<&'static str>,
+    /// The libraries to load before the script.
+    loaded: Vec<&'static str>,
     /// Each global, with its library.
     lazy: Vec<(&'static str, &'static str)>,
     math: bool,
@@ -120,19 +141,25 @@ impl Mentions {
         for library in &LIBRARIES {
             match library.globals {
                 Adds(globals) => {
+                    if globals.iter().any(|global| words.contains(global)) {
+                        mentions.loaded.push(library.name);
+                    }
                     let globals = globals.iter().copied().filter(mentioned);
                     mentions.lazy.extend(globals.map(|it| (it, library.name)));
                 }
                 Patches(globals) if globals.iter().any(mentioned) => {
-                    mentions.patches.push(library.name);
+                    mentions.loaded.push(library.name);
                 }
                 Patches(_) => {}
             }
         }
+        if words.contains("step") {
+            mentions.loaded.push("steps");
+        }
         mentions
     }
 
-    pub fn install<'js>(&self, ctx: &Ctx<'js>, core: &Object<'js>) -> Result<()> {
+    fn install<'js>(&self, ctx: &Ctx<'js>, core: &Object<'js>) -> Result<()> {
         for intrinsic in &self.intrinsics {
             intrinsic.ensure(ctx)?;
         }
@@ -142,11 +169,8 @@ impl Mentions {
         if self.global_object {
             ctx.globals().set("self", ctx.globals())?;
         }
-        if self.patches.is_empty() && self.lazy.is_empty() {
-            return Ok(());
-        }
         let lazy: Vec<_> = self.lazy.iter().copied().map(List).collect();
         let install: Function = core.get("install")?;
-        install.call((self.patches.clone(), lazy))
+        install.call((self.loaded.clone(), lazy))
     }
 }

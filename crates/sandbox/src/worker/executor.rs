@@ -14,13 +14,15 @@ use super::backlog::{Backlog, Owner, Unstarted, Work};
 use super::watchdog::{Lead, Roster};
 use super::{crash, roomy_thread};
 use crate::limits::MB;
-use crate::runtime::{Budget, Execution, Loaded};
+use crate::runtime::{Budget, Execution, Loaded, Spares};
 use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 
 /// Turns wait for company up to this number, so that the server has work while the rest execute.
 const TURNS_PER_WRITE: usize = 16;
 /// Or until the first of them has waited this long.
 const LONGEST_WAIT: Duration = Duration::from_millis(2);
+/// An idle worker with spare slots wakes no more often than this.
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 pub struct Worker {
     input: Mutex<BufReader<File>>,
@@ -29,6 +31,7 @@ pub struct Worker {
     scripts: Mutex<HashMap<ScriptKey, Arc<Loaded>>>,
     /// The runs that wait for an answer. During a turn, the run is in `roster` instead.
     waiting: Mutex<HashMap<RunKey, (Owner, Execution)>>,
+    spares: Spares,
     pub roster: Roster,
 }
 
@@ -66,6 +69,7 @@ impl Worker {
             backlog: Mutex::default(),
             scripts: Mutex::default(),
             waiting: Mutex::default(),
+            spares: Spares::default(),
             roster: Roster::default(),
         })
     }
@@ -94,7 +98,7 @@ impl Worker {
 
     /// Takes in all that has come, so that no run waits behind others' messages, and executes one turn.
     fn work(&self) -> Lead {
-        while self.has_message() {
+        while self.has_message(Duration::ZERO) {
             self.handle(self.receive());
         }
         let next = self.backlog.lock().next();
@@ -103,22 +107,28 @@ impl Worker {
             Some((run, _, Work::Answer(id, answer))) => self.answer(run, id, answer),
             None => {
                 self.flush();
-                self.handle(self.receive());
+                // A thread that has lost the lead may yet leave a spare, so look again while one lives.
+                let patience = self.spares.expire();
+                let patience = patience.or((!self.roster.is_empty()).then_some(LOOK_AGAIN));
+                if patience.is_none_or(|patience| self.has_message(patience + LOOK_AGAIN)) {
+                    self.handle(self.receive());
+                }
                 Lead::Kept
             }
         }
     }
 
     #[allow(unsafe_code)]
-    fn has_message(&self) -> bool {
+    fn has_message(&self, within: Duration) -> bool {
         let input = self.input.lock();
         let mut pipe = libc::pollfd {
             fd: input.get_ref().as_raw_fd(),
             events: libc::POLLIN,
             revents: 0,
         };
-        // SAFETY: `pipe` is one valid entry, and the call does not wait.
-        !input.buffer().is_empty() || unsafe { libc::poll(&mut pipe, 1, 0) } > 0
+        let ms = within.as_millis() as libc::c_int;
+        // SAFETY: `pipe` is one valid entry.
+        !input.buffer().is_empty() || unsafe { libc::poll(&mut pipe, 1, ms) } > 0
     }
 
     fn receive(&self) -> ToWorker {
@@ -156,8 +166,8 @@ impl Worker {
                 // cancelled, or has already put it where the next line finds it.
                 self.backlog.lock().cancel_start(run);
                 self.roster.cancel(run);
-                let execution = self.waiting.lock().remove(&run);
-                drop(execution);
+                let waiting = self.waiting.lock().remove(&run);
+                self.finish(run, waiting.map(|(_, execution)| execution));
             }
         }
     }
@@ -169,7 +179,7 @@ impl Worker {
             budget,
         } = unstarted;
         self.take_turn(run, owner, &budget, || {
-            Execution::start(script, *start, budget.clone())
+            Execution::start(&self.spares, script, *start, budget.clone())
         })
     }
 
@@ -201,7 +211,13 @@ impl Worker {
         drop(waiting);
 
         self.send(&FromWorker::Turn(run, turn));
-        crash::blaming(run, || drop(execution));
+        self.finish(run, execution);
         lead
+    }
+
+    fn finish(&self, run: RunKey, execution: Option<Execution>) {
+        if let Some(execution) = execution {
+            crash::blaming(run, || execution.finish(&self.spares));
+        }
     }
 }

@@ -97,6 +97,10 @@ impl Roster {
         at.map_or(Lead::Kept, |at| turns.swap_remove(at).lead)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().turns.is_empty()
+    }
+
     pub fn cancel(&self, run: RunKey) {
         let state = self.state.lock();
         if let Some(turn) = state.turns.iter().find(|turn| turn.run == run) {

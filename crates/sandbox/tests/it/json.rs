@@ -1,3 +1,8 @@
+use std::collections::HashSet;
+
+use rand::rngs::StdRng;
+use rand::seq::{IndexedRandom, IteratorRandom};
+use rand::{RngExt, SeedableRng};
 use rehook_model::script::{Op, Start};
 use serde_json::json;
 
@@ -101,4 +106,87 @@ async fn lone_surrogates_and_nuls_never_break_the_protocol() {
         finished.output(),
         json!({"a\u{fffd}\0": "a\u{fffd}\0", "escaped": "\\ud800"})
     );
+}
+
+/// Valid JSON, of every form that the fast reader tells apart.
+fn random_json(random: &mut StdRng, depth: u32) -> String {
+    const SCALARS: &str = "null true false 0 -0 -0.0 7 -2147483649 0.1 1.0 1E+2 2e-7 1e999 5e-324 \
+        0.30000000000000004 9007199254740991 9007199254740992 -9007199254740993 \
+        9007199254740993.0 -9223372036854775808 9223372036854775808";
+    const PIECES: &str = r#"a ab 0 12 __proto__ toJSON longer_than_a_word é Ã© € 😀 \" \\ \/ \n \u0000 \u00e9 \ud83d\ude00 \ud800"#;
+    fn pick(random: &mut StdRng, words: &'static str) -> &'static str {
+        words.split(' ').choose(random).unwrap()
+    }
+    let string = |random: &mut StdRng| {
+        let pieces = (0..random.random_range(0..3)).map(|_| pick(random, PIECES));
+        format!("\"{}\"", pieces.collect::<String>())
+    };
+    let space = ["", "", " ", "\r\n\t"].choose(random).unwrap();
+    let members = 0..random.random_range(0..5);
+    match random.random_range(0..if depth == 0 { 2 } else { 5 }) {
+        0 => format!("{}{space}", pick(random, SCALARS)),
+        1 => format!("{space}{}", string(random)),
+        2 => {
+            let items: Vec<_> = members.map(|_| random_json(random, depth - 1)).collect();
+            format!("[{space}{}]", items.join(","))
+        }
+        _ => {
+            // Where a key is repeated, the engine's reviver is not shown a number's digits.
+            let mut keys: Vec<_> = members.map(|_| string(random)).collect();
+            let mut seen = HashSet::new();
+            keys.retain(|key| {
+                let name = serde_json::from_str::<String>(key);
+                seen.insert(name.unwrap_or_else(|_| key.clone()))
+            });
+            let member = |key| format!("{key}{space}:{}", random_json(random, depth - 1));
+            let members: Vec<_> = keys.iter().map(member).collect();
+            format!("{{{}{space}}}", members.join(","))
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_fast_reader_and_writer_agree_with_the_engine_on_any_text() {
+    let mut random = StdRng::seed_from_u64(1);
+    let mut texts = vec!["[".repeat(100) + &"]".repeat(100)];
+    for _ in 0..2000 {
+        let text = random_json(&mut random, 3);
+        let mut damaged: Vec<_> = text.chars().collect();
+        let at = random.random_range(0..damaged.len());
+        let stray = "\"\\,:[]{}0-+.e \n\0é".chars().choose(&mut random);
+        let cut = random.random_range(0..2);
+        damaged.splice(at..at + cut, stray.filter(|_| random.random()));
+        texts.extend([text, damaged.into_iter().collect()]);
+    }
+    let mut start = start();
+    start.event.body = json!(texts).to_string().into();
+    let body = r#"
+        const same = (_, it) => it;
+        const typed = (_, it) => (Object(it) === it ? it : `${typeof it} ${Object.is(it, -0) ? "-0" : it}`);
+        const attempt = (text, how) => {
+            try {
+                const value = JSON.parse(text, how);
+                return JSON.stringify(value, typed) + JSON.stringify(value, how);
+            } catch (error) { return error.name }
+        };
+        const refused = event.data.filter((text) => attempt(text) === "SyntaxError").length;
+        return [refused > 500 && refused < 2000, event.data.filter((text) => attempt(text) !== attempt(text, same))];"#;
+    assert_eq!(run_from(body, start).await.output(), json!([true, []]));
+}
+
+#[tokio::test]
+async fn parsing_calls_no_setter_and_writing_shows_every_change() {
+    let body = r#"
+        Object.defineProperty(Object.prototype, "a", { set() { throw new Error("called") } });
+        Object.defineProperty(Array.prototype, "0", { set() { throw new Error("called") } });
+        const order = event.data;
+        delete order.b;
+        order.b = order.c[0].a++;
+        return order;"#;
+    let finished = run_from(
+        body,
+        with_body(br#"{"b":1,"a":2,"c":[{"a":3}],"1":4,"a":5}"#),
+    )
+    .await;
+    assert_eq!(finished.text(), r#"{"1":4,"a":5,"c":[{"a":4}],"b":3}"#);
 }

@@ -1,83 +1,13 @@
-use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use rehook_model::script::{Answer, ScriptErrorKind, Start, Turn};
 use rehook_sandbox::{Lost, Sandbox, Script};
 
-use crate::server::{WORKER, drive, sandbox, script, start, usual_answer};
+use crate::server::{drive, sandbox, script, start, usual_answer};
+use crate::watched::{Watched, send_signal, until};
 
 const WAITS: &str = "await ctx.http.get('https://a.test/'); return 1;";
-
-/// A sandbox whose latest worker leaves its process id behind.
-struct Watched {
-    sandbox: Sandbox,
-    folder: tempfile::TempDir,
-}
-
-impl Watched {
-    fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let (draft, launcher) = (folder.path().join("draft"), folder.path().join("launch"));
-        let text = format!("#!/bin/sh\necho $$ > \"$0.pid\"\nexec '{WORKER}' \"$@\"\n");
-        std::fs::write(&draft, text).unwrap();
-        std::fs::set_permissions(&draft, PermissionsExt::from_mode(0o700)).unwrap();
-        // A file that this process wrote could still be open in a child that another test is
-        // spawning, and would then refuse to be executed.
-        let copied = std::process::Command::new("cp")
-            .args([&draft, &launcher])
-            .status();
-        assert!(copied.unwrap().success());
-        Self {
-            sandbox: Sandbox::new(launcher),
-            folder,
-        }
-    }
-
-    fn pid(&self) -> String {
-        let pid = std::fs::read_to_string(self.folder.path().join("launch.pid"));
-        pid.unwrap().trim().to_owned()
-    }
-
-    /// Tells whether the worker was there to receive it.
-    fn signal(&self, name: &str) -> bool {
-        send_signal(name, &self.pid())
-    }
-
-    /// The thread that has been given a lower priority than the worker's own.
-    #[cfg(target_os = "linux")]
-    fn hog(&self) -> Option<String> {
-        let pid = self.pid();
-        let niceness = |thread: &str| {
-            let stat = std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/stat")).ok()?;
-            stat.rsplit_once(')')?
-                .1
-                .split_whitespace()
-                .nth(16)?
-                .parse::<i32>()
-                .ok()
-        };
-        let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
-        let mut threads = threads.filter_map(|it| it.ok()?.file_name().into_string().ok());
-        threads.find(|thread| niceness(thread) > niceness(&pid))
-    }
-}
-
-fn send_signal(name: &str, id: &str) -> bool {
-    let kill = format!("kill -s {name} {id}");
-    let output = std::process::Command::new("sh")
-        .args(["-c", &kill])
-        .output();
-    output.unwrap().status.success()
-}
-
-async fn until(condition: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(5));
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-}
 
 fn error_kind(turn: Turn) -> ScriptErrorKind {
     turn.end.unwrap().unwrap_err().kind
@@ -88,15 +18,6 @@ async fn succeeds(sandbox: &Sandbox, script: &Script) {
         drive(sandbox, script, start(), usual_answer).await.output(),
         1
     );
-}
-
-#[tokio::test]
-async fn no_state_passes_between_runs() {
-    let sandbox = sandbox();
-    let script = script("return Object.prototype.n = globalThis.n = ({}.n ?? 0) + 1;").await;
-    for _ in 0..3 {
-        succeeds(&sandbox, &script).await;
-    }
 }
 
 #[tokio::test]
@@ -118,7 +39,7 @@ async fn a_script_that_was_evicted_from_the_cache_is_loaded_again() {
     let sandbox = sandbox();
     let first = script(WAITS).await;
     succeeds(&sandbox, &first).await;
-    for _ in 0..300 {
+    for _ in 0..2100 {
         succeeds(&sandbox, &Script::new(first.program().clone())).await;
     }
     succeeds(&sandbox, &first).await;

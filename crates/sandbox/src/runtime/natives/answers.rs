@@ -8,6 +8,7 @@ use url::{Position, Url};
 use crate::runtime::convert::{self, bytes_to_js, headers_to_js};
 use crate::runtime::host::{Expecting, Host};
 use crate::runtime::json;
+use crate::runtime::slot::Fixtures;
 
 enum Outcome<'js> {
     Value(Value<'js>),
@@ -30,7 +31,7 @@ pub fn settle<'js>(ctx: &Ctx<'js>, host: &Host, id: OpId, answer: Answer) -> Res
         }
         outcome => outcome?,
     };
-    let settle: Function = host.core(ctx)?.get("settle")?;
+    let settle: Function = Fixtures::core(ctx)?.get("settle")?;
     match outcome {
         Outcome::Value(value) => settle.call((id, value)),
         Outcome::Failure(failure) => settle.call((id, rquickjs::Undefined, failure)),

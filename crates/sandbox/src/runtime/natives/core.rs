@@ -9,7 +9,6 @@ use crate::runtime::host::Host;
 use crate::runtime::{failure, json, library};
 
 pub fn add(natives: &Object) -> Result<()> {
-    describe_run(natives)?;
     define!(natives, {
         "instantiate": library::instantiate,
         "read": read,
@@ -17,19 +16,6 @@ pub fn add(natives: &Object) -> Result<()> {
         "succeed": succeed,
         "fail": failure::fail,
     })
-}
-
-fn describe_run(natives: &Object) -> Result<()> {
-    let ctx = natives.ctx();
-    let start = &Host::of(ctx).start;
-
-    let event = Object::new(ctx.clone())?;
-    event.set("id", &start.event.id)?;
-    event.set("type", &start.event.event_type)?;
-    event.set("account", start.event.account.as_deref())?;
-    event.set("resourceId", start.event.resource_id.as_deref())?;
-    event.set("occurredAt", start.event.occurred_at.as_deref())?;
-    natives.set("event", event)
 }
 
 /// Converts one of the parts of the start that most scripts never look at.

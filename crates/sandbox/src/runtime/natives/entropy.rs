@@ -2,17 +2,18 @@
 
 use rehook_model::script::Stream;
 use rquickjs::object::Property;
-use rquickjs::{Ctx, Function, Object, Result};
+use rquickjs::{Ctx, Object, Result};
 
 use crate::runtime::draws::expand;
 use crate::runtime::host::Host;
+use crate::runtime::slot::Fixtures;
 
 pub fn add_clock(natives: &Object) -> Result<()> {
     define!(natives, { "now": now, })
 }
 
 pub fn add_random(math: &Object) -> Result<()> {
-    let random = Function::new(math.ctx().clone(), random)?.with_name("random")?;
+    let random = Fixtures::function(math.ctx(), random)?.with_name("random")?;
     math.prop("random", Property::from(random).writable().configurable())
 }
 

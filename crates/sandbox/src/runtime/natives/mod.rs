@@ -5,7 +5,8 @@
 /// Sets each function on an object.
 macro_rules! define {
     ($object:expr, { $($name:literal: $function:expr,)* }) => {{
-        $($object.set($name, rquickjs::Function::new($object.ctx().clone(), $function)?)?;)*
+        use crate::runtime::slot::Fixtures;
+        $($object.set($name, Fixtures::function($object.ctx(), $function)?)?;)*
         Ok(())
     }};
 }
