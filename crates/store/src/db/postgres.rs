@@ -21,7 +21,7 @@ const FOR_ALL: &str = "SET jit = off; SET idle_in_transaction_session_timeout = 
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 /// Every write looks rows up by an index, and must keep doing so whatever the statistics say of a queue.
-const FOR_WRITERS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+pub(super) const FOR_WRITERS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
     SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
     SET statement_timeout = '30s';";
 const FOR_READERS: &str =
