@@ -22,7 +22,7 @@ export default [
     languageOptions: { globals: globals.browser },
   },
   {
-    files: ["tests/**/*.js", "scripts/screenshots.js"],
+    files: ["tests/**/*.js", "scripts/screenshots.js", "benches/peers/apps/*.js"],
     languageOptions: { globals: globals.node },
   },
 ];
