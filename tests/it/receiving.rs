@@ -130,6 +130,30 @@ fn an_event_runs_each_matching_hook_and_is_kept_if_there_is_none(database: Datab
     }
 }
 
+fn among_many_hooks_an_event_goes_to_those_that_match_it_now(database: Database) {
+    let config = |last_topic: &str| {
+        let hook = |it| App::forward(&format!("h{it}"), &format!("topics = ['kind{it}/*']"));
+        let last = App::forward("last", &format!("topics = ['{last_topic}']"));
+        (0..20).map(hook).collect::<String>() + &last
+    };
+    let app = App::serve(database, &config("*/create"), &[]);
+    let hooks = |topic: &str| {
+        let event = app.deliver(&Delivery::new(topic, "{}"));
+        let runs = app.runs(&format!("eventId={event}"));
+        sorted(runs.iter().map(|run| text(&run["hook"])).collect()).join(" ")
+    };
+    let long = format!("kind3/{}", "x".repeat(150));
+    for _ in 0..2 {
+        assert_eq!(hooks("kind7/create"), "h7 last");
+        assert_eq!(hooks("kind7/update"), "h7");
+        assert_eq!(hooks("other/update"), "");
+        assert_eq!(hooks(&long), "h3");
+    }
+    app.configure(&config("*/update"));
+    assert_eq!(hooks("kind7/create"), "h7");
+    assert_eq!(hooks("kind7/update"), "h7 last");
+}
+
 fn a_wrong_signature_is_refused_and_does_not_use_up_its_delivery_id(database: Database) {
     let app = forwarding(database);
     let good = Delivery::order(1);
@@ -225,6 +249,7 @@ on_both_databases!(
     simultaneous_deliveries_with_one_id_give_one_run,
     only_the_same_delivery_id_at_the_same_source_is_a_duplicate,
     an_event_runs_each_matching_hook_and_is_kept_if_there_is_none,
+    among_many_hooks_an_event_goes_to_those_that_match_it_now,
     a_wrong_signature_is_refused_and_does_not_use_up_its_delivery_id,
     an_unknown_source_or_a_wrong_method_is_told_so,
     a_body_of_25_mib_is_kept_and_one_byte_more_is_refused,

@@ -144,7 +144,7 @@ impl<'a> Change<'a> {
     /// The hooks that use `source`, but for those that this change itself replaces or removes.
     fn users(&self, source: &Source) -> impl Iterator<Item = &'a Hook> {
         let all = self.old.subscribers.get(&source.row.id).into_iter();
-        let hooks = all.flat_map(|hooks| hooks.iter()).map(|hook| &**hook);
+        let hooks = all.flat_map(|hooks| hooks.all()).map(|hook| &**hook);
         hooks.filter(|hook| !(self.is_deploy && hook.row.from_files))
     }
 

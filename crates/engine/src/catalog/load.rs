@@ -13,6 +13,7 @@ use rehook_store::{Error, Result, Tx, accounts, backup};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
+use super::subscribers::Subscribers;
 use super::{Catalog, Hook, Source, Workspace};
 use crate::vault::Vault;
 
@@ -215,7 +216,7 @@ impl Loader<'_> {
 }
 
 impl Catalog {
-    /// Lists the hooks of each of a workspace's sources, oldest first.
+    /// Lists the hooks of each of a workspace's sources.
     fn subscribe(&mut self, workspace: WorkspaceId) {
         let Some(workspace) = self.workspaces.get(&workspace).cloned() else {
             return;
@@ -227,9 +228,9 @@ impl Catalog {
                 lists.entry(source.row.id).or_default().push(hook.clone());
             }
         }
-        for (source, mut hooks) in lists {
-            hooks.sort_by_key(|hook| hook.id());
-            self.subscribers.insert(source, hooks.into());
+        for (source, hooks) in lists {
+            let subscribers = Arc::new(Subscribers::new(hooks));
+            self.subscribers.insert(source, subscribers);
         }
     }
 }

@@ -11,6 +11,7 @@ mod limits;
 mod load;
 mod restored;
 mod scripts;
+mod subscribers;
 mod versions;
 mod views;
 
@@ -32,6 +33,7 @@ use url::Url;
 pub use self::checks::check;
 pub(crate) use self::load::Catalogs;
 pub(crate) use self::scripts::Scripts;
+use self::subscribers::Subscribers;
 use crate::Result;
 
 /// Its parts are shared, so the next one costs little more than what has changed.
@@ -44,7 +46,7 @@ pub(crate) struct Catalog {
     /// Removed sources and hooks stay, for the sake of their events and runs.
     sources: HashMap<SourceId, Arc<Source>>,
     hooks: HashMap<HookId, Arc<Hook>>,
-    subscribers: HashMap<SourceId, Arc<[Arc<Hook>]>>,
+    subscribers: HashMap<SourceId, Arc<Subscribers>>,
     added: credentials::AddedAccounts,
     /// What scripts did between the backup and then is unknown.
     restored_at: Option<Time>,
@@ -218,11 +220,8 @@ impl Catalog {
         source: SourceId,
         event_type: &str,
     ) -> impl Iterator<Item = &Arc<Hook>> {
-        self.subscribers
-            .get(&source)
-            .into_iter()
-            .flat_map(|hooks| hooks.iter())
-            .filter(move |hook| (hook.matches)(event_type))
+        let of_source = self.subscribers.get(&source).into_iter();
+        of_source.flat_map(move |hooks| hooks.of(event_type))
     }
 
     pub fn gate(&self, tx: &mut Tx<'_>, hook: &Hook, now: Time) -> Result<Gate> {
