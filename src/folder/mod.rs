@@ -46,7 +46,12 @@ impl Folder {
 
     /// All that a deploy sends, checked and compiled.
     pub async fn project(&self, manifest: &Manifest) -> Result<Project> {
-        let mut project = manifest.project()?;
+        Ok(self.compiled(manifest).await?.0)
+    }
+
+    /// With its programs, which a server in this process need not compile again.
+    pub async fn compiled(&self, manifest: &Manifest) -> Result<(Project, Vec<Program>)> {
+        let (mut project, mut programs) = (manifest.project()?, Vec::new());
         let mut entries = BTreeMap::<String, String>::new();
         for (name, hook) in &mut project.hooks {
             // A hook that is also a forward is wrong whatever its script holds.
@@ -56,13 +61,14 @@ impl Folder {
             if !entries.contains_key(script) {
                 let program = self.compile(manifest, name, script).await?;
                 entries.insert(script.clone(), program.entry.clone());
-                project.files.extend(sources(program));
+                project.files.extend(sources(&program));
+                programs.push(program);
             }
             *script = entries[script].clone();
         }
         rehook_engine::check(&project)
             .map_err(|error| manifest.mistake_at(&error.path, &error.message))?;
-        Ok(project)
+        Ok((project, programs))
     }
 
     /// A hook's code as it is in the folder now. Needs none of the hook's secrets.
@@ -77,7 +83,7 @@ impl Folder {
         let program = self.compile(&manifest, hook, &script).await?;
         Ok(Draft::Files {
             entry: program.entry.clone(),
-            files: sources(program).collect(),
+            files: sources(&program).collect(),
         })
     }
 
@@ -115,7 +121,7 @@ impl Folder {
     }
 }
 
-fn sources(program: Program) -> impl Iterator<Item = (String, String)> {
-    let modules = program.modules.into_iter();
-    modules.map(|(path, module)| (path, module.source))
+fn sources(program: &Program) -> impl Iterator<Item = (String, String)> {
+    let modules = program.modules.iter();
+    modules.map(|(path, module)| (path.clone(), module.source.clone()))
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 use rehook_engine::{Clock, Database, Engine, Options};
 use rehook_model::Secret;
 use rehook_model::config::{Project, ProviderKind};
+use rehook_model::script::Program;
 use rehook_sandbox::Sandbox;
 use rehook_web::Surface;
 use tokio_util::sync::CancellationToken;
@@ -46,11 +47,11 @@ impl Server {
         let manifest = folder.manifest()?;
         let settings = Settings::resolve(folder, &manifest, flags)?;
         let max_connections = process::prepare(None, &settings)?;
-        let project = folder.project(&manifest).await?;
+        let (project, programs) = folder.compiled(&manifest).await?;
 
         let state = folder.state();
         let (engine, admin_token) = open_engine(&state, &settings, Clock::system()).await?;
-        match go_public(&engine, &settings, &state, project).await {
+        match go_public(&engine, &settings, &state, project, programs).await {
             Ok((sockets, announced)) => Ok(Self {
                 engine,
                 sockets,
@@ -71,7 +72,7 @@ impl Server {
     /// folder, and lets scripts call 127.0.0.1.
     pub async fn scratch(folder: &Folder, sockets: Sockets, clock: Clock) -> Result<Self> {
         let signals = Signals::listen()?;
-        let project = folder.project(&folder.manifest()?).await?;
+        let (project, programs) = folder.compiled(&folder.manifest()?).await?;
         let state = folder.state();
         let settings = Settings {
             listen: sockets.main.address,
@@ -85,7 +86,7 @@ impl Server {
         };
         let max_connections = process::prepare(Some(&folder.path().join("server.log")), &settings)?;
         let (engine, admin_token) = open_engine(&state, &settings, clock).await?;
-        engine.deploy_at_start(project).await?;
+        engine.deploy_at_start(project, programs).await?;
         Ok(Self {
             announced: announce(&engine, &sockets, &state)?,
             engine,
@@ -177,6 +178,7 @@ async fn go_public(
     settings: &Settings,
     state: &State,
     project: Project,
+    programs: Vec<Program>,
 ) -> Result<(Sockets, Option<Announced>)> {
     let sockets = Sockets::bind(settings)?;
     let receiving = project
@@ -184,7 +186,7 @@ async fn go_public(
         .iter()
         .filter(|(_, source)| source.provider != ProviderKind::Poller);
     let sources: Vec<String> = receiving.map(|(name, _)| name.clone()).collect();
-    let deployed = engine.deploy_at_start(project).await?;
+    let deployed = engine.deploy_at_start(project, programs).await?;
     let announced = announce(engine, &sockets, state)?;
 
     // A person has the lines below; a log collector may see only the log.

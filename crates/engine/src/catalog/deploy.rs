@@ -6,6 +6,7 @@ use rehook_model::WorkspaceId;
 use rehook_model::api::{Changes, Deployed};
 use rehook_model::config::Project;
 use rehook_model::plan::Plan;
+use rehook_model::script::Program;
 use rehook_store::catalog::{self, WorkspaceRow};
 use rehook_store::packing::pack;
 use rehook_store::{Tx, backup};
@@ -21,20 +22,32 @@ type Programs = BTreeMap<String, Vec<u8>>;
 impl Engine {
     pub async fn deploy(&self, caller: &Caller, project: Project) -> Result<Deployed> {
         Ok(self
-            .apply(caller.clone(), project, false)
+            .apply(caller.clone(), project, Programs::new(), false)
             .await?
             .unwrap_or_default())
     }
 
     /// On a shared database this applies the folder only the first time, so that a stale node cannot roll the others back.
-    pub async fn deploy_at_start(&self, project: Project) -> Result<Option<Deployed>> {
-        self.apply(Caller::admin("serve"), project, true).await
+    ///
+    /// `compiled` must have been made of the project's files by this build.
+    pub async fn deploy_at_start(
+        &self,
+        project: Project,
+        compiled: Vec<Program>,
+    ) -> Result<Option<Deployed>> {
+        let packed = compiled
+            .into_iter()
+            .map(|it| Ok((it.entry.clone(), pack(&it)?)));
+        let programs = packed.collect::<Result<_>>()?;
+        self.apply(Caller::admin("serve"), project, programs, true)
+            .await
     }
 
     async fn apply(
         &self,
         caller: Caller,
         mut project: Project,
+        mut programs: Programs,
         is_start: bool,
     ) -> Result<Option<Deployed>> {
         // Before anything is compiled.
@@ -49,7 +62,6 @@ impl Engine {
                 .map(|(name, account)| (name.to_lowercase(), account))
                 .collect();
         }
-        let mut programs = Programs::new();
         for entry in project.hooks.values().filter_map(|it| it.script.as_ref()) {
             if !programs.contains_key(entry) {
                 let program = self.compile(entry, &project.files).await?;
