@@ -7,6 +7,7 @@ use rehook_engine::{Archive, Database};
 use rehook_model::api::{Event, EventFilter, Page, Paging, Run};
 use rehook_model::{EventId, Filter, Problem, RunId};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::discovery::Found;
 use super::{Answer, Client, Query, query};
@@ -50,12 +51,8 @@ impl Records {
     ) -> Result<Answer<Page<Run>>> {
         match self {
             Self::Served(client) => {
-                let pairs = [
-                    query([("hook", hook)]),
-                    filter.to_pairs(),
-                    page_query(paging),
-                ];
-                client.list(&["runs"], &pairs.concat()).await
+                let pairs = [query([("hook", hook)]), filter.to_pairs()];
+                full_page(client, "runs", pairs.concat(), paging).await
             }
             Self::Stored(archive) => stored(archive.runs(hook, filter, paging).await),
         }
@@ -106,8 +103,7 @@ impl Records {
                     ("from", filter.from.map(|time| time.to_string())),
                     ("to", filter.to.map(|time| time.to_string())),
                 ]);
-                let pairs = [pairs, page_query(paging)].concat();
-                client.list(&["events"], &pairs).await
+                full_page(client, "events", pairs, paging).await
             }
             Self::Stored(archive) => stored(archive.events(filter, paging).await),
         }
@@ -127,6 +123,33 @@ pub fn page_query<Id: Display>(paging: Paging<Id>) -> Query {
         ("limit", Some(paging.limit.to_string())),
         ("cursor", paging.before.map(|id| id.to_string())),
     ])
+}
+
+/// The server examines only so many records for one request, so this asks until the page is full or the list ends.
+async fn full_page<T: Serialize + DeserializeOwned>(
+    client: &Client,
+    list: &str,
+    filter: Query,
+    paging: Paging<impl Display>,
+) -> Result<Answer<Page<T>>> {
+    let ask = async |part: Query| {
+        let pairs = [&filter[..], &part].concat();
+        client.list::<Page<T>>(&[list], &pairs).await
+    };
+    let wanted = paging.limit;
+    let is_short = |page: &Page<T>| page.items.len() < wanted && page.next_cursor.is_some();
+    let first = ask(page_query(paging)).await?;
+    if !is_short(&first.value) {
+        return Ok(first);
+    }
+    let mut page = first.value;
+    while is_short(&page) {
+        let (limit, before) = (wanted - page.items.len(), page.next_cursor.take());
+        let more = ask(page_query(Paging { limit, before })).await?.value;
+        page.items.extend(more.items);
+        page.next_cursor = more.next_cursor;
+    }
+    Answer::of(page)
 }
 
 /// Gives what the API would have answered.

@@ -2,14 +2,14 @@
 
 use console::style;
 use rehook_model::RunError;
-use rehook_model::api::{ErrorGroup, Hook, Page};
+use rehook_model::api::{ErrorGroup, HookErrorGroup, Page};
 use rehook_model::eligibility::Refusal;
 
-use crate::client::Client;
+use crate::client::{Client, query};
 use crate::context::Context;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::output::text::{count, excerpt, one_line, time};
-use crate::output::{self, say};
+use crate::output::{note, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,34 +20,21 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result {
     let client = Client::connect(context).await?;
-    let hooks = match args.hook {
-        Some(hook) => vec![hook],
-        None => {
-            let hooks = client.get::<Page<Hook>>(&["hooks"]).await?.value.items;
-            hooks.into_iter().map(|hook| hook.name).collect()
-        }
-    };
-    if output::is_json() && hooks.len() != 1 {
-        return Err(Failure::usage(
-            "the API answers for one hook; name it with --hook",
-        ));
-    }
-    let mut shown = 0;
-    for hook in &hooks {
-        let path = ["hooks", hook, "error-groups"];
-        client.get::<Page<ErrorGroup>>(&path).await?.show(|page| {
-            for group in &page.items {
-                if shown > 0 {
-                    say!();
-                }
-                show(context, hook, group);
-                shown += 1;
+    let query = query([("hook", args.hook)]);
+    let answer = client.list::<Page<HookErrorGroup>>(&["error-groups"], &query);
+    answer.await?.show(|page| {
+        for (place, it) in page.items.iter().enumerate() {
+            if place > 0 {
+                say!();
             }
-        });
-    }
-    if shown == 0 && !output::is_json() {
-        say!("No unresolved runs.");
-    }
+            show(context, &it.hook, &it.group);
+        }
+        match page.items.len() {
+            0 => say!("No unresolved runs."),
+            ErrorGroup::MOST => note!("These are the largest groups; there may be more."),
+            _ => {}
+        }
+    });
     Ok(())
 }
 

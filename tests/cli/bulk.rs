@@ -150,6 +150,7 @@ fn each_error_group_comes_with_the_command_that_replays_it() {
         .says("2 runs of ship")
         .says("1 run of ship");
     assert_eq!(project.json("errors --hook ship")["items"][0]["count"], 2);
+    assert_eq!(project.json("errors")["items"][0]["hook"], "ship");
 
     project.deploy_hook("");
     project

@@ -1,5 +1,6 @@
 //! Reading the log: pages, events, error groups and the audit log.
 
+use rehook_model::EventId;
 use serde_json::{Value, json};
 
 use crate::harness::{
@@ -59,6 +60,7 @@ fn every_list_is_paged_and_refuses_what_it_does_not_know(database: Database) {
     let app = App::serve(database, &config, &[]);
     app.receiver
         .answer_in_turn("/a", [400, 401, 402, 403].map(Reply::status));
+    app.receiver.answer("/c", Reply::status(400));
     for name in names {
         app.deliver(
             &Delivery::order(1).header("x-shopify-shop-domain", &format!("{name}.myshopify.com")),
@@ -74,6 +76,7 @@ fn every_list_is_paged_and_refuses_what_it_does_not_know(database: Database) {
         "hooks",
         "sources",
         "sources/shop/accounts",
+        "error-groups",
         "hooks/a/error-groups",
     ] {
         let path = format!("/api/{list}");
@@ -90,6 +93,46 @@ fn every_list_is_paged_and_refuses_what_it_does_not_know(database: Database) {
         }
     }
     app.get("/api/runs?cursor=nonsense").invalid("cursor");
+    let hooks = |query| {
+        let groups = app.list("/api/error-groups", query);
+        groups
+            .iter()
+            .map(|it| text(&it["hook"]))
+            .collect::<String>()
+    };
+    assert_eq!([hooks(""), hooks("hook=a")], ["caaaa", "aaaa"]);
+}
+
+fn a_rare_event_is_found_past_short_pages_and_the_command_asks_for_them_all(database: Database) {
+    let mut app = App::serve(database, "", &[]);
+    let rare = [1, 2].map(|order| app.deliver(&Delivery::order(order)));
+    app.stop();
+    let newest = rare[1].parse::<EventId>().unwrap().0;
+    let crowd = format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 50001)
+         INSERT INTO events (id, workspace_id, origin, type, carries, size)
+         SELECT {newest} + n, 1, 0, 'common', 0, 0 FROM numbers"
+    );
+    match &app.postgres {
+        Some(postgres) => postgres.connect().batch_execute(&crowd).unwrap(),
+        None => {
+            let file = rusqlite::Connection::open(app.folder.path.join(".rehook/rehook.db"));
+            file.unwrap().execute_batch(&crowd).unwrap();
+        }
+    }
+    app.restart();
+
+    let first = app.get("/api/events?type=orders/create").ok();
+    assert!(first["items"] == json!([]) && first["nextCursor"].is_string());
+    let all = app.list("/api/events", "type=orders/create");
+    assert_eq!(ids(&all), [&rare[1], &rare[0]]);
+    let listed = |flags: &str| {
+        let command = format!("events --type orders/create --json {flags}");
+        app.rehook(&command).succeeds().json()
+    };
+    assert_eq!(listed(""), json!({ "items": all, "nextCursor": null }));
+    let one = json!({ "items": [all[0]], "nextCursor": rare[1] });
+    assert_eq!(listed("--limit 1"), one);
 }
 
 fn events_are_found_by_source_type_account_resource_and_time(database: Database) {
@@ -206,6 +249,7 @@ fn the_audit_log_has_who_did_what_and_no_refused_request(database: Database) {
 on_both_databases!(
     pages_go_newest_first_and_are_not_shifted_by_new_events,
     every_list_is_paged_and_refuses_what_it_does_not_know,
+    a_rare_event_is_found_past_short_pages_and_the_command_asks_for_them_all,
     events_are_found_by_source_type_account_resource_and_time,
     an_error_group_is_one_cause_and_one_filter,
     the_audit_log_has_who_did_what_and_no_refused_request,

@@ -54,6 +54,7 @@ const READS: &[&str] = &[
     "/api/reconciliations/{id}",
     "/api/hooks",
     "/api/hooks/{hook}",
+    "/api/error-groups",
     "/api/hooks/{hook}/error-groups",
     "/api/hooks/{hook}/versions",
     "/api/hooks/{hook}/versions/{version}",

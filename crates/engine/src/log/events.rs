@@ -110,20 +110,6 @@ impl Engine {
         self.read(move |_, tx| event(tx, workspace, &id)).await
     }
 
-    pub async fn events(
-        &self,
-        caller: &Caller,
-        filter: EventFilter,
-        page: Paging<EventId>,
-    ) -> Result<Page<Event>> {
-        let workspace = caller.workspace;
-        self.read(move |core, tx| {
-            let catalog = core.fresh_catalog(tx)?;
-            list(tx, &catalog, workspace, &filter, page)
-        })
-        .await
-    }
-
     /// The exact bytes, with the id that Rehook knows the event by.
     pub async fn event_body(&self, caller: &Caller, id: &str) -> Result<(EventId, Bytes)> {
         let (workspace, id) = (caller.workspace, id.to_owned());

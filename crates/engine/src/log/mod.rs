@@ -5,10 +5,10 @@ mod events;
 mod search;
 
 use futures_util::Stream;
-use rehook_model::api::{ErrorGroup, Page, Paging, Run};
+use rehook_model::api::{ErrorGroup, HookErrorGroup, Page, Paging, Run};
 use rehook_model::eligibility::Asker;
 use rehook_model::journal::History;
-use rehook_model::{Filter, Mode, Problem, RunId, Time, WorkspaceId};
+use rehook_model::{Filter, HookId, Mode, Problem, RunId, Time, WorkspaceId};
 use rehook_store::runs::{self, Listed, Selection};
 use rehook_store::{Tx, journal, relay};
 use tokio::sync::broadcast::error::RecvError;
@@ -18,8 +18,6 @@ pub(crate) use self::events::{delivery, no_payload, one_event};
 use crate::catalog::Catalog;
 use crate::engine::Core;
 use crate::{Caller, Engine, Result};
-
-const MOST_ERROR_GROUPS: usize = 1_000;
 
 pub(crate) fn no_such_run(id: RunId) -> Problem {
     Problem::not_found(format!("run {id}; it may have expired"))
@@ -58,6 +56,20 @@ impl Catalog {
             hooks: hooks.iter().map(|hook| hook.id()).collect(),
             filter,
             replayable,
+        })
+    }
+
+    fn named_or_live_hooks(
+        &self,
+        workspace: WorkspaceId,
+        name: Option<&str>,
+    ) -> Result<Vec<HookId>> {
+        Ok(match name {
+            Some(name) => vec![self.any_hook_named(workspace, name)?.id()],
+            None => (self.hooks_of(self.workspace(workspace)?))
+                .filter(|hook| !hook.row.deleted)
+                .map(|hook| hook.id())
+                .collect(),
         })
     }
 
@@ -181,18 +193,22 @@ impl Engine {
         .await
     }
 
-    pub async fn error_groups(&self, caller: &Caller, hook: &str) -> Result<Page<ErrorGroup>> {
-        let (workspace, hook) = (caller.workspace, hook.to_owned());
+    /// Of one hook, or of all that have not been removed.
+    pub async fn error_groups(
+        &self,
+        caller: &Caller,
+        hook: Option<String>,
+    ) -> Result<Vec<HookErrorGroup>> {
+        let workspace = caller.workspace;
         self.scan(move |core, tx| {
-            let hook = core
-                .fresh_catalog(tx)?
-                .any_hook_named(workspace, &hook)?
-                .id();
-            Ok(Page::whole(runs::error_groups(
-                tx,
-                hook,
-                MOST_ERROR_GROUPS,
-            )?))
+            let catalog = core.fresh_catalog(tx)?;
+            let hooks = catalog.named_or_live_hooks(workspace, hook.as_deref())?;
+            let groups = runs::error_groups(tx, &hooks, ErrorGroup::MOST)?.into_iter();
+            let named = groups.map(|(hook, group)| {
+                let hook = catalog.hook(hook)?.row.name.clone();
+                Ok(HookErrorGroup { hook, group })
+            });
+            named.collect()
         })
         .await
     }

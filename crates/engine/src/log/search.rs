@@ -1,4 +1,4 @@
-//! The log as pages read it: quickly whatever is stored, at the price of short pages and rough counts.
+//! The log as pages and the API read it: quickly whatever is stored, at the price of short pages and rough counts.
 
 use std::collections::HashMap;
 
@@ -58,13 +58,7 @@ impl Engine {
         let workspace = caller.workspace;
         self.read(move |core, tx| {
             let catalog = core.fresh_catalog(tx)?;
-            let hooks = match hook {
-                Some(name) => vec![catalog.any_hook_named(workspace, &name)?.id()],
-                None => (catalog.hooks_of(catalog.workspace(workspace)?))
-                    .filter(|hook| !hook.row.deleted)
-                    .map(|hook| hook.id())
-                    .collect(),
-            };
+            let hooks = catalog.named_or_live_hooks(workspace, hook.as_deref())?;
             let groups = runs::largest_error_groups(tx, &hooks, limit)?.into_iter();
             let named = groups.map(|(hook, group, count)| {
                 let hook = catalog.hook(hook)?.row.name.clone();

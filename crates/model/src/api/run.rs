@@ -219,3 +219,16 @@ pub struct ErrorGroup {
     pub last_at: Time,
     pub latest_run_id: RunId,
 }
+
+impl ErrorGroup {
+    /// A list has only this many, the largest.
+    pub const MOST: usize = 1_000;
+}
+
+/// An error group, in a list that may span hooks.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct HookErrorGroup {
+    pub hook: String,
+    #[serde(flatten)]
+    pub group: ErrorGroup,
+}

@@ -1,4 +1,4 @@
-//! What the dashboard's reads give, which examine only so many rows each.
+//! What the reads of lists and pages give, which examine only so many rows each.
 
 use std::fmt;
 
@@ -23,6 +23,15 @@ impl<T> Searched<T> {
             items: page.items,
             next_cursor: page.next_cursor.or(cursor),
             stopped_at,
+        }
+    }
+}
+
+impl<T> From<Searched<T>> for Page<T> {
+    fn from(searched: Searched<T>) -> Self {
+        Self {
+            items: searched.items,
+            next_cursor: searched.next_cursor,
         }
     }
 }

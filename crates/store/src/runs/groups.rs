@@ -7,6 +7,7 @@ use rehook_model::api::{ErrorGroup, RoughCount};
 use rehook_model::{HookId, RunError, RunId};
 
 use super::search::keep_to_indexes;
+use super::selection::numbers;
 use crate::tx::sql;
 use crate::value::{Row, params};
 use crate::{Result, Tx};
@@ -37,18 +38,25 @@ fn read(row: &mut Row<'_>) -> Result<ErrorGroup> {
 }
 
 /// The largest groups first.
-pub fn error_groups(tx: &mut Tx<'_>, hook: HookId, limit: usize) -> Result<Vec<ErrorGroup>> {
-    tx.all(
-        sql!("SELECT g.error_group, g.runs, g.first_id, r.id, r.error_code, r.error_message
-              FROM (SELECT error_group, COUNT(*) AS runs, MIN(id) AS first_id, MAX(id) AS last_id FROM runs
-                    WHERE hook_id = ?1 AND error_group IS NOT NULL
-                    GROUP BY error_group ORDER BY runs DESC, last_id DESC LIMIT ?2) AS g
-              CROSS JOIN runs r
-              WHERE r.id = g.last_id
-              ORDER BY g.runs DESC, r.id DESC"),
-        &params![hook, limit],
-        read,
-    )
+pub fn error_groups(
+    tx: &mut Tx<'_>,
+    hooks: &[HookId],
+    limit: usize,
+) -> Result<Vec<(HookId, ErrorGroup)>> {
+    let hooks = numbers(hooks.iter().map(|hook| hook.0));
+    let sql = format!(
+        "SELECT g.error_group, g.runs, g.first_id, r.id, r.error_code, r.error_message, r.hook_id
+         FROM (SELECT error_group, COUNT(*) AS runs, MIN(id) AS first_id, MAX(id) AS last_id FROM runs
+               WHERE hook_id IN ({hooks}) AND error_group IS NOT NULL
+               GROUP BY hook_id, error_group ORDER BY runs DESC, last_id DESC LIMIT ?1) AS g
+         CROSS JOIN runs r
+         WHERE r.id = g.last_id
+         ORDER BY g.runs DESC, r.id DESC"
+    );
+    tx.all(&sql, &params![limit], |row| {
+        let group = read(row)?;
+        Ok((row.get()?, group))
+    })
 }
 
 fn cap_for(counts: usize) -> u64 {

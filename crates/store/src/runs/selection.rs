@@ -49,7 +49,7 @@ impl<'a> Conditions<'a> {
     }
 }
 
-fn numbers(codes: impl IntoIterator<Item = i64>) -> String {
+pub(super) fn numbers(codes: impl IntoIterator<Item = i64>) -> String {
     let list = codes
         .into_iter()
         .map(|code| code.to_string())

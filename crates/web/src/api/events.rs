@@ -21,6 +21,8 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
 }
 
 /// List events, newest first.
+///
+/// One request examines only so many events. A page may thus be short or empty, and the list ends only when `nextCursor` is null.
 #[utoipa::path(get, path = "/api/events", tag = "events", params(EventFilter, PageParams), responses((status = 200, body = Page<Event>)))]
 async fn list_events(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Event>> {
     let (page, source) = (query.take_paging()?, query.take("source")?);
@@ -39,22 +41,16 @@ async fn list_events(Call(engine, caller): Call, mut query: Query) -> Answer<Pag
         ..
     } = Filter::from_pairs(shared).map_err(Problem::invalid)?;
     query.finish()?;
-    Ok(Json(
-        engine
-            .events(
-                &caller,
-                EventFilter {
-                    source,
-                    event_type,
-                    account,
-                    resource_id,
-                    from,
-                    to,
-                },
-                page,
-            )
-            .await?,
-    ))
+    let filter = EventFilter {
+        source,
+        event_type,
+        account,
+        resource_id,
+        from,
+        to,
+    };
+    let found = engine.search_events(&caller, filter, page).await?;
+    Ok(Json(found.into()))
 }
 
 /// Show an event, by its id or its provider's.

@@ -6,7 +6,9 @@ use axum::{Extension, Json};
 use futures_util::StreamExt;
 use http::HeaderMap;
 use rehook_engine::Engine;
-use rehook_model::api::{Count, ErrorGroup, Page, ReplayRequest, RetryRequest, Run, RunRequest};
+use rehook_model::api::{
+    Count, ErrorGroup, HookErrorGroup, Page, ReplayRequest, RetryRequest, Run, RunRequest,
+};
 use rehook_model::{Filter, Problem};
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
@@ -27,6 +29,7 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(cancel_run))
         .routes(routes!(start_run))
         .routes(routes!(list_error_groups))
+        .routes(routes!(list_all_error_groups))
 }
 
 fn selection(mut query: Query) -> Result<(Option<String>, Filter), Problem> {
@@ -37,10 +40,13 @@ fn selection(mut query: Query) -> Result<(Option<String>, Filter), Problem> {
 }
 
 /// List runs, newest first.
+///
+/// One request examines only so many runs. A page may thus be short or empty, and the list ends only when `nextCursor` is null.
 #[utoipa::path(get, path = "/api/runs", tag = "runs", params(("hook" = Option<String>, Query), Filter, PageParams), responses((status = 200, body = Page<Run>)))]
 async fn list_runs(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Run>> {
     let (page, (hook, filter)) = (query.take_paging()?, selection(query)?);
-    Ok(Json(engine.runs(&caller, hook, filter, page).await?))
+    let found = engine.search_runs(&caller, hook, filter, page).await?;
+    Ok(Json(found.into()))
 }
 
 /// Count runs.
@@ -142,6 +148,22 @@ async fn list_error_groups(
     Path(hook): Path<String>,
     query: Query,
 ) -> Answer<Page<ErrorGroup>> {
-    let groups = engine.error_groups(&caller, &hook).await?;
+    let groups = engine.error_groups(&caller, Some(hook)).await?;
+    let groups = Page::whole(groups.into_iter().map(|it| it.group).collect());
     Ok(Json(query.page_of(groups, |group| &group.id)?))
+}
+
+/// List unresolved runs by hook and cause, largest group first. Removed hooks are left out unless named.
+#[utoipa::path(get, path = "/api/error-groups", tag = "runs", params(("hook" = Option<String>, Query), PageParams), responses((status = 200, body = Page<HookErrorGroup>)))]
+async fn list_all_error_groups(
+    Call(engine, caller): Call,
+    mut query: Query,
+) -> Answer<Page<HookErrorGroup>> {
+    let groups = engine.error_groups(&caller, query.take("hook")?).await?;
+    // Hooks that fail in the same way share a group's id.
+    let keyed = |it: HookErrorGroup| (format!("{}.{}", it.hook, it.group.id), it);
+    let groups = Page::whole(groups.into_iter().map(keyed).collect());
+    let Page { items, next_cursor } = query.page_of(groups, |(key, _)| key)?;
+    let items = items.into_iter().map(|(_, group)| group).collect();
+    Ok(Json(Page { items, next_cursor }))
 }

@@ -169,9 +169,12 @@ pub fn search(
         most,
     };
     // Most pages fill from the newest runs, which is the cheapest way by far when there are many hooks.
-    let start = search.start_of_newest(&left)?;
-    let mut found = search.matching(None, &(start..left.end), wanted)?;
-    left.end = start;
+    let mut found = Vec::new();
+    if selection.indexes()[0] != Index::Event {
+        let start = search.start_of_newest(&left)?;
+        found = search.matching(None, &(start..left.end), wanted)?;
+        left.end = start;
+    }
     if found.len() < wanted && !left.is_empty() {
         let (index, start) = search.reach(&left)?;
         found.extend(search.matching(index, &(start..left.end), wanted - found.len())?);

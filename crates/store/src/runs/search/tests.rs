@@ -106,7 +106,8 @@ fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
 
     let unresolved = unresolved_by_hook(tx, &HOOKS).unwrap();
     for hook in HOOKS {
-        let exact = error_groups(tx, hook, 10).unwrap();
+        let exact = error_groups(tx, &[hook], 10).unwrap();
+        let exact = Vec::from_iter(exact.iter().map(|(_, group)| group));
         let largest = largest_error_groups(tx, &[hook], 10).unwrap();
         let largest = Vec::from_iter(largest.iter().map(|(_, group, _)| group));
         assert_eq!(format!("{largest:?}"), format!("{exact:?}"));
