@@ -1,4 +1,4 @@
-//! A store with 5,000,000 runs of 1,000 hooks and 1,000 accounts, beside an empty one: rates, start-up and every page.
+//! A store with 5,000,000 runs of 1,000 hooks and 1,000 accounts, beside an empty one: rates, start-up, rest and pages.
 //!
 //! `RUNS` sets another number, and the argument `rates` or `pages` runs only that. With `REHOOK_TEST_POSTGRES` set it
 //! uses that server. `REHOOK_BIN` names another build to measure, and `KEEP=1` leaves the filled store behind.
@@ -79,6 +79,9 @@ fn main() {
     );
     let start_up = probe::start_up(&mut large);
     println!("Start-up: {start_up:.0?}, and {first_start:.0?} the first time");
+    if let Some(share) = probe::idle_cpu(&mut large) {
+        println!("Idle: {:.2}% of a core", share * 100.0);
+    }
 
     if is_named("rates") || !is_named("pages") {
         rates(&serve(), &large, &sink);

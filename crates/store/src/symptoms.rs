@@ -1,5 +1,7 @@
 //! What alerts are judged by. Each statement reads a bounded stretch of one index, however long the log is.
 
+use std::collections::HashMap;
+
 use rehook_model::batch::Course;
 use rehook_model::{BatchId, EventId, HookId, Origin, RunId, RunStatus, SourceId, Time};
 use serde::Serialize;
@@ -40,6 +42,17 @@ pub fn outcomes(tx: &mut Tx<'_>, hooks: &[HookId], limit: usize) -> Result<Vec<O
             error_code: row.get()?,
         })
     })
+}
+
+/// Of each hook that has one.
+pub fn newest_unresolved(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<HashMap<HookId, RunId>> {
+    let newest = sql!(
+        "SELECT hook_id, id FROM runs
+          WHERE hook_id BETWEEN ?1 AND ?1 AND error_group IS NOT NULL ORDER BY hook_id DESC, id DESC LIMIT 1"
+    );
+    let hooks = hooks.iter().map(|hook| params![*hook]);
+    let found = tx.all_each(newest, hooks, |row| Ok((row.get()?, row.get()?)))?;
+    Ok(found.into_iter().collect())
 }
 
 /// Each hook, once for each of up to `limit` unresolved runs that have failed since `since`.

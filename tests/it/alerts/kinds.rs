@@ -45,8 +45,18 @@ fn one_failure_among_successes_is_only_retries_exhausted(database: Database) {
 }
 
 fn attempt_spike_shows_runs_that_succeed_only_by_retrying(database: Database) {
+    attempt_spike_beside(database, 0);
+}
+
+fn among_many_hooks_an_alert_that_only_time_ends_still_clears(database: Database) {
+    attempt_spike_beside(database, 120);
+}
+
+fn attempt_spike_beside(database: Database, idle_hooks: usize) {
     let retries = r#"retry = ["10ms", "10ms", "10ms", "10ms"]"#;
-    let app = Watched::start(database, &App::forward("app", retries));
+    let idle = (0..idle_hooks).map(|it| App::forward(&format!("idle-{it}"), "topics = ['none']"));
+    let config = idle.collect::<String>() + &App::forward("app", retries);
+    let app = Watched::start(database, &config);
     for order in 1..=9 {
         let faults = std::iter::repeat_n(Reply::status(503), 3);
         app.receiver.answer_in_turn("/app", faults);
@@ -137,6 +147,7 @@ on_both_databases!(
     runs_failing_lasts_until_the_runs_are_resolved,
     one_failure_among_successes_is_only_retries_exhausted,
     attempt_spike_shows_runs_that_succeed_only_by_retrying,
+    among_many_hooks_an_alert_that_only_time_ends_still_clears,
     signature_failures_clears_when_the_secret_is_fixed,
     source_silent_clears_at_the_next_delivery,
     a_poller_whose_polls_fail_is_silent,

@@ -19,15 +19,16 @@ const RETRY_SAMPLE: usize = 50;
 const FEWEST_RETRIES: usize = 25;
 const MOST_COUNTED: usize = 100;
 
-pub(super) fn signs(tx: &mut Tx<'_>, catalog: &Catalog, now: Time) -> Result<Vec<Sign>> {
-    let (mut hooks, mut expiring) = (Vec::new(), Vec::new());
-    for workspace in catalog.workspaces() {
-        let window = workspace.plan.replay_window.0;
-        for hook in catalog.hooks_of(workspace).filter(|it| !it.row.deleted) {
-            hooks.push((hook, window));
-            expiring.push((hook.id(), now - window, now - (window - notice(window))));
-        }
-    }
+/// Those of each of `hooks`, which come with their replay windows.
+pub(super) fn signs(
+    tx: &mut Tx<'_>,
+    hooks: &[(&Hook, Duration)],
+    now: Time,
+) -> Result<Vec<Vec<Sign>>> {
+    let soon_too_old = |&(hook, window): &(&Hook, Duration)| {
+        (hook.id(), now - window, now - (window - notice(window)))
+    };
+    let expiring: Vec<_> = hooks.iter().map(soon_too_old).collect();
     let enabled = hooks.iter().filter(|(hook, _)| hook.is_enabled());
     let enabled: Vec<HookId> = enabled.map(|(hook, _)| hook.id()).collect();
     let mut outcomes = HashMap::<HookId, Vec<Outcome>>::new();
@@ -36,8 +37,8 @@ pub(super) fn signs(tx: &mut Tx<'_>, catalog: &Catalog, now: Time) -> Result<Vec
     }
     let given_up = tally(symptoms::given_up(tx, &enabled, now - DAY, MOST_COUNTED)?);
     let expiring = tally(symptoms::unresolved_between(tx, &expiring, MOST_COUNTED)?);
-    let mut signs = paused_batches(tx, catalog)?;
-    for (hook, window) in hooks {
+    let mut signs = Vec::new();
+    for &(hook, window) in hooks {
         let (id, name) = (hook.id(), hook.row.name.as_str());
         let mut recent = outcomes.remove(&id).unwrap_or_default();
         recent.sort_unstable_by_key(|outcome| Reverse(outcome.run));
@@ -54,7 +55,8 @@ pub(super) fn signs(tx: &mut Tx<'_>, catalog: &Catalog, now: Time) -> Result<Vec
             ),
         ];
         let found = levels.into_iter();
-        signs.extend(found.filter_map(|(kind, level)| Some(about(hook, kind, level?))));
+        let found = found.filter_map(|(kind, level)| Some(about(hook, kind, level?)));
+        signs.push(found.collect());
     }
     Ok(signs)
 }
@@ -135,7 +137,7 @@ fn expires(hook: &str, count: usize, window: Duration) -> Level {
 }
 
 /// A batch that a person paused has no reason, and is no news.
-fn paused_batches(tx: &mut Tx<'_>, catalog: &Catalog) -> Result<Vec<Sign>> {
+pub(super) fn paused_batches(tx: &mut Tx<'_>, catalog: &Catalog) -> Result<Vec<Sign>> {
     let mut signs = Vec::new();
     for (hook, batch, course) in symptoms::active_batches(tx)? {
         if course.state == BatchState::Paused && course.reason.is_some() {

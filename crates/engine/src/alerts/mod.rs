@@ -5,6 +5,7 @@ mod hooks;
 mod message;
 mod post;
 mod rhythm;
+mod rounds;
 mod sign;
 mod sources;
 mod watch;

@@ -9,6 +9,7 @@ pub(super) const HOUR: Duration = Duration::from_secs(3_600);
 pub(super) const DAY: Duration = Duration::from_secs(86_400);
 
 /// Trouble with one subject. An alert with no sign is on its way to clearing.
+#[derive(Clone)]
 pub(super) struct Sign {
     pub workspace: WorkspaceId,
     pub kind: AlertKind,
@@ -16,6 +17,7 @@ pub(super) struct Sign {
     pub level: Level,
 }
 
+#[derive(Clone)]
 pub(super) enum Level {
     /// The text holds nothing that changes with time alone, as each change is a write.
     Opens(String),

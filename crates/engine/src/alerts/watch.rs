@@ -14,6 +14,7 @@ use rehook_store::{Tx, nodes};
 
 use super::post::Post;
 use super::rhythm::Rhythms;
+use super::rounds::Rounds;
 use super::sign::{Level, Sign};
 use super::{disk, hooks, sources};
 use crate::catalog::Catalog;
@@ -30,6 +31,7 @@ type Change = (WorkspaceId, AlertKind, String, Option<String>);
 #[derive(Default)]
 struct Watch {
     rhythms: Option<Rhythms>,
+    rounds: Rounds,
     calm_since: HashMap<AlertId, Time>,
     post: Post,
 }
@@ -53,7 +55,7 @@ pub(crate) async fn watch(engine: Engine) {
 impl Watch {
     async fn turn(&mut self, engine: &Engine, now: Time) -> Result<()> {
         if engine.core.store.read(nodes::eldest).await? != Some(engine.core.node) {
-            self.rhythms = None;
+            (self.rhythms, self.rounds) = (None, Rounds::default());
             self.calm_since.clear();
             return Ok(());
         }
@@ -68,9 +70,13 @@ impl Watch {
             unloaded => unloaded.insert(Rhythms::load(engine).await?),
         };
         rhythms.follow(engine, now).await?;
-        let rhythms = rhythms.clone();
-        let seen = engine.read(move |core, tx| survey(core, tx, &rhythms, now));
-        let (catalog, signs, alerts) = seen.await?;
+        let (rhythms, mut rounds) = (rhythms.clone(), std::mem::take(&mut self.rounds));
+        let seen = engine.read(move |core, tx| {
+            let seen = survey(core, tx, &rhythms, &mut rounds, now)?;
+            Ok((seen, rounds))
+        });
+        let ((catalog, signs, alerts), rounds) = seen.await?;
+        self.rounds = rounds;
         let changes = self.changes(&catalog, signs, alerts, now);
         if changes.is_empty() {
             return Ok(());
@@ -137,10 +143,12 @@ fn survey(
     core: &Core,
     tx: &mut Tx<'_>,
     rhythms: &Rhythms,
+    rounds: &mut Rounds,
     now: Time,
 ) -> Result<(Arc<Catalog>, Vec<Sign>, Vec<AlertRow>)> {
     let catalog = core.fresh_catalog(tx)?;
-    let mut signs = hooks::signs(tx, &catalog, now)?;
+    let mut signs = rounds.signs(tx, &catalog, now)?;
+    signs.extend(hooks::paused_batches(tx, &catalog)?);
     signs.extend(sources::signs(tx, &catalog, rhythms, now)?);
     let file = core.database_file.as_deref();
     signs.extend(file.and_then(|file| disk::sign(file, &catalog)));
