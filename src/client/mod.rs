@@ -2,6 +2,7 @@
 
 pub mod discovery;
 pub mod http;
+pub mod pauses;
 pub mod records;
 
 use bytes::Bytes;

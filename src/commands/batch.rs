@@ -1,11 +1,10 @@
 //! `rehook batch`, and the progress of one that is running.
 
-use std::time::Duration;
-
 use rehook_model::api::{Batch, BatchState, Page};
 use rehook_model::{BatchId, Mode};
 
 use super::list::{PageArgs, show_page};
+use crate::client::pauses::Pauses;
 use crate::client::records::page_query;
 use crate::client::{Answer, Client, query};
 use crate::context::Context;
@@ -13,8 +12,6 @@ use crate::failure::{Failure, Result};
 use crate::output::{note, say};
 use crate::server::signals::Signals;
 use crate::views;
-
-const POLL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -89,9 +86,10 @@ pub async fn watch(
 ) -> Result {
     let bar = views::batch::progress_bar(&latest.value);
     let follow = async {
+        let mut pauses = Pauses::default();
         while latest.value.state == BatchState::Running || latest.value.finishing {
             views::batch::advance(&bar, &latest.value);
-            tokio::time::sleep(POLL).await;
+            pauses.wait().await;
             latest = fetch(client, latest.value.id).await?;
         }
         Ok(())

@@ -1,18 +1,16 @@
 //! `rehook reconcile`
 
-use std::time::Duration;
-
 use rehook_model::Time;
 use rehook_model::api::{JobState, ReconcileRequest, Reconciliation};
 
 use super::filter::{end_time, start_time};
 use crate::client::Client;
+use crate::client::pauses::Pauses;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::output::say;
 use crate::output::text::{count, number, one_line, time};
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
 const MOST_LISTED: usize = 20;
 
 #[derive(clap::Args)]
@@ -61,8 +59,9 @@ pub async fn run(context: &Context, args: Args) -> Result {
     let path = ["sources", &args.source, "reconciliations"];
     let mut answer = client.post::<Reconciliation>(&path, &request).await?;
     let id = answer.value.id.to_string();
+    let mut pauses = Pauses::default();
     while answer.value.state == JobState::Running {
-        tokio::time::sleep(LOOK_EVERY).await;
+        pauses.wait().await;
         answer = client.get(&["reconciliations", &id]).await?;
     }
     answer.show(print);

@@ -1,13 +1,12 @@
 //! `rehook recover`: plan, question, progress, receipt.
 
-use std::time::Duration;
-
 use rehook_model::api::{JobState, Page, Recovery, RecoveryRequest, UnknownCause};
 use rehook_model::{Rate, RecoveryId, Time};
 
 use super::bulk::confirm;
 use super::filter::{end_time, start_time};
 use super::list::{PageArgs, show_page};
+use crate::client::pauses::Pauses;
 use crate::client::records::page_query;
 use crate::client::{Answer, Client};
 use crate::context::Context;
@@ -15,8 +14,6 @@ use crate::failure::{Failure, Result};
 use crate::output::{note, say};
 use crate::server::signals::Signals;
 use crate::views::{receipt, recovery};
-
-const POLL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -111,10 +108,10 @@ async fn fetch(client: &Client, id: RecoveryId) -> Result<Answer<Recovery>> {
 }
 
 async fn follow(client: &Client, latest: &mut Answer<Recovery>) -> Result {
-    let mut progress = recovery::Progress::new();
+    let (mut progress, mut pauses) = (recovery::Progress::new(), Pauses::default());
     while latest.value.state == JobState::Running {
         progress.show(&latest.value);
-        tokio::time::sleep(POLL).await;
+        pauses.wait().await;
         *latest = fetch(client, latest.value.id).await?;
     }
     Ok(())

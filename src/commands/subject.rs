@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
-use std::time::Duration;
 
 use console::style;
 use rehook_model::api::Run;
@@ -10,14 +9,13 @@ use rehook_model::{BatchId, EventId, Origin, RunId, RunStatus};
 use reqwest::Method;
 use serde::Serialize;
 
+use crate::client::pauses::Pauses;
 use crate::client::records::Records;
 use crate::client::{Answer, Client, http};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::say;
 use crate::views;
-
-const LONGEST_POLL: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub enum Subject {
@@ -114,14 +112,13 @@ impl Subject {
 
 /// Waits for the run to finish, or for an attempt to fail: its next may be days away.
 async fn settled(records: &Records, id: RunId) -> Result<Answer<Run>> {
-    let mut pause = Duration::from_millis(10);
+    let mut pauses = Pauses::default();
     loop {
-        tokio::time::sleep(pause).await;
+        pauses.wait().await;
         let answer = records.run(id).await?;
         let status = answer.value.status;
         if status.is_finished() || status == RunStatus::ScheduledRetry {
             return Ok(answer);
         }
-        pause = LONGEST_POLL.min(pause * 2);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use jiff::tz::TimeZone;
 use rehook_model::Time;
 pub use rehook_model::text::{count, elapsed, number, pretty, size};
+use rehook_model::text::{is_json, pretty_start};
 
 pub static LOCAL_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
@@ -37,6 +38,15 @@ pub fn payload(bytes: &[u8]) -> String {
         Ok("") => "(empty)".to_owned(),
         Ok(text) => clean(&pretty(text)),
         Err(_) => format!("({} of binary data)", size(bytes.len() as u64)),
+    }
+}
+
+/// As [`payload`], for its first `most` bytes.
+pub fn start_of_payload(whole: &str, most: usize) -> String {
+    let start = &whole[..whole.floor_char_boundary(most)];
+    match is_json(whole) {
+        true => clean(&pretty_start(start)),
+        false => clean(start),
     }
 }
 

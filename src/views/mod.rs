@@ -21,6 +21,8 @@ const BRIEF_LINES: usize = 12;
 const BRIEF_WIDTH: usize = 160;
 /// A body no longer than this reads better as it is than laid out.
 const SHORT_BODY: usize = 100;
+/// A brief view lays out no more of a body than this, and so cannot count its lines.
+const LONG_BODY: usize = 200_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
@@ -42,19 +44,31 @@ pub fn http_status(status: StatusCode) {
 
 /// Prints a body, indented. An empty one takes no line.
 pub fn body(indent: usize, bytes: &[u8], detail: Detail) {
-    let text = match str::from_utf8(bytes) {
-        Ok(short) if short.len() <= SHORT_BODY => text::clean(short),
-        _ => text::payload(bytes),
+    let (text, is_whole) = match str::from_utf8(bytes) {
+        Ok(short) if short.len() <= SHORT_BODY => (text::clean(short), true),
+        Ok(long) if long.len() > LONG_BODY && detail == Detail::Brief => {
+            (text::start_of_payload(long, LONG_BODY), false)
+        }
+        _ => (text::payload(bytes), true),
     };
-    let lines: Vec<&str> = text.lines().collect();
-    let (most, width) = match detail {
-        Detail::Brief => (BRIEF_LINES, BRIEF_WIDTH),
-        Detail::Full => (usize::MAX, usize::MAX),
-    };
-    for line in lines.iter().take(most) {
-        say!("{:indent$}{}", "", console::truncate_str(line, width, "…"));
+    let (mut lines, margin) = (text.lines(), " ".repeat(indent));
+    if detail == Detail::Full {
+        // One write, as a large body has a great many lines.
+        let all: String = lines.flat_map(|line| ["\n", &margin, line]).collect();
+        if let Some(all) = all.strip_prefix('\n') {
+            say!("{all}");
+        }
+        return;
     }
-    more(indent, lines.len().saturating_sub(most), "line");
+    for line in lines.by_ref().take(BRIEF_LINES) {
+        say!("{margin}{}", console::truncate_str(line, BRIEF_WIDTH, "…"));
+    }
+    if is_whole {
+        more(indent, lines.count(), "line");
+    } else {
+        let rest = format!("… the rest of {}", text::size(bytes.len() as u64));
+        say!("{margin}{}", style(rest).dim());
+    }
 }
 
 /// Says how much was left out, if anything was.

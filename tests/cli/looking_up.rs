@@ -147,6 +147,20 @@ fn a_terminal_gets_colour_and_none_of_the_senders_escapes() {
 }
 
 #[test]
+fn inspect_shows_the_start_of_a_large_body_and_all_of_it_when_asked() {
+    let project = Project::with_hook("");
+    let _server = project.serve();
+    let items = vec![r#"{"sku":"é"}"#; 25_000].join(",");
+    let event = project.deliver(format!(r#"{{"items":[{items}],"last":true}}"#));
+    let inspect = |flags| project.run(&format!("inspect {event} {flags}")).succeeds();
+    inspect("")
+        .says(r#""items": [ { "sku": "é" },"#)
+        .says("… the rest of 325")
+        .never_says("last");
+    inspect("--full").says(r#"} ], "last": true }"#);
+}
+
+#[test]
 fn a_closed_pipe_is_quiet() {
     let project = Project::empty();
     project
