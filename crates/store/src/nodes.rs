@@ -125,12 +125,15 @@ pub fn leave(tx: &mut Tx<'_>, node: NodeId) -> Result<()> {
 
 /// The hooks with a run that is due by `now`, or claimed by a node that is gone, or with a batch or an outage under way.
 pub fn hooks_with_work(tx: &mut Tx<'_>, now: Time) -> Result<Vec<HookId>> {
+    // MIN and OFFSET keep PostgreSQL to a few look-ups for each hook, where it might walk the whole queue.
     tx.all(
         sql!("SELECT h.id FROM hooks h
-              WHERE EXISTS (SELECT 1 FROM queue
-                            WHERE hook_id = h.id AND node_id IS NULL AND lane IN (0, 1, 2, 3) AND due_at <= ?1)
+              WHERE EXISTS (SELECT 1 FROM (SELECT 0 AS lane UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3) AS lanes
+                            WHERE (SELECT MIN(due_at) FROM queue
+                                   WHERE hook_id = h.id AND lane = lanes.lane AND node_id IS NULL) <= ?1)
                  OR EXISTS (SELECT 1 FROM queue
-                            WHERE hook_id = h.id AND node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes))
+                            WHERE hook_id = h.id AND node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes)
+                            /*pg OFFSET 0 */)
                  OR EXISTS (SELECT 1 FROM batches WHERE hook_id = h.id AND active = 1)
                  OR h.pace LIKE '%!_at\":%' ESCAPE '!'"),
         &params![now],

@@ -75,13 +75,14 @@ pub fn unattended(
     now: Time,
     limit: usize,
 ) -> Result<Vec<(ErasureId, WorkspaceId)>> {
+    // OFFSET keeps PostgreSQL to one look-up for each erasure, where it might join all runs.
     let due = sql!(
         "SELECT j.id, j.workspace_id FROM erasures j
          WHERE j.due_at IS NOT NULL AND j.due_at <= ?1
            AND NOT EXISTS (SELECT 1 FROM runs r
                            WHERE r.event_id = j.awaited_event_id AND r.latest_run_id IS NULL
                              AND r.status + 0 NOT IN (4, 6) AND r.erased = 0
-                             AND (r.origin + 0 <> 6 OR r.status + 0 < 4))
+                             AND (r.origin + 0 <> 6 OR r.status + 0 < 4) /*pg OFFSET 0 */)
          ORDER BY j.due_at, j.id LIMIT ?2"
     );
     tx.all(due, &params![now, limit], |row| {
