@@ -1,5 +1,7 @@
 //! Every statement is valid on both databases.
 
+mod plans;
+
 use rusqlite::OpenFlags;
 
 use super::postgres::{Address, Postgres};
