@@ -45,7 +45,7 @@ impl Orders {
                 let is_identity = name == "id" || name == "admin_graphql_api_id";
                 !(is_identity || value.is_null() || name.starts_with("current_"))
             });
-            fields["line_items"].as_array_mut().unwrap().truncate(2);
+            fields["line_items"].as_array_mut().unwrap().truncate(1);
             Bytes::from(serde_json::to_vec(&fields).unwrap()).slice(1..)
         };
         Self((0..1_000).map(invent).collect())
