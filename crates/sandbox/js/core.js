@@ -37,20 +37,24 @@ export default function (natives) {
     });
   }
 
-  /** @type {Core["wait"]} */
-  const wait = (id, site) =>
-    new Promise((resolve, reject) => {
-      waiting[id] = (value, failure) =>
-        failure ? reject(load("errors").ofAction(site, id, failure)) : resolve(value);
-    });
+  /** @type {Core["expect"]} */
+  function expect(id, site, { resolve, reject }) {
+    waiting[id] = (value, failure) =>
+      failure ? reject(load("errors").ofAction(site, id, failure)) : resolve(value);
+  }
+
+  /** @type {Core["defer"]} */
+  const defer = /** @type {any} */ (Promise).withResolvers.bind(Promise);
 
   /** @type {Core["act"]} */
-  function act(request, ...args) {
+  function act(request, a, b, c, d) {
+    const outcome = defer();
     try {
-      return wait(request(...args), new Error());
+      expect(request(a, b, c, d), new Error(), outcome);
     } catch (error) {
-      return Promise.reject(error);
+      outcome.reject(error);
     }
+    return outcome.promise;
   }
 
   /** @param {string} method */
@@ -87,7 +91,8 @@ export default function (natives) {
   /** @type {Core} */
   const core = {
     load,
-    wait,
+    defer,
+    expect,
     act,
     waiting,
 

@@ -176,7 +176,9 @@ export default function (natives, core) {
     signal?.throwIfAborted();
 
     const id = natives.fetch(method, url, request.headers, peek(request), redirect === "follow");
-    const answer = core.wait(id, site);
+    const outcome = core.defer();
+    core.expect(id, site, outcome);
+    const answer = outcome.promise;
     const [status, headers, body, statusText] = await (signal
       ? untilAborted(answer, signal)
       : answer);

@@ -3,10 +3,11 @@
 interface Core {
   /** Loads a library, once. */
   load<Name extends keyof Libraries>(name: Name): Libraries[Name];
-  /** Makes a request and waits for its answer. Bad arguments reject. */
+  /** Makes a request and waits for its answer. Bad arguments reject. It passes on up to four. */
   act(request: Natives.Request, ...args: unknown[]): Promise<any>;
-  /** Waits for an answer. A failure is thrown as `site`, which has the stack of the call. */
-  wait(id: number, site: Error): Promise<any>;
+  defer(): Deferred;
+  /** Settles `outcome` with an answer. A failure is `site`, which has the stack of the call. */
+  expect(id: number, site: Error, outcome: Deferred): void;
   waiting: Record<number, (value: unknown, failure?: Failure) => void>;
   /** A view on the bytes of an ArrayBuffer or of any view. */
   asBytes(value: unknown): Uint8Array | undefined;
@@ -27,6 +28,12 @@ interface Libraries {
   steps: ReturnType<typeof import("./steps.js").default>;
   subtle: ReturnType<typeof import("./subtle.js").default>;
   timers: ReturnType<typeof import("./timers.js").default>;
+}
+
+interface Deferred {
+  promise: Promise<any>;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
 }
 
 /** The properties of an action's error. */

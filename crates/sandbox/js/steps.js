@@ -12,6 +12,18 @@ export default function (natives, core) {
   const nativeThen = Promise.prototype.then;
 
   /**
+   * @param {any} value
+   * @returns {Promise<any>}
+   */
+  function asPromise(value) {
+    // The engine would call a foreign `then` in a microtask of its own, outside the step.
+    const isThenable = !(value instanceof NativePromise) && typeof value?.then === "function";
+    return isThenable
+      ? new NativePromise((resolve, reject) => value.then(resolve, reject))
+      : NativePromise.resolve(value);
+  }
+
+  /**
    * Gives a promise whose awaiter resumes in `step`. Await it at once: reactions run in the order
    * of their registration, so ours is the microtask right before the awaiter's.
    * @param {any} value
@@ -19,11 +31,7 @@ export default function (natives, core) {
    * @returns {Promise<any>}
    */
   function resumingIn(value, step) {
-    // The engine would call a foreign `then` in a microtask of its own, outside the step.
-    const isThenable = !(value instanceof NativePromise) && typeof value?.then === "function";
-    const promise = isThenable
-      ? new NativePromise((resolve, reject) => value.then(resolve, reject))
-      : NativePromise.resolve(value);
+    const promise = asPromise(value);
     const resume = () => enterNext(step);
     nativeThen.call(promise, resume, resume);
     return promise;
@@ -73,29 +81,35 @@ export default function (natives, core) {
   );
 
   /**
-   * Calls a step's function, and gives the request that reports its value.
+   * Calls a step's function, and reports how it ended.
    * @param {Natives.ScopeId} step
    * @param {() => unknown} body
    * @param {Error} site
+   * @param {Deferred} outcome
    */
-  async function perform(step, body, site) {
+  async function perform(step, body, site, outcome) {
     let hasReturned = false;
     try {
       let result;
       const outer = enter(step);
       try {
-        result = resumingIn(body(), step);
+        result = asPromise(body());
       } finally {
         enter(outer);
       }
-      const value = await result;
+      try {
+        result = await result;
+      } finally {
+        // Its `toJSON`, or the getters of its error, still belong to the step.
+        enter(step);
+      }
       hasReturned = true;
-      return natives.end(step, value);
+      core.expect(natives.end(step, result), site, outcome);
     } catch (error) {
+      outcome.reject(error);
       // The value was refused, by which time the author's frames are gone.
       if (hasReturned && error instanceof Error) error.stack += site.stack ?? "";
       natives.abandon(step, error);
-      throw error;
     }
   }
 
@@ -104,14 +118,21 @@ export default function (natives, core) {
      * @param {unknown} name
      * @param {() => unknown} body
      */
-    async run(name, body) {
-      if (typeof body !== "function") {
-        throw new TypeError("ctx.step.run takes a name and a function, as in run(name, () => …)");
+    run(name, body) {
+      const outcome = core.defer();
+      try {
+        if (typeof body !== "function") {
+          throw new TypeError("ctx.step.run takes a name and a function, as in run(name, () => …)");
+        }
+        const site = new Error();
+        const step = natives.open(name);
+        const earlier = natives.begin(step);
+        if (earlier === undefined) perform(step, body, site, outcome);
+        else core.expect(earlier, site, outcome);
+      } catch (error) {
+        outcome.reject(error);
       }
-      const site = new Error();
-      const step = natives.open(name);
-      const request = natives.begin(step) ?? (await perform(step, body, site));
-      return await core.wait(request, site);
+      return outcome.promise;
     },
 
     /**

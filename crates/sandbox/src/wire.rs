@@ -1,6 +1,6 @@
 //! The messages on a worker's pipes. Each is MessagePack, after its length as a big-endian `u32`.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead};
 use std::sync::Arc;
 
 use rehook_model::script::{Answer, CompileError, OpId, Program, Start, Turn};
@@ -74,10 +74,16 @@ pub fn frames<R: AsyncRead>(pipe: R) -> FramedRead<R, LengthDelimitedCodec> {
 }
 
 /// Waits for the next message.
-pub fn read<T: DeserializeOwned>(pipe: &mut impl Read) -> io::Result<T> {
+pub fn read<T: DeserializeOwned>(pipe: &mut impl BufRead) -> io::Result<T> {
     let mut length = [0; 4];
     pipe.read_exact(&mut length)?;
-    let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+    let length = u32::from_be_bytes(length) as usize;
+    if let Some(frame) = pipe.fill_buf()?.get(..length) {
+        let message = decode(frame);
+        pipe.consume(length);
+        return message;
+    }
+    let mut frame = vec![0; length];
     pipe.read_exact(&mut frame)?;
     decode(&frame)
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use parking_lot::Mutex;
@@ -49,23 +49,31 @@ fn check(program: Arc<Program>) -> CheckResult {
     }
 }
 
-/// Keeps a compiler for a moment after a success, so that a deploy of many scripts starts only one.
+/// Keeps a compiler for a moment while programs come in a row, so that a deploy of many scripts
+/// starts only two. A lone program leaves no process behind.
 #[derive(Default)]
-pub struct Standby(Mutex<Option<(Compiler, AbortOnDropHandle<()>)>>);
+pub struct Standby {
+    compiler: Mutex<Option<(Compiler, AbortOnDropHandle<()>)>>,
+    last_success: Mutex<Option<Instant>>,
+}
 
 impl Standby {
     pub(super) fn take(&self) -> Option<Compiler> {
-        let (mut compiler, _) = self.0.lock().take()?;
+        let (mut compiler, _) = self.compiler.lock().take()?;
         matches!(compiler.child.try_wait(), Ok(None)).then_some(compiler)
     }
 
     pub(super) fn keep(self: &Arc<Self>, compiler: Compiler) {
+        let previous = self.last_success.lock().replace(Instant::now());
+        if previous.is_none_or(|at| at.elapsed() > STANDBY_TIME) {
+            return;
+        }
         let standby = Arc::downgrade(self);
         let dismissal = tokio::spawn(async move {
             tokio::time::sleep(STANDBY_TIME).await;
             drop(standby.upgrade().and_then(|standby| standby.take()));
         });
-        *self.0.lock() = Some((compiler, AbortOnDropHandle::new(dismissal)));
+        *self.compiler.lock() = Some((compiler, AbortOnDropHandle::new(dismissal)));
     }
 }
 

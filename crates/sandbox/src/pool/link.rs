@@ -20,7 +20,9 @@ use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 const CACHED_SCRIPTS: usize = 2048;
 const CACHED_SCRIPT_BYTES: usize = 32 * MB;
 
-pub type Turns = mpsc::UnboundedReceiver<Result<Turn, Lost>>;
+/// Boxed, because each run's channel allocates room for 32 at once.
+type Delivery = Result<Box<Turn>, Lost>;
+pub type Turns = mpsc::UnboundedReceiver<Delivery>;
 
 /// Ends the worker when dropped.
 pub struct Link(Arc<Shared>);
@@ -35,7 +37,7 @@ struct Shared {
 struct State {
     /// Frames not yet written. All that gathers during one write goes out in the next.
     output: Vec<u8>,
-    runs: HashMap<RunKey, mpsc::UnboundedSender<Result<Turn, Lost>>>,
+    runs: HashMap<RunKey, mpsc::UnboundedSender<Delivery>>,
     last_run: RunKey,
     /// What the worker has cached, with sizes, least recently used first.
     scripts: VecDeque<(ScriptKey, usize)>,
@@ -152,7 +154,7 @@ impl State {
     fn deliver(&mut self, run: RunKey, turn: Turn) {
         let is_last = turn.end.is_some();
         if let Some(sender) = self.runs.get(&run) {
-            let _ = sender.send(Ok(turn));
+            let _ = sender.send(Ok(Box::new(turn)));
         }
         if is_last {
             self.runs.remove(&run);

@@ -104,7 +104,7 @@ impl Running {
                 ..Turn::default()
             });
         };
-        let turn = received.unwrap_or(Err(Lost::Crashed))?;
+        let turn = *received.unwrap_or(Err(Lost::Crashed))?;
         self.asked_at = None;
         if turn.end.is_none() {
             self.send_next();

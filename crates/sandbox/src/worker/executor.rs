@@ -21,6 +21,8 @@ use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 const TURNS_PER_WRITE: usize = 16;
 /// Or until the first of them has waited this long.
 const LONGEST_WAIT: Duration = Duration::from_millis(2);
+/// Looking at the pipe is a system call, which a few short turns can share.
+const LISTEN_EVERY: Duration = Duration::from_micros(200);
 /// An idle worker with spare slots wakes no more often than this.
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
@@ -76,7 +78,8 @@ impl Worker {
 
     pub fn appoint_leader(&'static self) -> io::Result<()> {
         roomy_thread().spawn(|| {
-            while self.work() == Lead::Kept {}
+            let mut listened = Instant::now();
+            while self.work(&mut listened) == Lead::Kept {}
             self.flush();
         })?;
         Ok(())
@@ -97,9 +100,12 @@ impl Worker {
     }
 
     /// Takes in all that has come, so that no run waits behind others' messages, and executes one turn.
-    fn work(&self) -> Lead {
-        while self.has_message(Duration::ZERO) {
-            self.handle(self.receive());
+    fn work(&self, listened: &mut Instant) -> Lead {
+        if listened.elapsed() > LISTEN_EVERY || !self.input.lock().buffer().is_empty() {
+            while self.has_message(Duration::ZERO) {
+                self.handle(self.receive());
+            }
+            *listened = Instant::now();
         }
         let next = self.backlog.lock().next();
         match next {
