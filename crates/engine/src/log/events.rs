@@ -56,7 +56,7 @@ fn with_payload(
     Ok((stored, packed.map(unpack_delivery).transpose()?))
 }
 
-pub(crate) fn delivery(
+pub(super) fn delivery(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
     id: &str,

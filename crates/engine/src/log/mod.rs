@@ -14,7 +14,7 @@ use rehook_store::{Tx, journal, relay};
 use tokio::sync::broadcast::error::RecvError;
 
 pub use self::archive::Archive;
-pub(crate) use self::events::{delivery, no_payload, one_event};
+pub(crate) use self::events::{no_payload, one_event};
 use crate::catalog::Catalog;
 use crate::engine::Core;
 use crate::{Caller, Engine, Result};

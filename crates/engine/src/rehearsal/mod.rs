@@ -3,15 +3,18 @@
 mod diff;
 mod forecast;
 mod pretence;
+mod scene;
 mod stage;
 mod tester;
 
 use std::collections::BTreeMap;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use rehook_model::api::{Change, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedRun};
-use rehook_model::{Mode, Origin, Problem};
+use rehook_model::{EventId, Mode, Origin, Problem, RunId};
 
+use self::scene::Scene;
 use self::stage::Stage;
 use crate::batch::{check_include, survey};
 use crate::{Caller, Engine, Result};
@@ -20,6 +23,7 @@ const DEFAULT_LIMIT: usize = 1_000;
 const LARGEST_LIMIT: usize = 10_000;
 /// Few enough to leave the workers to live events.
 const AT_ONCE: usize = 16;
+const READ_TOGETHER: usize = 12;
 /// Of a body in the report of many runs. The Tester shows more.
 const LONGEST_BODY: usize = 4 << 10;
 
@@ -75,13 +79,7 @@ impl Engine {
             Ok((found, oldest))
         });
         let (found, oldest) = surveyed.await?;
-        let plays = stream::iter(oldest)
-            .map(|(event, run)| stage.play_stored(event.to_string(), Some(run)));
-        let runs: Vec<RehearsedRun> = plays
-            .buffered(AT_ONCE)
-            .map_ok(abridged)
-            .try_collect()
-            .await?;
+        let runs = play_all(&stage, oldest).await?;
 
         let mut report = Rehearsal {
             matched: found.matched,
@@ -108,6 +106,16 @@ impl Engine {
         }
         Ok(report)
     }
+}
+
+async fn play_all(stage: &Stage, runs: BTreeMap<EventId, RunId>) -> Result<Vec<RehearsedRun>> {
+    let groups = stream::iter(runs).chunks(READ_TOGETHER);
+    let groups = groups.then(|runs| stage.scenes(runs)).boxed();
+    let scenes = groups.map_ok(|scenes| stream::iter(scenes).map(Ok));
+    let scenes: BoxStream<'_, Result<Scene>> = scenes.try_flatten().boxed();
+    let plays = scenes.map_ok(|scene| stage.play(scene).map(abridged).map(Ok));
+    let plays: BoxStream<'_, Result<RehearsedRun>> = plays.try_buffered(AT_ONCE).boxed();
+    plays.try_collect().await
 }
 
 fn abridged(mut run: RehearsedRun) -> RehearsedRun {

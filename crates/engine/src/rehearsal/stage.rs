@@ -8,18 +8,17 @@ use rehook_model::api::{
     RehearsedRun,
 };
 use rehook_model::eligibility::Refusal;
-use rehook_model::event::{Delivery, Facts};
 use rehook_model::journal::{
     Ask, Begin, Class, Consent, Description, Execution, Forwarded, Journal, OnChange, Record,
     action_view,
 };
 use rehook_model::script::{Program, Scope, ScriptEvent, ScriptRun};
-use rehook_model::{EventId, Origin, RunId, SourceId, Time};
+use rehook_model::{EventId, Origin, RunId, Time};
 use rehook_sandbox::Script;
-use rehook_store::journal;
 use rehook_store::runs::{self, Latest};
 
 use super::pretence::Pretence;
+use super::scene::{self, Scene};
 use crate::attempt::script::{Runner, World, key_seed, policy, start_of};
 use crate::catalog::{Catalog, Hook};
 use crate::{Access, Caller, Engine, Result, log};
@@ -36,15 +35,6 @@ pub(super) struct Stage {
     origin: Origin,
     /// Completed writes that failing code did not reach are reported too, as dropped.
     pub lists_unreached: bool,
-}
-
-/// An event, and what the hook's chain on it has done.
-pub(super) struct Scene {
-    pub event: Option<EventId>,
-    pub source: Option<SourceId>,
-    pub facts: Facts,
-    pub delivery: Delivery,
-    pub chain: Option<(Latest, Vec<Record>)>,
 }
 
 impl Engine {
@@ -114,37 +104,30 @@ impl Stage {
     pub async fn play_stored(&self, event: String, run: Option<RunId>) -> Result<RehearsedRun> {
         let (workspace, hook) = (self.hook.row.workspace, self.hook.id());
         let scene = self.engine.read(move |_, tx| {
-            let (stored, delivery) = log::delivery(tx, workspace, &event)?;
-            let event = stored.event;
-            let run = if run.is_some() {
-                run
-            } else {
-                runs::first_run_of(tx, hook, event.id)?
+            let stored = log::one_event(tx, workspace, &event)?;
+            let run = match run {
+                Some(run) => Some(run),
+                None => runs::first_run_of(tx, hook, stored.event.id)?,
             };
-            let mut chain = None;
-            if let Some(latest) = runs::latest(tx, run)?.into_values().next() {
-                let records = journal::load(tx, [(latest.standing.id, true)])?
-                    .into_values()
-                    .next()
-                    .unwrap_or_default();
-                chain = Some((latest, records.unpack()?));
-            }
-            let facts = Facts {
-                event_type: event.event_type,
-                account: event.account,
-                resource_id: event.resource_id,
-                occurred_at: event.occurred_at,
-                ..Facts::default()
-            };
-            Ok(Scene {
-                event: Some(event.id),
-                source: stored.source,
-                facts,
-                delivery,
-                chain,
-            })
+            Ok(scene::load(tx, vec![(stored, run)])?.remove(0))
         });
         Ok(self.play(scene.await?).await)
+    }
+
+    /// In one read, as on PostgreSQL a read for each costs far more than playing it.
+    pub async fn scenes(&self, runs: Vec<(EventId, RunId)>) -> Result<Vec<Scene>> {
+        let workspace = self.hook.row.workspace;
+        let scenes = self.engine.read(move |_, tx| {
+            let find = |(event, run): (EventId, RunId)| {
+                Ok((
+                    log::one_event(tx, workspace, &event.to_string())?,
+                    Some(run),
+                ))
+            };
+            let wanted = runs.into_iter().map(find).collect::<Result<_>>()?;
+            scene::load(tx, wanted)
+        });
+        scenes.await
     }
 
     pub async fn play(&self, scene: Scene) -> RehearsedRun {

@@ -10,7 +10,8 @@ use rehook_store::catalog;
 use rehook_store::packing::pack;
 use tokio::time::Instant;
 
-use super::stage::{Scene, Stage};
+use super::scene::Scene;
+use super::stage::Stage;
 use crate::start::Input;
 use crate::{Caller, Engine, Result};
 
