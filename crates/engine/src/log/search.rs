@@ -11,6 +11,8 @@ use crate::{Caller, Engine, Result};
 
 /// How many rows one step of a search, or one count, may read.
 const MOST_RUNS: u64 = 10_000;
+/// PostgreSQL takes about three times as long over each.
+const MOST_RUNS_ON_POSTGRES: u64 = 4_000;
 const MOST_EVENTS: u64 = 50_000;
 
 impl Engine {
@@ -25,7 +27,11 @@ impl Engine {
         self.read(move |core, tx| {
             let (catalog, now) = (core.fresh_catalog(tx)?, core.clock.now());
             let selection = catalog.selection(tx, workspace, hook.as_deref(), filter, now)?;
-            let (found, stop) = runs::search(tx, &selection, page, MOST_RUNS)?;
+            let most = match core.store.is_shared() {
+                true => MOST_RUNS_ON_POSTGRES,
+                false => MOST_RUNS,
+            };
+            let (found, stop) = runs::search(tx, &selection, page, most)?;
             let page = catalog.page(tx, found, page.limit, now)?;
             Ok(Searched::new(page, stop.map(|id| (id, id.created_at()))))
         })
