@@ -88,7 +88,9 @@ impl Table {
         let cases: String = self.cases.iter().map(|it| format!("{it:>12}")).collect();
         println!("\n{:<52}{cases}", self.title);
         for row in &mut self.rows {
-            let mut line = format!("  {:<50}", row.name);
+            // A row may leave out the first cases.
+            let width = 50 + 12 * self.cases.len().saturating_sub(row.cells.len());
+            let mut line = format!("  {:<width$}", row.name);
             line.extend(row.cells.iter().map(|it| format!("{:>12}", it.1)));
             if let [.., (smaller, _), (larger, _)] = row.cells[..] {
                 let growth = larger / smaller;

@@ -79,9 +79,6 @@ pub fn measure(database: Database) -> Table {
             &app,
             &["sources", "runs --account shop-0.myshopify.com"],
         );
-        if accounts > 1 {
-            table.idle_cpu(probe::idle_cpu(&mut app));
-        }
         table.time_under("Start-up", probe::start_up(&mut app), START_UP);
     }
     table

@@ -88,7 +88,9 @@ pub fn measure(database: Database) -> Table {
         pages(&mut table, &app, paths);
         let commands = ["hooks", "runs", "errors", "usage", "hooks enable hook-0"];
         look_ups(&mut table, &app, &commands);
-        table.idle_cpu(probe::idle_cpu(&mut app));
+        if hooks > 1 {
+            table.idle_cpu(probe::idle_cpu(&mut app));
+        }
         table.time_under("Start-up", probe::start_up(&mut app), START_UP);
     }
     table

@@ -118,7 +118,8 @@ pub fn idle_cpu(app: &mut App) -> Option<f64> {
     /// The server's slowest regular chores come this often.
     const ROUND: Duration = Duration::from_secs(5);
     let process = app.process_id();
-    std::thread::sleep(Duration::from_millis(500));
+    // The first round still deals with what came before.
+    std::thread::sleep(ROUND + Duration::from_secs(1));
     let before = cpu_time(process)?;
     std::thread::sleep(ROUND);
     let used = cpu_time(process)?.checked_sub(before)?;
