@@ -3,6 +3,7 @@
 mod checkpoint;
 pub(crate) mod direct;
 mod empty_log;
+mod joined_writes;
 pub(crate) mod postgres;
 mod postgres_sql;
 mod postgres_tls;

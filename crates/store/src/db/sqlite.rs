@@ -8,18 +8,19 @@ use std::time::{Duration, Instant};
 
 use flume::Receiver;
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{MAIN_DB, OpenFlags, TransactionState};
 
 use super::checkpoint::Checkpoints;
-use super::{ReadJob, SCHEMA, WriteJob, migrate, spawn};
+use super::{ReadJob, SCHEMA, WriteJob, joined_writes, migrate, spawn};
 use crate::tx::{Connection, Visit};
 use crate::value::{Columns, Param, Row, Value};
 use crate::{Error, Result, Tx};
 
 /// A transaction takes further jobs for as long as the last commit took, within these bounds. So syncing costs at
 /// most about half of the writer's time, and on a quick disk a quiet workspace waits little for a busy one's jobs.
-const SHORTEST_GATHERING: Duration = Duration::from_millis(1);
+const SHORTEST_GATHERING: Duration = Duration::from_millis(2);
 const LONGEST_GATHERING: Duration = Duration::from_millis(4);
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -76,7 +77,7 @@ impl Sqlite {
             self.command("RELEASE job")?;
         }
         let began = Instant::now();
-        self.command("COMMIT")?;
+        joined_writes::during(&self.0, || self.0.execute_batch("COMMIT"))?;
         *gathering = began.elapsed().clamp(SHORTEST_GATHERING, LONGEST_GATHERING);
         Ok(())
     }
@@ -88,6 +89,8 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
         path,
         OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
     )?;
+    // Otherwise a statement with a LIMIT, or near a partial index, is planned afresh each time that it is bound.
+    db.0.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     let has_tables: bool =
         db.0.query_row("SELECT EXISTS (SELECT 1 FROM sqlite_schema)", [], |row| {
             row.get(0)
