@@ -38,6 +38,10 @@ pub trait Work: Send + Sync + 'static {
 /// So many items may always wait. A commit can be slow whatever its size, and smaller groups would then only store less.
 const FEWEST_PLACES: usize = 256;
 
+/// Callers that are answered together come back together, and the store would then be idle while they are away.
+/// So a crowd that finds it idle is stored in two halves, which from then on take turns.
+const FEWEST_TO_HALVE: usize = 32;
+
 /// How many items may wait, now that `items` have taken `took`.
 fn places_after(places: usize, items: usize, took: Duration, aim: Duration) -> usize {
     let fitting = (items as f64 * aim.div_duration_f64(took)) as usize;
@@ -66,6 +70,8 @@ struct Waiting<W: Work> {
     /// When the first of the items came.
     since: Option<Instant>,
     has_job: bool,
+    /// Nothing was waiting when the last transaction ended.
+    was_idle: bool,
 }
 
 impl<W: Work> Waiting<W> {
@@ -91,6 +97,7 @@ impl<W: Work> Group<W> {
             places: W::MOST_WAITING,
             since: None,
             has_job: false,
+            was_idle: true,
         };
         Self(Arc::new(Shared {
             store,
@@ -157,11 +164,16 @@ impl<W: Work> GroupJob<W> {
     fn take_waiting(&mut self) {
         if self.items.is_empty() {
             let mut waiting = self.shared.waiting.lock();
-            (self.items, self.answers) = (
-                std::mem::take(&mut waiting.items),
-                std::mem::take(&mut waiting.answers),
-            );
-            (waiting.bytes, waiting.since) = (0, None);
+            let mut count = waiting.items.len();
+            if waiting.was_idle && count >= FEWEST_TO_HALVE {
+                count /= 2;
+            }
+            self.items = waiting.items.drain(..count).collect();
+            self.answers = waiting.answers.drain(..count).collect();
+            waiting.was_idle = false;
+            if waiting.items.is_empty() {
+                (waiting.bytes, waiting.since) = (0, None);
+            }
         }
     }
 }
@@ -211,6 +223,7 @@ impl<W: Work> Job for GroupJob<W> {
         if takes_waiting {
             let mut waiting = shared.waiting.lock();
             waiting.has_job = !waiting.items.is_empty();
+            waiting.was_idle = !waiting.has_job;
             if waiting.has_job {
                 drop(waiting);
                 submit(&shared, None);
