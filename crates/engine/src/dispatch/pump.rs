@@ -7,13 +7,15 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use rehook_model::{HookId, Time};
+use rehook_model::{HookId, Time, WorkspaceId};
 use rehook_store::queue::Lease;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
+use super::Claim;
 use super::turn::{self, Offer, Turn};
 use crate::attempt::{self, Ending};
+use crate::catalog::{Catalog, Hook};
 use crate::{Engine, Result};
 
 /// The most bytes of payloads that one hook's attempts hold at once, apart from its first.
@@ -37,6 +39,7 @@ impl Inbox {
 struct Pump {
     engine: Engine,
     hook: HookId,
+    workspace: Option<WorkspaceId>,
     inbox: Arc<Inbox>,
     /// The attempts whose endings are not stored yet, each with its payload's size.
     running: HashMap<Lease, usize>,
@@ -52,6 +55,7 @@ pub(super) async fn run(engine: Engine, hook: HookId, inbox: Arc<Inbox>) {
     let mut pump = Pump {
         engine,
         hook,
+        workspace: None,
         inbox: inbox.clone(),
         running: HashMap::new(),
         running_bytes: 0,
@@ -117,16 +121,11 @@ impl Pump {
         let turn = turn.await?;
         self.failures = 0;
         // A new hook is woken before this node's catalog has it, so only a turn can tell whose it is.
-        self.engine = self.engine.on_behalf_of(turn.hook.row.workspace);
-        if turn.claims.is_empty() {
-            return Ok(self.follow_up(turn));
+        let workspace = turn.hook.row.workspace;
+        if self.workspace.replace(workspace).is_none() {
+            self.engine = self.engine.on_behalf_of(workspace);
         }
-        // The runtime gets to these attempts before another hook of the workspace adds its own.
-        let share = self.engine.share.clone();
-        let _alone = share.starting.acquire().await;
-        let wake_at = self.follow_up(turn);
-        tokio::task::yield_now().await;
-        Ok(wake_at)
+        Ok(self.follow_up(turn))
     }
 
     fn follow_up(&mut self, turn: Turn) -> Time {
@@ -140,22 +139,14 @@ impl Pump {
                 core.pumps.to_relay.lock().push(ended);
             }
         }
-        for claim in turn.claims {
-            self.running.insert(claim.due.ticket.lease, claim.due.size);
-            self.running_bytes += claim.due.size;
-            let (engine, inbox, fallback) = (
-                self.engine.clone(),
-                self.inbox.clone(),
-                Ending::released(&claim.due),
-            );
-            let (catalog, hook) = (turn.catalog.clone(), turn.hook.clone());
-            tokio::spawn(async move {
-                let attempt =
-                    AssertUnwindSafe(attempt::run(engine, catalog, hook, claim)).catch_unwind();
-                let ending = attempt.await.unwrap_or_else(|_| fallback.after_panic());
-                inbox.endings.lock().push(ending);
-                inbox.wake();
-            });
+        for Claim { due, .. } in &turn.claims {
+            self.running.insert(due.ticket.lease, due.size);
+            self.running_bytes += due.size;
+        }
+        // In a task of its own, so that the next turn is being stored while these begin.
+        if !turn.claims.is_empty() {
+            let (engine, inbox) = (self.engine.clone(), self.inbox.clone());
+            tokio::spawn(start(engine, inbox, turn.catalog, turn.hook, turn.claims));
         }
         if let Some(batch) = turn
             .to_list
@@ -170,4 +161,27 @@ impl Pump {
         core.pumps.wake(turn.woken);
         turn.wake_at
     }
+}
+
+/// The runtime gets to these attempts before another hook of the workspace adds its own.
+async fn start(
+    engine: Engine,
+    inbox: Arc<Inbox>,
+    catalog: Arc<Catalog>,
+    hook: Arc<Hook>,
+    claims: Vec<Claim>,
+) {
+    let _alone = engine.share.starting.acquire().await;
+    for claim in claims {
+        let (inbox, fallback) = (inbox.clone(), Ending::released(&claim.due));
+        let (engine, catalog, hook) = (engine.clone(), catalog.clone(), hook.clone());
+        tokio::spawn(async move {
+            let attempt = AssertUnwindSafe(attempt::run(engine, catalog, hook, claim));
+            let ending = attempt.catch_unwind().await;
+            let ending = ending.unwrap_or_else(|_| fallback.after_panic());
+            inbox.endings.lock().push(ending);
+            inbox.wake();
+        });
+    }
+    tokio::task::yield_now().await;
 }
