@@ -44,7 +44,7 @@ pub(super) fn schema(sqlite: &str) -> String {
     ];
     let tables = changes
         .iter()
-        .fold(sqlite.to_owned(), |sql, (from, to)| sql.replace(from, to));
+        .fold(adapt(sqlite, "?"), |sql, (from, to)| sql.replace(from, to));
     // Every row of the queue dies young, so it is vacuumed by count rather than by share.
     tables
         + "ALTER TABLE queue SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,

@@ -71,6 +71,18 @@ pub struct NewRun {
     pub unprocessed: Option<RunError>,
 }
 
+/// Neighbours mostly have the same error, whose group is then worked out once.
+fn groups_of<'a>(errors: impl Iterator<Item = Option<&'a RunError>>) -> Vec<Option<String>> {
+    let mut last = (None, None);
+    let group = |error: Option<&'a RunError>| {
+        if error != last.0 {
+            last = (error, error.map(RunError::group));
+        }
+        last.1.clone()
+    };
+    errors.map(group).collect()
+}
+
 /// Stores runs. A replay becomes its chain's latest, so the caller must hold the hook's lock.
 pub fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
     tx.execute_each(
@@ -78,10 +90,7 @@ pub fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
               WHERE event_id = ?1 AND COALESCE(chain_id, id) = ?2"),
         runs.iter().filter_map(|run| Some(params![run.subject.event, run.lineage.as_ref()?.chain, run.id])),
     )?;
-    let groups: Vec<_> = runs
-        .iter()
-        .map(|run| run.unprocessed.as_ref().map(RunError::group))
-        .collect();
+    let groups = groups_of(runs.iter().map(|run| run.unprocessed.as_ref()));
     tx.execute_each(
         sql!("INSERT INTO runs (id, hook_id, status, origin, event_id, chain_id, replayed_from, parent_run_id, batch_id,
                                 updated_at, whole_state, recovered, skip_completed, depth, key_seed, type, account,
@@ -121,14 +130,10 @@ pub struct Update {
 
 /// The caller must hold the hook's lock.
 pub fn update(tx: &mut Tx<'_>, updates: &[Update], now: Time) -> Result<()> {
-    let group = |update: &Update| {
-        update
-            .error
-            .as_ref()
-            .filter(|_| update.status.is_unresolved())
-            .map(RunError::group)
-    };
-    let groups: Vec<_> = updates.iter().map(group).collect();
+    let groups = groups_of(updates.iter().map(|update| {
+        let error = update.error.as_ref();
+        error.filter(|_| update.status.is_unresolved())
+    }));
     tx.execute_each(
         sql!(
             "UPDATE runs

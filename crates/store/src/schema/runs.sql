@@ -28,17 +28,18 @@ CREATE TABLE runs (
     error_group        TEXT,
     error_message      TEXT
 );
-CREATE INDEX runs_by_status ON runs (hook_id, status, id);
+-- SQLite ends every index with the row's id by itself.
+CREATE INDEX runs_by_status ON runs (hook_id, status /*pg , id */);
 CREATE INDEX runs_by_event ON runs (event_id);
-CREATE INDEX runs_by_type ON runs (hook_id, type, id);
-CREATE INDEX runs_by_account ON runs (hook_id, account, id) WHERE account IS NOT NULL;
-CREATE INDEX runs_by_origin ON runs (hook_id, origin, id) WHERE origin <> 0;
-CREATE INDEX runs_by_batch ON runs (batch_id, id) WHERE batch_id IS NOT NULL;
+CREATE INDEX runs_by_type ON runs (hook_id, type /*pg , id */);
+CREATE INDEX runs_by_account ON runs (hook_id, account /*pg , id */) WHERE account IS NOT NULL;
+CREATE INDEX runs_by_origin ON runs (hook_id, origin /*pg , id */) WHERE origin <> 0;
+CREATE INDEX runs_by_batch ON runs (batch_id /*pg , id */) WHERE batch_id IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_run_id) WHERE parent_run_id IS NOT NULL;
-CREATE INDEX runs_with_failed_actions ON runs (hook_id, id) WHERE has_failed_actions = 1;
+CREATE INDEX runs_with_failed_actions ON runs (hook_id /*pg , id */) WHERE has_failed_actions = 1;
 -- A run has an error group exactly while it is the latest of an unresolved chain.
-CREATE INDEX runs_unresolved ON runs (hook_id, id) WHERE error_group IS NOT NULL;
-CREATE INDEX runs_by_error_group ON runs (hook_id, error_group, id) WHERE error_group IS NOT NULL;
+CREATE INDEX runs_unresolved ON runs (hook_id /*pg , id */) WHERE error_group IS NOT NULL;
+CREATE INDEX runs_by_error_group ON runs (hook_id, error_group /*pg , id */) WHERE error_group IS NOT NULL;
 -- For alerts: unresolved chains that nothing more will happen to.
 CREATE INDEX runs_given_up ON runs (hook_id, updated_at) WHERE error_group IS NOT NULL AND status = 5;
 CREATE INDEX runs_expiring ON runs (hook_id, updated_at) WHERE error_group IS NOT NULL AND status IN (5, 7);
@@ -64,10 +65,10 @@ CREATE TABLE queue (
     batch_id        INTEGER,            -- the batch whose tally follows it
     batch_retrying  INTEGER NOT NULL
 );
-CREATE INDEX queue_due ON queue (hook_id, lane, due_at, run_id) WHERE node_id IS NULL;
+CREATE INDEX queue_due ON queue (hook_id, lane, due_at /*pg , run_id */) WHERE node_id IS NULL;
 CREATE INDEX queue_claimed ON queue (hook_id, lane, node_id) WHERE node_id IS NOT NULL;
-CREATE INDEX queue_line ON queue (hook_id, resource, run_id) WHERE in_line = 1;
-CREATE INDEX queue_waiting_for ON queue (hook_id, waits_for, lane, run_id) WHERE waits_for IS NOT NULL;
+CREATE INDEX queue_line ON queue (hook_id, resource /*pg , run_id */) WHERE in_line = 1;
+CREATE INDEX queue_waiting_for ON queue (hook_id, waits_for, lane /*pg , run_id */) WHERE waits_for IS NOT NULL;
 
 -- Each row holds some records. A chain's journal is its runs' rows, in key order.
 CREATE TABLE journal (
