@@ -1,5 +1,7 @@
 //! Timing a server through its API, its command line and its dashboard.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs;
 use std::time::{Duration, Instant};
 
@@ -96,9 +98,9 @@ impl<'a> Visitor<'a> {
     }
 }
 
-/// The time on a core of a process's threads and of its children's. Only Linux tells.
-fn cpu_time(process: u32) -> Option<Duration> {
-    let (process, mut nanoseconds) = (process.to_string(), 0);
+/// The nanoseconds on a core of each thread of a process and of its children. Only Linux tells.
+fn cpu_times(process: u32) -> Option<HashMap<OsString, u64>> {
+    let (process, mut threads) = (process.to_string(), HashMap::new());
     for entry in fs::read_dir("/proc").ok()?.flatten() {
         let stat = fs::read_to_string(entry.path().join("stat")).unwrap_or_default();
         let after_name = stat.rsplit(") ").next()?;
@@ -106,11 +108,12 @@ fn cpu_time(process: u32) -> Option<Duration> {
             continue;
         }
         for thread in fs::read_dir(entry.path().join("task")).ok()?.flatten() {
-            let times = fs::read_to_string(thread.path().join("schedstat")).ok()?;
-            nanoseconds += times.split(' ').next()?.parse::<u64>().ok()?;
+            let times = fs::read_to_string(thread.path().join("schedstat")).unwrap_or_default();
+            let time = times.split(' ').next()?.parse().ok();
+            threads.extend(time.map(|time| (thread.file_name(), time)));
         }
     }
-    Some(Duration::from_nanos(nanoseconds))
+    Some(threads).filter(|it| !it.is_empty())
 }
 
 /// The share of one core that the server and its workers use with nothing to do. PostgreSQL's own is left out.
@@ -120,8 +123,10 @@ pub fn idle_cpu(app: &mut App) -> Option<f64> {
     let process = app.process_id();
     // The first round still deals with what came before.
     std::thread::sleep(ROUND + Duration::from_secs(1));
-    let before = cpu_time(process)?;
+    let before = cpu_times(process)?;
     std::thread::sleep(ROUND);
-    let used = cpu_time(process)?.checked_sub(before)?;
+    // By thread, as idle ones may end meanwhile.
+    let since = |(thread, time): (OsString, u64)| time - before.get(&thread).unwrap_or(&0);
+    let used = Duration::from_nanos(cpu_times(process)?.into_iter().map(since).sum());
     Some(used.div_duration_f64(ROUND))
 }
