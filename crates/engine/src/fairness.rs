@@ -45,6 +45,8 @@ pub(crate) async fn promptly<T, E: From<rehook_store::Error>>(
 pub(crate) struct Share {
     /// Held by the hook that is handing its claims to the runtime.
     pub starting: Semaphore,
+    /// For a script whose records are being stored, since all that one commit stores go on at the same moment.
+    pub recording: Semaphore,
     pub scanning: Semaphore,
     pub reading: Places,
     pub writing: Places,
@@ -56,6 +58,7 @@ impl Default for Share {
     fn default() -> Self {
         Self {
             starting: Semaphore::new(1),
+            recording: Semaphore::new(64),
             scanning: Semaphore::new(2),
             reading: Places::new(256),
             writing: Places::new(256),
