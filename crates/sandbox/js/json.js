@@ -62,5 +62,11 @@ export default function (natives) {
   JSON.parse = parse;
   JSON.stringify = (value, /** @type {unknown} */ replacer, space) =>
     replacer || space ? stringify(value, replacer, space) : natives.stringify(value);
-  return { parse, stringify };
+
+  /**
+   * For a value whose `toJSON` has been applied already, which must not happen twice.
+   * @param {unknown} value
+   */
+  const finish = (value) => stringify({ toJSON: () => value });
+  return { parse, finish };
 }

@@ -57,13 +57,37 @@ async fn the_fast_writer_agrees_with_the_engine() {
             { key: { toJSON: (key) => key }, gone: { toJSON() {} } }, [{ toJSON: (key) => key }],
             new Date(0), new Point(), new Map([[1, 2]]), new Uint8Array(2), new Error("a"), /a/,
             Object(1), Object("a"), new Proxy([1], {}), new Proxy({ a: 1 }, {}), JSON.rawJSON("1.50"),
-            Object.create(null), new URL("https://a.test/"), JSON.parse('{"__proto__":1}'),
+            { toJSON: () => new Date(0) }, [{ toJSON: () => Object.assign(new Map(), { toJSON() {} }) }],
+            [deep.deep, deep.deep], Object.create(null), new URL("https://a.test/"), JSON.parse('{"__proto__":1}'),
         ];
         return [...values, values]
             .map((value) => [JSON.stringify(value), JSON.stringify(value, (_, it) => it)])
             .filter(([fast, engine]) => fast !== engine);"#)
     .await;
     assert_eq!(finished.output(), json!([]));
+}
+
+#[tokio::test]
+async fn a_cycle_is_refused_the_first_time_round() {
+    let finished = run(r#"
+        let reads = 0;
+        const object: any = { get text() { reads++; return "x".repeat(2e6) } }, array: any = [];
+        object.again = [object];
+        array.push(array);
+        const refusal = (value) => { try { JSON.stringify(value) } catch (error) { return `${error}` } };
+        return [refusal(object), refusal(array), reads];"#)
+    .await;
+    let refusal = "TypeError: circular reference";
+    assert_eq!(finished.output(), json!([refusal, refusal, 1]));
+}
+
+#[tokio::test]
+async fn a_repeated_key_has_every_digit_of_its_last_integer() {
+    let body = br#"{"a":1,"a":12345678901234567891,"b":9007199254740992,"b":9007199254740993}"#;
+    let script = "return [event.data, JSON.parse(event.text())];";
+    let exact = r#"{"a":12345678901234567891,"b":9007199254740993}"#;
+    let finished = run_from(script, with_body(body)).await;
+    assert_eq!(finished.text(), format!("[{exact},{exact}]"));
 }
 
 #[tokio::test]

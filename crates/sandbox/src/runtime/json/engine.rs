@@ -147,6 +147,15 @@ impl<'a, 'js> Held<'a, 'js> {
         unsafe { qjs::JS_IsObject(self.1) }
     }
 
+    /// Differs between any two objects that are held at once.
+    pub fn id(&self) -> usize {
+        // SAFETY: the payload is read under its own tag.
+        match self.is_object() {
+            true => unsafe { qjs::JS_VALUE_GET_PTR(self.1).addr() },
+            false => 0,
+        }
+    }
+
     /// Adds an own property, as an object literal does: no setter is called.
     pub fn define(&self, key: &Key, value: Self) -> Result<()> {
         let (value, flags) = (ManuallyDrop::new(value).1, qjs::JS_PROP_C_W_E as _);

@@ -19,7 +19,7 @@ use super::host::Host;
 const SAFE_INTEGER: u64 = (1 << 53) - 1;
 /// Every integer with fewer digits is exact as a double.
 const UNSAFE_DIGITS: usize = 16;
-/// Deeper values go to the engine, which finds cycles and guards the stack.
+/// Deeper values go to the engine, which guards the stack.
 const DEPTH: usize = 64;
 const KEYS_CACHED: usize = 128;
 

@@ -1,7 +1,7 @@
 //! Builds the engine's values from ordinary JSON, in half the time that the engine takes.
 //!
 //! It reports no mistakes. Whatever it is unsure of, it leaves to the engine: bad syntax, deep
-//! nesting, lone surrogates, and integers beyond 64 bits.
+//! nesting, lone surrogates, and integers of very many digits.
 
 use std::borrow::Cow;
 
@@ -9,6 +9,9 @@ use rquickjs::{Ctx, Error, Result, Value};
 
 use super::engine::{Engine, Held, Key};
 use super::{DEPTH, KEYS_CACHED, SAFE_INTEGER, unescaped_length};
+
+/// A longer one is slow to convert, which is worth it only once the whole text is known to be JSON.
+const LONGEST_INTEGER: usize = 1_000;
 
 /// `None` if the text is one for the engine.
 pub fn read<'js>(ctx: &Ctx<'js>, text: &str) -> Result<Option<Value<'js>>> {
@@ -27,7 +30,7 @@ pub fn read<'js>(ctx: &Ctx<'js>, text: &str) -> Result<Option<Value<'js>>> {
 
 enum Stop {
     Unsure,
-    /// The engine is out of memory.
+    /// The engine is out of memory, or a script has replaced `BigInt` with something that throws.
     Thrown,
 }
 
@@ -149,10 +152,23 @@ impl<'a, 'js> Reader<'a, 'js> {
         if self.at > end_of_integer || text == "-0" {
             return Ok(self.engine.number(text.parse().map_err(|_| Stop::Unsure)?));
         }
-        let integer: i64 = text.parse().map_err(|_| Stop::Unsure)?;
+        let Ok(integer) = text.parse::<i64>() else {
+            return self.beyond_64_bits(text);
+        };
         match integer.unsigned_abs() <= SAFE_INTEGER {
             true => Ok(self.engine.number(integer as f64)),
             false => Ok(self.engine.big_int(integer)?),
+        }
+    }
+
+    /// The engine's parser would round it if its key is repeated.
+    fn beyond_64_bits(&self, digits: &str) -> Read<Held<'a, 'js>> {
+        let big_int: Value = self.engine.ctx.globals().get("BigInt")?;
+        match big_int.as_function() {
+            Some(big_int) if digits.len() <= LONGEST_INTEGER => {
+                Ok(self.engine.hold(&big_int.call((digits,))?))
+            }
+            _ => Err(Stop::Unsure),
         }
     }
 

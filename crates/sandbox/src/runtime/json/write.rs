@@ -19,6 +19,7 @@ pub fn stringify<'js>(value: &Value<'js>, what: &str, limit: usize) -> Result<Op
         engine,
         to_json: engine.key("toJSON")?,
         keys: [const { None }; KEYS_CACHED],
+        path: [0; DEPTH],
         out: Vec::with_capacity(if value.is_object() { 512 } else { 0 }),
         what,
         limit,
@@ -39,6 +40,8 @@ struct Writer<'a, 'js> {
     to_json: Key<'a, 'js>,
     /// Keys that were written before, and where in `out`.
     keys: [Option<(Key<'a, 'js>, Range<usize>)>; KEYS_CACHED],
+    /// The id of the array or object that is open at each depth.
+    path: [usize; DEPTH],
     out: Vec<u8>,
     what: &'a str,
     limit: usize,
@@ -88,15 +91,25 @@ impl<'a, 'js> Writer<'a, 'js> {
             Kind::Array | Kind::PlainObject | Kind::OtherObject => {
                 let ctx = self.engine.ctx;
                 let Text(json) =
-                    Host::of(ctx).call(ctx, ("json", "stringify"), (value.to_value(),))?;
+                    Host::of(ctx).call(ctx, ("json", "finish"), (value.to_value(),))?;
                 self.out.extend_from_slice(json.as_bytes());
             }
         }
         self.check_size(0)
     }
 
+    /// Refuses a cycle at once, as going round it could use up a limit first.
+    fn open(&mut self, bracket: u8, value: &Held<'a, 'js>, depth: usize) -> Result<()> {
+        if self.path[..depth].contains(&value.id()) {
+            return Err(convert::type_error(self.engine.ctx, "circular reference"));
+        }
+        self.path[depth] = value.id();
+        self.out.push(bracket);
+        Ok(())
+    }
+
     fn write_array(&mut self, array: &Held<'a, 'js>, depth: usize) -> Result<()> {
-        self.out.push(b'[');
+        self.open(b'[', array, depth)?;
         for index in 0..array.length()? {
             if index > 0 {
                 self.out.push(b',');
@@ -110,7 +123,7 @@ impl<'a, 'js> Writer<'a, 'js> {
     }
 
     fn write_object(&mut self, object: &Held<'a, 'js>, depth: usize) -> Result<()> {
-        self.out.push(b'{');
+        self.open(b'{', object, depth)?;
         let empty = self.out.len();
         object.each_key(|key| {
             let member = self.prepare(object.get(key)?, || Ok(key.name()?.to_value()))?;
