@@ -40,9 +40,9 @@ type Written = Result<(), c_int>;
 
 /// Commits `connection`'s transaction through `commit`.
 ///
-/// The connection must have `synchronous = FULL`: a commit's last step on the log is then a sync, so all is written
-/// before any reader learns of it. A write that fails is reported late, but within the commit, which it fails as a
-/// whole. That is why pages that SQLite spills earlier in the transaction are not held back.
+/// The connection must be in WAL mode, with `synchronous = FULL`: a commit's last step on the log is then a sync, so all
+/// is written before any reader learns of it. A write that fails is reported late, but within the commit, which it
+/// fails as a whole. That is why pages that SQLite spills earlier in the transaction are not held back.
 pub(super) fn during(
     connection: &Connection,
     commit: impl FnOnce() -> rusqlite::Result<()>,

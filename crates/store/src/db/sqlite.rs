@@ -38,6 +38,20 @@ impl Sqlite {
         Ok(Self(connection))
     }
 
+    /// Where it cannot have a write-ahead log, SQLite keeps to its journal and reports no error. Commits,
+    /// checkpoints and erasure all rely on the log.
+    pub fn keep_a_log(&self, path: &Path) -> Result<()> {
+        let ask = "PRAGMA journal_mode = WAL";
+        let mode: String = self.0.query_row(ask, [], |row| row.get(0))?;
+        if mode != "wal" {
+            return Err(Error::Open(format!(
+                "SQLite cannot keep a write-ahead log for {}, as happens on a network share; move it to a local disk, or use PostgreSQL",
+                path.display()
+            )));
+        }
+        Ok(())
+    }
+
     fn command(&mut self, sql: &str) -> Result<()> {
         self.run(sql, &[], &mut |_| Ok(())).map(drop)
     }
@@ -99,9 +113,9 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
         // Payloads of a kilobyte or two would leave a third of a 4 KiB page empty.
         db.script("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")?;
     }
+    db.keep_a_log(path)?;
     db.script(
-        "PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = FULL;
+        "PRAGMA synchronous = FULL;
          PRAGMA secure_delete = ON;
          PRAGMA cache_size = -16000;
          PRAGMA journal_size_limit = 33554432;

@@ -64,3 +64,17 @@ fn every_statement_prepares_on_postgres() {
             .unwrap_or_else(|error| panic!("{error:?}\n{sql}"));
     }
 }
+
+/// SQLite picks such a layer by itself for a network share on macOS.
+#[cfg(unix)]
+#[test]
+fn a_file_system_that_cannot_have_a_log_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rehook.db");
+    let flags = OpenFlags::default();
+    let shared = rusqlite::Connection::open_with_flags_and_vfs(&path, flags, c"unix-dotfile");
+    let refusal = Sqlite(shared.unwrap()).keep_a_log(&path).unwrap_err();
+    assert!(refusal.to_string().contains("move it to a local disk"));
+    let local = Sqlite::open(&path, flags).unwrap();
+    local.keep_a_log(&path).unwrap();
+}
