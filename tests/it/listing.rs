@@ -113,13 +113,7 @@ fn a_rare_event_is_found_past_short_pages_and_the_command_asks_for_them_all(data
          INSERT INTO events (id, workspace_id, origin, type, carries, size)
          SELECT {newest} + n, 1, 0, 'common', 0, 0 FROM numbers"
     );
-    match &app.postgres {
-        Some(postgres) => postgres.connect().batch_execute(&crowd).unwrap(),
-        None => {
-            let file = rusqlite::Connection::open(app.folder.path.join(".rehook/rehook.db"));
-            file.unwrap().execute_batch(&crowd).unwrap();
-        }
-    }
+    app.run_sql(&crowd);
     app.restart();
 
     let first = app.get("/api/events?type=orders/create").ok();

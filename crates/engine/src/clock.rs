@@ -17,6 +17,7 @@ pub struct Clock(Arc<Offset>);
 struct Offset {
     ms: AtomicU64,
     behind: Duration,
+    leapt_ms: AtomicU64,
     moved: Notify,
 }
 
@@ -40,11 +41,26 @@ impl Clock {
     }
 
     pub fn now(&self) -> Time {
+        self.at(self.system_time())
+    }
+
+    pub(crate) fn system_time(&self) -> Time {
         let real = SystemTime::now()
             .duration_since(SystemTime::UNIX_EPOCH)
             .unwrap_or_default();
-        let ahead = Duration::from_millis(self.0.ms.load(Ordering::Relaxed));
-        Time::default() + real + ahead - self.0.behind
+        Time::default() + real + Duration::from_millis(self.0.leapt_ms.load(Ordering::Relaxed))
+    }
+
+    /// What this clock shows when the system's shows `system_time`.
+    pub(crate) fn at(&self, system_time: Time) -> Time {
+        system_time + Duration::from_millis(self.0.ms.load(Ordering::Relaxed)) - self.0.behind
+    }
+
+    /// As if the system's clock were set ahead, with no time going by.
+    pub fn leap(&self, by: Duration) {
+        let by = by.as_millis() as u64;
+        self.0.leapt_ms.fetch_add(by, Ordering::Relaxed);
+        self.0.moved.notify_waiters();
     }
 
     pub fn advance(&self, by: Duration) {

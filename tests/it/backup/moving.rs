@@ -1,7 +1,7 @@
 //! `rehook move`
 
 use super::rows;
-use super::scene::{Scene, rows_of, sqlite_file};
+use super::scene::{Scene, rows_of};
 use crate::harness::{App, Database, Scratch};
 
 #[test]
@@ -15,7 +15,7 @@ fn a_move_keeps_every_row_carries_on_and_retires_the_file() {
     app.kill();
     // The watermark of a reconciliation, which this scene has no provider for.
     let watermark = "INSERT INTO watermarks (source_id, account, type, through) VALUES (1, 'é', 'orders/create', 7)";
-    let file = rusqlite::Connection::open(sqlite_file(app)).unwrap();
+    let file = rusqlite::Connection::open(app.sqlite_file()).unwrap();
     file.execute_batch(watermark).unwrap();
     drop(file);
     let before = rows_of(app);

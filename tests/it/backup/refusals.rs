@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::rows;
-use super::scene::{lose_store, sqlite_file};
+use super::scene::lose_store;
 use crate::harness::{App, Database, Delivery, on_both_databases};
 
 on_both_databases!(a_restore_refuses_with_the_cause_and_changes_nothing);
@@ -46,7 +46,7 @@ fn a_restore_refuses_with_the_cause_and_changes_nothing(database: Database) {
     ] {
         let refused = app.rehook(&format!("restore {arguments}"));
         refused.exits(1).says(cause);
-        assert!(!sqlite_file(&app).exists() && !path(".rehook/secret.key").exists());
+        assert!(!app.sqlite_file().exists() && !path(".rehook/secret.key").exists());
     }
     if let Some(target) = &app.postgres {
         assert!(rows::of_postgres(&target.url).is_empty());

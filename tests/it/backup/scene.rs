@@ -1,7 +1,6 @@
 //! A server with work of every kind under way, and the loss of its store.
 
 use std::fs;
-use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -28,14 +27,10 @@ pub struct Scene {
     pub token: String,
 }
 
-pub fn sqlite_file(app: &App) -> PathBuf {
-    app.folder.path.join(".rehook/rehook.db")
-}
-
 pub fn rows_of(app: &App) -> Tables {
     match &app.postgres {
         Some(database) => rows::of_postgres(&database.url),
-        None => rows::of_sqlite(&sqlite_file(app)),
+        None => rows::of_sqlite(&app.sqlite_file()),
     }
 }
 

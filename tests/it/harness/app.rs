@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rehook_engine::Clock;
@@ -131,6 +132,11 @@ impl App {
         self.clock().advance(by);
     }
 
+    /// Sets the system's clock ahead, as the server sees it, with no time going by.
+    pub fn leap(&self, by: Duration) {
+        self.clock().leap(by);
+    }
+
     /// `time` is one that the API gave.
     pub fn advance_to(&self, time: &Value) {
         self.advance(Time::from(super::time(time)).since(self.clock().now()));
@@ -196,6 +202,21 @@ impl App {
         match self.postgres_url().map(str::to_owned) {
             Some(url) => self.restart_on(&url),
             None => self.node = Node::spawn(&self.folder, None),
+        }
+    }
+
+    pub fn sqlite_file(&self) -> PathBuf {
+        self.folder.path.join(".rehook/rehook.db")
+    }
+
+    /// Changes the database behind the server's back.
+    pub fn run_sql(&self, sql: &str) {
+        match &self.postgres {
+            Some(database) => database.connect().batch_execute(sql).unwrap(),
+            None => {
+                let file = rusqlite::Connection::open(self.sqlite_file()).unwrap();
+                file.execute_batch(sql).unwrap();
+            }
         }
     }
 

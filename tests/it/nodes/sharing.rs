@@ -14,15 +14,8 @@ fn a_store_from_a_newer_release_is_refused_and_untouched(database: Database) {
     let mut app = App::serve(database, &App::forward("app", ""), &[]);
     app.wait_for(&app.start(&Delivery::order(1)), "succeeded");
     app.stop();
-    let upgrade = "UPDATE meta SET value = value + 1 WHERE name = 'format'";
-    let file = app.folder.path.join(".rehook/rehook.db");
-    match &app.postgres {
-        Some(database) => database.connect().batch_execute(upgrade).unwrap(),
-        None => rusqlite::Connection::open(&file)
-            .unwrap()
-            .execute_batch(upgrade)
-            .unwrap(),
-    }
+    app.run_sql("UPDATE meta SET value = value + 1 WHERE name = 'format'");
+    let file = app.sqlite_file();
     let before = (app.stored_bytes(), fs::read(&file).ok());
     let refused = app.rehook("serve --listen 127.0.0.1:0");
     refused.exits(1).says("newer Rehook");

@@ -18,8 +18,7 @@ fn block_writes(app: &App, postgres_tables: &str) -> Box<dyn Any> {
         client.batch_execute(&lock).unwrap();
         return Box::new(client);
     }
-    let file = app.folder.path.join(".rehook/rehook.db");
-    let connection = rusqlite::Connection::open(file).unwrap();
+    let connection = rusqlite::Connection::open(app.sqlite_file()).unwrap();
     connection.execute_batch("BEGIN IMMEDIATE").unwrap();
     Box::new(connection)
 }
