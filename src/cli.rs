@@ -42,7 +42,7 @@ pub enum InContext {
     /// Run the server, deploy on every save, and follow the runs
     Dev(ServerOptions),
     /// Apply the folder to the running server
-    Deploy,
+    Deploy(deploy::Shortening),
     /// Open the dashboard, with a link that signs you in once
     Open(open::Args),
     /// Send a signed sample delivery to a source
@@ -149,7 +149,7 @@ impl InContext {
             Self::Check => deploy::check(&context).await,
             Self::Serve(options) => serve::run(&context, options).await,
             Self::Dev(options) => dev::run(&context, options).await,
-            Self::Deploy => deploy::run(&context).await,
+            Self::Deploy(shortening) => deploy::run(&context, shortening).await,
             Self::Open(args) => open::run(&context, args).await,
             Self::Trigger(args) => trigger::run(&context, args).await,
             Self::Runs(args) => list::runs(&context, args).await,

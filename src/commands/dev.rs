@@ -30,9 +30,9 @@ async fn deploy_on_save(context: &Context, client: &Client, mut saves: Saves) ->
     let mut was_broken = false;
     loop {
         saves.next().await;
-        match deploy::apply(context, client).await {
+        match deploy::apply(context, client, Default::default()).await {
             Ok(deployed) => {
-                if was_broken || views::deploy::has_changes(&deployed.value) {
+                if was_broken || deployed.value.changed_anything() {
                     deployed.show(views::deploy::changes);
                 }
                 was_broken = false;

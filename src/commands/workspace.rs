@@ -5,6 +5,7 @@ use rehook_model::api::{Page, Workspace, WorkspaceRequest};
 use rehook_model::plan::{Plan, PlanConfig, Preset};
 use reqwest::Method;
 
+use super::deploy::Shortening;
 use super::list::show_page;
 use crate::client::Client;
 use crate::context::Context;
@@ -28,6 +29,8 @@ pub enum Command {
         name: String,
         #[command(flatten)]
         plan: PlanArgs,
+        #[command(flatten)]
+        shortening: Shortening,
     },
 }
 
@@ -96,11 +99,19 @@ pub async fn run(mut context: Context, command: Command) -> Result {
                 say!("Its sources receive at /in/{name}/<source>. Give it some: {deploy}");
             });
         }
-        Command::Plan { name, plan } => {
+        Command::Plan {
+            name,
+            plan,
+            shortening,
+        } => {
             let request = match plan.preset {
                 None => client.request(Method::GET, &["workspaces", &name], &[]),
                 Some(_) => client
-                    .request(Method::PUT, &["workspaces", &name, "plan"], &[])
+                    .request(
+                        Method::PUT,
+                        &["workspaces", &name, "plan"],
+                        &shortening.query(),
+                    )
                     .json(&PlanConfig::from(plan)),
             };
             let workspace = client.call::<Workspace>(request).await?;

@@ -6,12 +6,8 @@ use rehook_model::api::Deployed;
 use crate::output::say;
 use crate::output::table::{Cell, Table};
 
-pub fn has_changes(deployed: &Deployed) -> bool {
-    rows(deployed).next().is_some()
-}
-
 pub fn changes(deployed: &Deployed) {
-    if !has_changes(deployed) {
+    if !deployed.changed_anything() {
         return say!("Deployed: nothing has changed.");
     }
     say!("Deployed:");
@@ -49,5 +45,10 @@ fn rows(deployed: &Deployed) -> impl Iterator<Item = [Cell; 3]> {
             rows.extend(names.iter().map(row));
         }
     }
+    rows.extend(deployed.plan.map(|plan| {
+        let terms = format!("{}, with a retention of {}", plan.preset, plan.retention);
+        let verb = Cell::styled("changed", Style::new().yellow());
+        [verb, Cell::new("plan"), Cell::new(terms)]
+    }));
     rows.into_iter()
 }

@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use rehook_egress::{Client, Guard};
 use rehook_model::{HookId, IdSource, NodeId, RunId, Secret, Time, WorkspaceId};
 use rehook_sandbox::Sandbox;
+use rehook_store::retention::clock::last_reading;
 use rehook_store::{Database, Group, Store, Tx, nodes};
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
@@ -20,6 +21,7 @@ use crate::fairness::{Places, Share, Shares, promptly};
 use crate::ingest::{self, Intake, Quarantine};
 use crate::metrics::{self, Metrics};
 use crate::readiness::Readiness;
+use crate::retention::ExpiryTime;
 use crate::stats::{self, Tallies};
 use crate::vault::Vault;
 use crate::{Clock, Result, alerts, erasure, poller, recovery, retention};
@@ -53,6 +55,7 @@ pub(crate) struct Core {
     /// On SQLite.
     pub database_file: Option<PathBuf>,
     pub clock: Clock,
+    pub expiry_time: ExpiryTime,
     pub ids: IdSource,
     pub node: NodeId,
     /// Random for each database.
@@ -125,9 +128,12 @@ impl Engine {
             Ok((nodes::agree_on(tx, "salt", rand::random())?, nodes::join(tx, LEASE)?))
         });
         let (salt, node) = joined.await?;
+        let now = options.clock.system_time();
+        let reading = store.write(move |tx| last_reading(tx, now)).await?;
         let core = Arc::new(Core {
             store: store.clone(),
             database_file,
+            expiry_time: ExpiryTime::new(options.clock.clone(), reading),
             clock: options.clock,
             ids: IdSource::new(node.0),
             node,

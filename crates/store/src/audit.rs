@@ -1,7 +1,7 @@
 //! Who did what, and when.
 
 use rehook_model::api::{AuditEntry, Paging};
-use rehook_model::{AuditId, WorkspaceId};
+use rehook_model::{AuditId, Time, WorkspaceId};
 
 use crate::tx::sql;
 use crate::value::params;
@@ -14,6 +14,13 @@ pub fn add(tx: &mut Tx<'_>, workspace: WorkspaceId, entry: &AuditEntry) -> Resul
         &params![entry.id, workspace, &entry.actor, &entry.action, &entry.target, &details],
     )
     .map(drop)
+}
+
+/// When a workspace was first set up, as its log never expires.
+pub fn began_at(tx: &mut Tx<'_>, workspace: WorkspaceId) -> Result<Option<Time>> {
+    let first = sql!("SELECT id FROM audit WHERE workspace_id = ?1 ORDER BY id LIMIT 1");
+    let first = tx.first(first, &params![workspace], |row| row.get())?;
+    Ok(first.map(AuditId::created_at))
 }
 
 /// Newest first, with one more than the limit if there is one.

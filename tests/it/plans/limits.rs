@@ -106,7 +106,7 @@ fn a_monthly_limit_starts_afresh_and_a_trials_does_not(database: Database) {
     );
     assert_eq!(usage["months"][1]["hooks"], hooks);
 
-    app.set_plan("default", json!({ "preset": "trial" }));
+    app.set_plan("default", json!({ "preset": "trial", "retention": "30d" }));
     let usage = app.get("/api/usage").ok();
     assert_eq!(
         (&usage["actions"], &usage["month"]),

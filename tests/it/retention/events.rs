@@ -68,7 +68,8 @@ fn each_workspace_expires_by_its_own_plan_as_it_now_stands(database: Database) {
     assert!(!has_payload(&app, &ours));
     let is_expired = || acme.get(&format!("/api/events/{theirs}")).ok()["expired"] == true;
     assert!(!is_expired());
-    app.set_plan("acme", json!({ "preset": "pro" }));
+    app.rehook("workspace plan acme --preset pro --shorten-retention")
+        .succeeds();
     until("their event to expire", || {
         app.advance(DAY / 24);
         is_expired()

@@ -2,6 +2,7 @@
 
 mod events;
 mod runs;
+mod slips;
 
 use crate::harness::{App, Database, Delivery, text, until};
 

@@ -7,6 +7,7 @@ use rehook_model::{Problem, WorkspaceId};
 use rehook_store::catalog::{self, WorkspaceRow};
 use serde_json::json;
 
+use crate::retention::shortening_refusal;
 use crate::{Caller, Engine, Result};
 
 fn view(workspace: &crate::catalog::Workspace) -> Workspace {
@@ -86,12 +87,18 @@ impl Engine {
         caller: &Caller,
         name: &str,
         plan: PlanConfig,
+        shorten_retention: bool,
     ) -> Result<Workspace> {
         let checked = plan.check().map_err(in_body);
         checked.map_err(|error| Problem::invalid(error.to_string()))?;
         let (caller, name) = (caller.clone(), name.to_owned());
         self.change_catalog(move |core, tx, old| {
             let workspace = caller.find(old, Some(&name))?;
+            if !shorten_retention
+                && let Some(refusal) = shortening_refusal(core, tx, workspace, &plan)?
+            {
+                return Err(refusal.into());
+            }
             let mut row = catalog::workspace(tx, workspace.id)?;
             if workspace.settings.plan_from_files {
                 let mut settings = workspace.settings.clone();

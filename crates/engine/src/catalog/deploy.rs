@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rehook_model::WorkspaceId;
 use rehook_model::api::{Changes, Deployed};
 use rehook_model::config::Project;
 use rehook_model::plan::Plan;
 use rehook_model::script::Program;
+use rehook_model::{Problem, WorkspaceId};
 use rehook_store::catalog::{self, WorkspaceRow};
 use rehook_store::packing::pack;
 use rehook_store::{Tx, backup};
@@ -14,17 +14,28 @@ use rehook_store::{Tx, backup};
 use super::change::{Change, Saved};
 use super::limits::{Limits, MOST_HOOKS};
 use super::{Catalog, Settings, Workspace, check};
+use crate::retention::shortening_refusal;
 use crate::{Access, Caller, Engine, Result};
 
 /// Packed, by the path of the entry.
 type Programs = BTreeMap<String, Vec<u8>>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    Start,
+    Asked { shorten_retention: bool },
+}
+
 impl Engine {
-    pub async fn deploy(&self, caller: &Caller, project: Project) -> Result<Deployed> {
-        Ok(self
-            .apply(caller.clone(), project, Programs::new(), false)
-            .await?
-            .unwrap_or_default())
+    pub async fn deploy(
+        &self,
+        caller: &Caller,
+        project: Project,
+        shorten_retention: bool,
+    ) -> Result<Deployed> {
+        let occasion = Occasion::Asked { shorten_retention };
+        let made = self.apply(caller.clone(), project, Programs::new(), occasion);
+        Ok(made.await?.unwrap_or_default())
     }
 
     /// On a shared database this applies the folder only the first time, so that a stale node cannot roll the others back.
@@ -39,7 +50,7 @@ impl Engine {
             .into_iter()
             .map(|it| Ok((it.entry.clone(), pack(&it)?)));
         let programs = packed.collect::<Result<_>>()?;
-        self.apply(Caller::admin("serve"), project, programs, true)
+        self.apply(Caller::admin("serve"), project, programs, Occasion::Start)
             .await
     }
 
@@ -48,7 +59,7 @@ impl Engine {
         caller: Caller,
         mut project: Project,
         mut programs: Programs,
-        is_start: bool,
+        occasion: Occasion,
     ) -> Result<Option<Deployed>> {
         // Before anything is compiled.
         let limits = Limits(caller.workspace);
@@ -68,16 +79,21 @@ impl Engine {
                 programs.insert(entry.clone(), pack(&program)?);
             }
         }
+        let is_start = occasion == Occasion::Start;
         self.change_catalog(move |core, tx, old| {
             let workspace = old.workspace(caller.workspace)?;
             let mut row = catalog::workspace(tx, workspace.id)?;
             if is_start && core.store.is_shared() && row.settings.is_some() {
                 return Ok(None);
             }
-            let plan_from_files = set_plan(&mut row, workspace, &project, &caller)?;
+            let mut plan_from_files = set_plan(&mut row, workspace, &project, &caller)?;
+            let refusal = shortening_refusal(core, tx, workspace, &row.plan)?;
+            // The folder still has its say on a retention that was kept.
+            plan_from_files |= guard_retention(&mut row, workspace, refusal, occasion)?;
             let mut change = Change::new(core, old, &caller, true)?;
             change.holds_new_scripts = backup::note_deploy(tx, workspace.id)?;
-            let made = save(tx, change, old, workspace, &project, &programs)?;
+            let mut made = save(tx, change, old, workspace, &project, &programs)?;
+            made.plan = Some(Plan::from(&row.plan)).filter(|plan| *plan != workspace.plan);
             row.settings = Some(core.vault.seal(&Settings {
                 email: project.email,
                 alerts: project.alerts,
@@ -117,6 +133,31 @@ fn set_plan(
         caller.require(Access::Instance, what)?;
     }
     Ok(was_from_files)
+}
+
+/// A start goes ahead with the retention that it found, as a server that stays down loses deliveries. Gives
+/// whether it did so.
+fn guard_retention(
+    row: &mut WorkspaceRow,
+    workspace: &Workspace,
+    refusal: Option<Problem>,
+    occasion: Occasion,
+) -> Result<bool> {
+    match (refusal, occasion) {
+        (Some(refusal), Occasion::Asked { shorten_retention }) if !shorten_retention => {
+            Err(refusal.into())
+        }
+        (Some(_), Occasion::Start) => {
+            let (kept, asked) = (workspace.plan.retention, Plan::from(&row.plan).retention);
+            tracing::warn!(
+                "the retention stays {kept}, as the folder's {asked} would remove the older runs and payloads for \
+                 good; `rehook deploy --shorten-retention` applies it"
+            );
+            row.plan.retention = Some(kept);
+            Ok(true)
+        }
+        _ => Ok(false),
+    }
 }
 
 /// Removals come first, so that they make room.

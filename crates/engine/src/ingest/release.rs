@@ -42,8 +42,8 @@ async fn look(engine: &Engine) -> Result<()> {
             continue;
         };
         release(engine, source).await?;
-        let oldest =
-            engine.core.clock.now() - catalog.workspace(source.row.workspace)?.plan.retention.0;
+        let retention = catalog.workspace(source.row.workspace)?.plan.retention;
+        let oldest = engine.core.expiry_time.now() - retention.0;
         while expire_chunk(engine, source.row.id, oldest).await? {}
     }
     Ok(())

@@ -16,7 +16,7 @@ const RECEIPTS_EVERY: Duration = Duration::from_secs(7 * 86_400);
 const CHUNK: usize = 2_000;
 
 pub(super) async fn prune(engine: &Engine, pace: &mut Pace) -> Result<()> {
-    let now = engine.core.clock.now();
+    let now = engine.core.expiry_time.now();
     for reports in leftovers::reports() {
         loop {
             let limit = pace.items();
@@ -57,7 +57,10 @@ async fn prune_receipts(engine: &Engine, pace: &mut Pace) -> Result<()> {
     let mut next = Some((String::new(), i64::MIN));
     while let Some(after) = next {
         let chunk = engine.scan(move |core, tx| {
-            let (catalog, oldest) = (core.fresh_catalog(tx)?, core.clock.now() - RECORDS_KEPT);
+            let (catalog, oldest) = (
+                core.fresh_catalog(tx)?,
+                core.expiry_time.now() - RECORDS_KEPT,
+            );
             let found = leftovers::receipts_after(tx, &after, oldest, CHUNK)?;
             let last = found.get(CHUNK - 1).map(|(key, _)| key.clone());
             let old = found

@@ -4,14 +4,18 @@ mod leftovers;
 mod pace;
 mod quotes;
 mod rule;
+mod shortening;
 mod step;
 mod sweep;
+mod time;
 
 use std::time::Duration;
 
 use rehook_store::{nodes, retention};
 
 use self::pace::Pace;
+pub(crate) use self::shortening::shortening_refusal;
+pub(crate) use self::time::ExpiryTime;
 use crate::{Engine, Result};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -58,6 +62,8 @@ async fn repeat(engine: Engine, chore: Chore) {
 
 async fn turn(engine: &Engine, chore: Chore, pace: &mut Pace) -> Result<()> {
     let store = &engine.core.store;
+    // Every node follows the clock, as any may become the eldest.
+    engine.core.expiry_time.now();
     // Two nodes at once would be safe, but would do the same work.
     if store.read(nodes::eldest).await? != Some(engine.core.node) {
         return Ok(());
@@ -67,6 +73,9 @@ async fn turn(engine: &Engine, chore: Chore, pace: &mut Pace) -> Result<()> {
         Chore::Events => sweep::catch_up(engine, pace).await?,
         Chore::Leftovers => leftovers::prune(engine, pace).await?,
         Chore::Remains => {
+            let reading = engine.core.expiry_time.last_reading();
+            let saved = store.write(move |tx| retention::clock::save_reading(tx, reading));
+            saved.await?;
             quotes::remove(engine, pace).await?;
             // A wiped page reaches SQLite's file only when the log is copied. If a read is in the way, the next turn does it.
             store.empty_log().await?;

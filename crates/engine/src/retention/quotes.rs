@@ -14,7 +14,7 @@ const PAGE: usize = 512;
 
 pub(super) async fn remove(engine: &Engine, pace: &mut Pace) -> Result<()> {
     let found = engine.scan(|core, tx| {
-        let (catalog, now) = (core.fresh_catalog(tx)?, core.clock.now());
+        let (catalog, now) = (core.fresh_catalog(tx)?, core.expiry_time.now());
         let mut hooks = Vec::new();
         for (hook, batch, course) in symptoms::active_batches(tx)? {
             let plan = catalog.workspace(catalog.hook(hook)?.row.workspace)?.plan;

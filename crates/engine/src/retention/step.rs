@@ -14,7 +14,7 @@ use crate::engine::Core;
 /// Judges each event afresh, under the locks, so it is safe on any event and on several nodes at once.
 pub(super) fn expire(core: &Core, tx: &mut Tx<'_>, events: &[EventId]) -> Result<()> {
     let events = retention::lock_and_load(tx, events)?;
-    let (catalog, now) = (core.fresh_catalog(tx)?, core.clock.now());
+    let (catalog, now) = (core.fresh_catalog(tx)?, core.expiry_time.now());
     let (mut runs, mut traces, mut kept) = (Vec::new(), HashMap::new(), Vec::new());
     let (mut gone, mut forgettable) = (Vec::new(), Vec::new());
     // A caller comes before what it called, and what has become of it is not stored yet.

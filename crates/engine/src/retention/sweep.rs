@@ -54,7 +54,11 @@ struct Round {
 
 /// `reached` may be ahead of the stored marks, which stay short of any event that may yet be stored.
 fn next_round(core: &Core, tx: &mut Tx<'_>, mut reached: AllMarks) -> Result<Round> {
-    let (catalog, now, stored) = (core.fresh_catalog(tx)?, core.clock.now(), sweep::marks(tx)?);
+    let (catalog, now, stored) = (
+        core.fresh_catalog(tx)?,
+        core.expiry_time.now(),
+        sweep::marks(tx)?,
+    );
     let all_at = |id| Marks {
         payloads: id,
         records: id,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::config::{Keys, ProviderKind};
+use crate::plan::Plan;
 use crate::{Period, Rate, Size, Time};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -146,6 +147,9 @@ pub struct Account {
 pub struct Deployed {
     pub sources: Changes,
     pub hooks: Changes,
+    /// The workspace's new plan, if it changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
     /// Script hooks that are newer than the backup that was restored, and are off until they are enabled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<String>,
@@ -153,9 +157,8 @@ pub struct Deployed {
 
 impl Deployed {
     pub fn changed_anything(&self) -> bool {
-        [&self.sources, &self.hooks]
-            .iter()
-            .any(|it| it.added.len() + it.changed.len() + it.removed.len() > 0)
+        let count = |it: &Changes| it.added.len() + it.changed.len() + it.removed.len();
+        count(&self.sources) + count(&self.hooks) > 0 || self.plan.is_some()
     }
 }
 

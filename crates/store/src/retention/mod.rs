@@ -1,5 +1,6 @@
 //! Finding and removing what has outlived its plan.
 
+pub mod clock;
 mod holds;
 pub mod leftovers;
 mod removal;

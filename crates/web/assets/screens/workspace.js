@@ -2,8 +2,8 @@
 
 import { fields, on } from "../actions.js";
 import { refresh } from "../live.js";
-import { dialog, toast } from "../overlays.js";
-import { api } from "../server.js";
+import { ask, dialog, toast } from "../overlays.js";
+import { api, Problem } from "../server.js";
 
 on("submit", "#token-form", async (form) => {
   const made = form.nextElementSibling;
@@ -19,7 +19,16 @@ on("submit", "#token-form", async (form) => {
 
 on("submit", "#plan-form", async (form) => {
   const { replay, ...plan } = fields(form);
-  await api("PUT", form.dataset.address, { ...plan, replay: replay && replay === "true" });
+  const body = { ...plan, replay: replay && replay === "true" };
+  try {
+    await api("PUT", form.dataset.address, body);
+  } catch (error) {
+    if (!(error instanceof Problem) || error.problem.code !== "shortens_retention") throw error;
+    // The rest of the message is the remedy for commands and programs.
+    const [loss] = error.message.split(";");
+    if (!(await ask(`${loss}.`, "Shorten the retention"))) return;
+    await api("PUT", `${form.dataset.address}?shortenRetention=true`, body);
+  }
   dialog.close();
   toast("The plan is changed");
   await refresh();

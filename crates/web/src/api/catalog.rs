@@ -12,6 +12,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use self::bodies::{HookBody, SourceBody};
+use super::workspace::PlanParams;
 use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::Answer;
 
@@ -30,10 +31,16 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
 
 /// Apply a project folder, whole or not at all.
 ///
-/// Refused with `name_taken` or `source_in_use` if it would undo what was made through the API.
-#[utoipa::path(post, path = "/api/deploy", tag = "hooks", request_body = Project, responses((status = 200, body = Deployed)))]
-async fn deploy(Call(engine, caller): Call, Input(project): Input<Project>) -> Answer<Deployed> {
-    Ok(Json(engine.deploy(&caller, project).await?))
+/// Refused with `name_taken` or `source_in_use` if it would undo what was made through the API, and with
+/// `shortens_retention` if its plan would remove history, unless that is confirmed.
+#[utoipa::path(post, path = "/api/deploy", tag = "hooks", params(PlanParams), request_body = Project, responses((status = 200, body = Deployed)))]
+async fn deploy(
+    Call(engine, caller): Call,
+    query: Query,
+    Input(project): Input<Project>,
+) -> Answer<Deployed> {
+    let shorten = PlanParams::of(query)?.shorten_retention;
+    Ok(Json(engine.deploy(&caller, project, shorten).await?))
 }
 
 /// List hooks.

@@ -2,11 +2,13 @@
 
 use axum::Json;
 use rehook_engine::Engine;
+use rehook_model::Problem;
 use rehook_model::api::{
     AuditEntry, Me, NewToken, Page, SignInLink, Token, TokenRequest, Usage, Workspace,
     WorkspaceRequest,
 };
 use rehook_model::plan::PlanConfig;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -75,14 +77,34 @@ async fn get_workspace(Call(engine, caller): Call, Path(name): Path<String>) -> 
     Ok(Json(engine.workspace(&caller, &name).await?))
 }
 
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query, rename_all = "camelCase")]
+pub(super) struct PlanParams {
+    /// Confirms a shorter retention, which removes the older runs and payloads for good.
+    #[param(required = false)]
+    pub shorten_retention: bool,
+}
+
+impl PlanParams {
+    pub fn of(mut query: Query) -> Result<Self, Problem> {
+        let shorten_retention = query.take("shortenRetention")?.unwrap_or_default();
+        query.finish()?;
+        Ok(Self { shorten_retention })
+    }
+}
+
 /// Replace a workspace's plan. Keys that are left out take the preset's values.
-#[utoipa::path(put, path = "/api/workspaces/{name}/plan", tag = "workspace", params(("name" = String, Path)), request_body = PlanConfig, responses((status = 200, body = Workspace)))]
+///
+/// Refused with `shortens_retention` if it would remove history, unless that is confirmed.
+#[utoipa::path(put, path = "/api/workspaces/{name}/plan", tag = "workspace", params(("name" = String, Path), PlanParams), request_body = PlanConfig, responses((status = 200, body = Workspace)))]
 async fn set_plan(
     Call(engine, caller): Call,
     Path(name): Path<String>,
+    query: Query,
     Input(plan): Input<PlanConfig>,
 ) -> Answer<Workspace> {
-    Ok(Json(engine.set_plan(&caller, &name, plan).await?))
+    let shorten = PlanParams::of(query)?.shorten_retention;
+    Ok(Json(engine.set_plan(&caller, &name, plan, shorten).await?))
 }
 
 /// List the workspace's tokens, revoked ones too, newest first.
