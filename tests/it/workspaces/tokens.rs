@@ -50,6 +50,14 @@ fn a_workspaces_admin_makes_tokens_only_for_its_own(database: Database) {
     assert_eq!(acme.list("/api/audit", "")[0]["actor"], "owner");
 }
 
+fn a_token_cannot_pass_for_the_instances_admin_in_the_audit_log(database: Database) {
+    let app = App::serve(database, "", &[]);
+    app.with_role("admin").with_role("viewer");
+    let audit = app.list("/api/audit", "");
+    let actors: Vec<_> = audit.iter().map(|it| text(&it["actor"])).collect();
+    assert_eq!(actors, ["admin (token)", "admin", "serve"]);
+}
+
 fn no_token_or_secret_is_stored_logged_or_shown_again(database: Database) {
     let mut app = App::serve(database, "", &[]);
     let acme = app.workspace("acme");
@@ -94,5 +102,6 @@ fn no_token_or_secret_is_stored_logged_or_shown_again(database: Database) {
 on_both_databases!(
     a_revoked_token_stops_at_once_on_every_node_and_its_tail_ends,
     a_workspaces_admin_makes_tokens_only_for_its_own,
+    a_token_cannot_pass_for_the_instances_admin_in_the_audit_log,
     no_token_or_secret_is_stored_logged_or_shown_again,
 );

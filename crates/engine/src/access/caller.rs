@@ -15,6 +15,9 @@ use crate::{Engine, Result};
 /// How soon an idle stream notices that its token has been revoked.
 const RECHECK_EVERY: Duration = Duration::from_secs(1);
 
+/// The names under which the instance's admin, and the server itself, appear in the audit log.
+const OWN_NAMES: [&str; 5] = ["admin", "rehook", "schedule", "serve", "shopify"];
+
 /// Stands for a token wherever one is kept. Tokens are long and random, so a fast hash is enough.
 #[derive(Debug, Clone, Copy)]
 pub struct TokenHash(pub [u8; 16]);
@@ -36,7 +39,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// The server itself, at work that nobody waits for.
+    /// The server itself, at work that nobody waits for. A new name belongs in [`OWN_NAMES`].
     pub(crate) fn admin(name: &str) -> Self {
         Self {
             workspace: WorkspaceId::DEFAULT,
@@ -119,6 +122,14 @@ impl Caller {
     }
 }
 
+/// A named token must not pass for one of the server's own actors.
+fn told_apart(name: String) -> String {
+    match OWN_NAMES.iter().any(|own| own.eq_ignore_ascii_case(&name)) {
+        true => format!("{name} (token)"),
+        false => name,
+    }
+}
+
 fn unauthorized() -> Problem {
     let remedy = "send Authorization: Bearer with a valid token that has not been revoked, \
                   such as the one in .rehook/admin-token";
@@ -150,7 +161,7 @@ impl Engine {
                 Caller {
                     workspace: row.workspace,
                     workspace_name: String::new(),
-                    name: row.name,
+                    name: told_apart(row.name),
                     access: Access::Role(row.role),
                     token: Some(token),
                 }
