@@ -1,209 +1,27 @@
-//! The first run of a chain: for a delivery, a call, a test, or a request to the API.
+//! Starts a chain on request, at most once for an event or an `Idempotency-Key`.
 
-use bytes::Bytes;
-use rehook_model::api::{Json, Run, RunRequest};
+mod first_runs;
+mod input;
+
+use rehook_model::api::{Run, RunRequest};
 use rehook_model::eligibility::Refusal;
-use rehook_model::event::{Carries, Delivery, Facts};
-use rehook_model::journal::Consent;
-use rehook_model::{EventId, Lane, Origin, Problem, RunError, RunId, Time};
-use rehook_providers::Draft;
+use rehook_model::event::Facts;
+use rehook_model::{Origin, Problem, RunId};
 use rehook_store::events::{self, NewEvent, Receipt, ReceiptScope, Stored};
-use rehook_store::queue::{self, Lease, Rest, Ticket};
-use rehook_store::runs::{self, NewRun, Subject};
+use rehook_store::runs::{self, Subject};
 use rehook_store::{Tx, catalog, retention};
 
+pub(crate) use self::first_runs::{FirstRuns, first_ticket, refusal_error};
+pub(crate) use self::input::{Input, json_delivery};
 use crate::catalog::{Catalog, Hook};
 use crate::engine::Core;
 use crate::ingest::{new_event, subject};
 use crate::log::{no_payload, one_event};
 use crate::{Caller, Engine, Result};
 
-/// The error of a run that a refusal has ended, or kept from starting.
-pub(crate) fn refusal_error(refusal: Refusal) -> RunError {
-    let message = match refusal {
-        Refusal::OutcomeUnknown => {
-            "the database was restored from a backup that lacks this event, so the hook may have run on it already; \
-             check, and replay the run if it has not"
-        }
-        _ => refusal.in_words(),
-    };
-    RunError::new(refusal.as_str(), message)
-}
-
-/// The place in the queue of a run that is to start now.
-pub(crate) fn first_ticket(hook: &Hook, run: RunId, subject: &Subject, now: Time) -> Ticket {
-    Ticket {
-        lease: Lease { run, epoch: 0 },
-        hook: hook.id(),
-        lane: Lane::Live,
-        due_at: now,
-        consent: Consent::default(),
-        // A called run must not wait in line behind the run that waits for it.
-        resource: subject.resource.filter(|_| subject.parent.is_none()),
-        in_line: hook.config.ordered && subject.resource.is_some() && subject.parent.is_none(),
-        cancelled: false,
-        backoff: Default::default(),
-        waits_for: None,
-        batch: None,
-        batch_retrying: false,
-    }
-}
-
-/// Collects first runs, to store them together.
-pub(crate) struct FirstRuns<'a> {
-    core: &'a Core,
-    now: Time,
-    runs: Vec<NewRun>,
-    tickets: Vec<Ticket>,
-}
-
-impl<'a> FirstRuns<'a> {
-    pub fn new(core: &'a Core, now: Time) -> Self {
-        Self {
-            core,
-            now,
-            runs: Vec::new(),
-            tickets: Vec::new(),
-        }
-    }
-
-    /// With a `refusal`, the run is kept as `unprocessed`.
-    pub fn add(
-        &mut self,
-        hook: &Hook,
-        subject: Subject,
-        origin: Origin,
-        refusal: Option<Refusal>,
-    ) -> RunId {
-        let id = self.core.ids.next(self.now);
-        self.add_as(id, hook, subject, origin, refusal);
-        id
-    }
-
-    pub fn add_as(
-        &mut self,
-        id: RunId,
-        hook: &Hook,
-        subject: Subject,
-        origin: Origin,
-        refusal: Option<Refusal>,
-    ) {
-        if refusal.is_none() {
-            self.tickets
-                .push(first_ticket(hook, id, &subject, self.now));
-        }
-        self.runs.push(NewRun {
-            id,
-            origin,
-            subject,
-            lineage: None,
-            unprocessed: refusal.map(refusal_error),
-        });
-    }
-
-    pub fn store(self, tx: &mut Tx<'_>) -> rehook_store::Result<()> {
-        runs::insert(tx, &self.runs, self.now)?;
-        queue::put(tx, self.tickets.iter().map(|ticket| (ticket, Rest::No)))
-    }
-}
-
-/// The event that a request names, or describes.
-pub(crate) enum Input {
-    Stored(String),
-    Typed(Box<(Facts, Delivery)>),
-}
-
-impl Input {
-    pub fn of(catalog: &Catalog, hook: &Hook, request: RunRequest, now: Time) -> Result<Self> {
-        match request {
-            RunRequest {
-                event_id: Some(id),
-                event_type: None,
-                data: None,
-                account: None,
-            } => Ok(Self::Stored(id)),
-            RunRequest {
-                event_id: Some(_), ..
-            } => Err(Problem::invalid("give eventId, or type and data, but not both").into()),
-            RunRequest {
-                event_type,
-                data,
-                account,
-                ..
-            } => {
-                let event_type = event_type.unwrap_or_else(|| "api".to_owned());
-                check_line("type", &event_type, "orders/create")?;
-                if let Some(account) = &account {
-                    check_line("account", account, "acme.myshopify.com")?;
-                }
-                Ok(Self::Typed(Box::new(compose(
-                    catalog, hook, event_type, data, account, now,
-                ))))
-            }
-        }
-    }
-}
-
-/// The value becomes a header, which a forward could never send with a control character in it.
-fn check_line(field: &str, value: &str, example: &str) -> Result<()> {
-    if value.is_empty() || value.contains(char::is_control) {
-        let remedy = format!("{field} must be a line of text, such as {example}");
-        return Err(Problem::invalid(remedy).into());
-    }
-    Ok(())
-}
-
-/// Dresses data as the hook's source would deliver it, so that the hook, or the app behind it, can tell no difference.
-fn compose(
-    catalog: &Catalog,
-    hook: &Hook,
-    event_type: String,
-    data: Option<Json>,
-    account: Option<String>,
-    now: Time,
-) -> (Facts, Delivery) {
-    let body = data.map_or(Bytes::from_static(b"{}"), |json| {
-        Bytes::from(json.get().to_owned())
-    });
-    let account = account.map(|name| name.to_lowercase());
-    let Some(source) = catalog.source_of(hook) else {
-        return (
-            Facts {
-                event_type,
-                account,
-                ..Facts::default()
-            },
-            json_delivery(body),
-        );
-    };
-    let account = account.or_else(|| source.config.only_account().map(str::to_owned));
-    let delivery = source.provider().compose(
-        &source.config,
-        Draft {
-            event_type: &event_type,
-            account: account.as_deref(),
-            body,
-            now,
-        },
-    );
-    let facts = source.provider().describe(&source.config, &delivery);
-    (
-        Facts {
-            event_type,
-            account,
-            provider_id: None,
-            carries: Carries::Occurrence,
-            ..facts
-        },
-        delivery,
-    )
-}
-
-pub(crate) fn json_delivery(body: Bytes) -> Delivery {
-    Delivery {
-        headers: vec![("content-type".to_owned(), "application/json".to_owned())],
-        body,
-    }
+enum Event {
+    New(NewEvent),
+    Stored(Stored),
 }
 
 fn stored_subject(hook: &Hook, stored: Stored) -> Result<Subject> {
@@ -235,25 +53,19 @@ impl Core {
     ) -> Result<RunId> {
         let now = self.clock.now();
         catalog::lock_hook(tx, hook.id())?;
-        let (id, event): (EventId, Result<NewEvent, Stored>) = match input {
+        let workspace = hook.row.workspace;
+        let (id, event) = match input {
             Input::Stored(name) => {
-                let id = one_event(tx, hook.row.workspace, &name)?.event.id;
+                let id = one_event(tx, workspace, &name)?.event.id;
                 // It may have expired while its lock was waited for.
                 retention::lock_event(tx, id)?;
-                (id, Err(one_event(tx, hook.row.workspace, &name)?))
+                (id, Event::Stored(one_event(tx, workspace, &name)?))
             }
             Input::Typed(typed) => {
+                let (facts, delivery) = *typed;
                 let source = catalog.source_of(hook).map(|source| source.row.id);
-                (
-                    self.ids.next(now),
-                    Ok(new_event(
-                        hook.row.workspace,
-                        source,
-                        origin,
-                        typed.0,
-                        &typed.1,
-                    )?),
-                )
+                let new = new_event(workspace, source, origin, facts, &delivery)?;
+                (self.ids.next(now), Event::New(new))
             }
         };
         let receipt = key.map(|delivery_id| Receipt {
@@ -287,7 +99,7 @@ impl Core {
                 return Err(problem.into());
             }
             (None, None)
-                if event.is_err()
+                if matches!(event, Event::Stored(_))
                     && origin != Origin::Test
                     && retention::has_run(tx, hook.id(), id)? =>
             {
@@ -297,10 +109,10 @@ impl Core {
             (None, None) => {}
         }
         let subject = match event {
-            Ok(new) => {
+            Event::New(new) => {
                 events::insert(tx, &[(id, &new)]).map(|()| subject(hook.id(), id, &new.facts))?
             }
-            Err(stored) => stored_subject(hook, stored)?,
+            Event::Stored(stored) => stored_subject(hook, stored)?,
         };
         let mut runs = FirstRuns::new(self, now);
         let run = runs.add(

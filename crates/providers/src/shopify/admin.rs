@@ -1,14 +1,13 @@
 //! A shop's Admin API, paced by its rate budget.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rehook_egress::{Client, Error, Reply, Request, judge};
-use rehook_model::config::{AccountConfig, SourceConfig};
+use rehook_model::config::AccountConfig;
 use rehook_model::journal::{Failure, FailureKind, Outcome};
 use rehook_model::{Secret, Time, digest};
 use tokio::time::Instant;
@@ -24,69 +23,6 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// What a document is taken to cost until Shopify has said. A mutation costs 10.
 const UNKNOWN_COST: f64 = 10.0;
 const MOST_COSTS: usize = 200;
-
-/// The shop in a delivery's header is not signed, so credentials go only to Shopify's own domain.
-pub(super) fn is_shop_domain(name: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label
-                .bytes()
-                .all(|c| c.is_ascii_alphanumeric() || c == b'-')
-    };
-    name.strip_suffix(".myshopify.com").is_some_and(is_label)
-}
-
-/// The clients of one source's shops.
-#[derive(Default)]
-pub struct Shops(Mutex<HashMap<String, Arc<Admin>>>);
-
-impl Shops {
-    pub fn get(&self, source: &SourceConfig, account: Option<&str>) -> Result<Arc<Admin>, Failure> {
-        let unusable =
-            |message: String| Failure::new(FailureKind::Refused, "shopify_not_configured", message);
-        let shop = account
-            .or(source.only_account())
-            .ok_or_else(|| unusable("the event names no shop".into()))?;
-        if let Some(admin) = self.0.lock().get(shop) {
-            return Ok(admin.clone());
-        }
-        let own = source
-            .accounts
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(shop))
-            .map(|(_, own)| own);
-        let settings = || own.into_iter().chain(&source.api);
-        let credentials = settings().find(|it| it.has_credentials()).cloned().ok_or_else(|| {
-            unusable(format!("there are no credentials for {shop}; add access_token under the source's [accounts.\"{shop}\"]"))
-        })?;
-        let base = settings()
-            .find_map(|it| it.base_url.clone())
-            .unwrap_or_else(|| "https://{shop}".to_owned());
-        let base = (is_shop_domain(shop) || !base.contains("{shop}"))
-            .then(|| base.replace("{shop}", shop));
-        let base = base.ok_or_else(|| unusable(format!("{shop} is not a myshopify.com domain")))?;
-        let now = Instant::now();
-        let admin = Admin {
-            base: base.trim_end_matches('/').to_owned(),
-            version: settings()
-                .find_map(|it| it.api_version.clone())
-                .unwrap_or_else(|| super::API_VERSION.to_owned()),
-            credentials,
-            token: tokio::sync::Mutex::default(),
-            points: Mutex::new(Bucket::new(1_000.0, 100.0, now)),
-            requests: Mutex::new(Bucket::new(40.0, 2.0, now)),
-            costs: Mutex::default(),
-            share: tokio::sync::Mutex::default(),
-            refuses_rest: AtomicBool::new(false),
-        };
-        Ok(self
-            .0
-            .lock()
-            .entry(shop.to_owned())
-            .or_insert_with(|| Arc::new(admin))
-            .clone())
-    }
-}
 
 pub struct Admin {
     base: String,
@@ -112,6 +48,21 @@ pub struct Call<'a> {
 }
 
 impl Admin {
+    pub(super) fn new(base: &str, version: &str, credentials: AccountConfig) -> Self {
+        let now = Instant::now();
+        Self {
+            base: base.trim_end_matches('/').to_owned(),
+            version: version.to_owned(),
+            credentials,
+            token: tokio::sync::Mutex::default(),
+            points: Mutex::new(Bucket::new(1_000.0, 100.0, now)),
+            requests: Mutex::new(Bucket::new(40.0, 2.0, now)),
+            costs: Mutex::default(),
+            share: tokio::sync::Mutex::default(),
+            refuses_rest: AtomicBool::new(false),
+        }
+    }
+
     fn url(&self, path: &str) -> Result<Url, Failure> {
         let url = format!("{}/admin/{path}", self.base).parse();
         url.map_err(|_| {

@@ -9,6 +9,7 @@ mod privacy;
 mod recovery;
 mod samples;
 mod share;
+mod shops;
 mod token;
 
 use rehook_model::Time;
@@ -16,8 +17,9 @@ use rehook_model::config::{ConfigError, Encoding, SourceConfig};
 use rehook_model::event::{Facts, Mention, Redaction};
 use serde_json::value::RawValue;
 
-pub use self::admin::{Admin, Call, Shops};
+pub use self::admin::{Admin, Call};
 pub use self::graphql::Operation;
+pub use self::shops::Shops;
 use crate::body::scalar;
 use crate::content::Content;
 use crate::signature::Scheme;
@@ -94,7 +96,7 @@ pub(crate) struct Shopify;
 impl Provider for Shopify {
     fn check(&self, source: &SourceConfig) -> Result<(), ConfigError> {
         for (name, account) in &source.accounts {
-            if account.base_url.is_none() && !admin::is_shop_domain(&name.to_lowercase()) {
+            if account.base_url.is_none() && !shops::is_shop_domain(&name.to_lowercase()) {
                 let remedy =
                     "name the account by its shop's domain, such as \"acme.myshopify.com\"";
                 return Err(ConfigError::at(name, remedy).within(&["accounts"]));
