@@ -23,6 +23,24 @@ named_enum! {
     }
 }
 
+// These name every provider, so that the compiler asks about a new one.
+impl ProviderKind {
+    /// Whether Rehook can call it, and so reconcile it.
+    pub fn has_api(self) -> bool {
+        match self {
+            Self::Shopify | Self::Stripe | Self::Github => true,
+            Self::Standard | Self::Slack | Self::Generic | Self::Poller => false,
+        }
+    }
+
+    fn signs_timestamp(self) -> bool {
+        match self {
+            Self::Stripe | Self::Standard | Self::Slack | Self::Generic => true,
+            Self::Shopify | Self::Github | Self::Poller => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SourceConfig {
@@ -144,11 +162,10 @@ impl SourceConfig {
 
     /// A key that would be ignored is a mistake: its author expects something of it.
     fn check_keys(&self) -> Result<(), ConfigError> {
-        use ProviderKind::{Generic, Github, Poller, Shopify, Slack, Standard, Stripe};
+        use ProviderKind::{Generic, Poller, Shopify};
         let provider = self.provider;
         let (is_generic, is_poller) = (provider == Generic, provider == Poller);
-        let has_api = matches!(provider, Shopify | Stripe | Github);
-        let has_timestamp = matches!(provider, Stripe | Standard | Slack | Generic);
+        let (has_api, has_timestamp) = (provider.has_api(), provider.signs_timestamp());
         let has_places = is_generic || is_poller;
         let keys = [
             ("secrets", !self.secrets.is_empty(), !is_poller),

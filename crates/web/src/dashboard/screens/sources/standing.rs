@@ -19,8 +19,7 @@ pub(super) fn provider_name(provider: &ProviderKind) -> String {
 }
 
 pub(crate) fn keeps_records(source: &Source) -> bool {
-    use ProviderKind::{Github, Shopify, Stripe};
-    matches!(source.provider, Shopify | Stripe | Github)
+    source.provider.has_api()
 }
 
 /// That of the type which is furthest behind.
