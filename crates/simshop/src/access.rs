@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{CLIENT_ID, CLIENT_SECRET};
 
+const TOKEN_LIFE: Duration = Duration::from_secs(86_399);
 const USUAL_SCOPES: [&str; 4] = [
     "read_orders",
     "read_products",
@@ -18,7 +19,6 @@ pub(crate) struct Access {
     pub static_token: String,
     pub is_revoked: bool,
     pub scopes: Vec<String>,
-    pub lifetime: Duration,
     /// The tokens granted, and when each expires.
     pub granted: HashMap<String, Instant>,
 }
@@ -29,7 +29,6 @@ impl Access {
             static_token,
             is_revoked: false,
             scopes: USUAL_SCOPES.map(str::to_owned).into(),
-            lifetime: Duration::from_secs(86_399),
             granted: HashMap::new(),
         }
     }
@@ -73,9 +72,9 @@ impl Access {
         }
         let token = format!("{}_{}", self.static_token, self.granted.len());
         self.granted
-            .insert(token.clone(), Instant::now() + self.lifetime);
+            .insert(token.clone(), Instant::now() + TOKEN_LIFE);
         Some(json!({
-            "access_token": token, "scope": self.scopes.join(","), "expires_in": self.lifetime.as_secs(),
+            "access_token": token, "scope": self.scopes.join(","), "expires_in": TOKEN_LIFE.as_secs(),
         }))
     }
 }

@@ -99,10 +99,6 @@ impl Shop {
             .for_each(|expiry| *expiry = Instant::now());
     }
 
-    pub fn set_token_lifetime(&self, lifetime: Duration) {
-        self.state.lock().access.lifetime = lifetime;
-    }
-
     pub fn grant_scope(&self, scope: &str) {
         self.state.lock().access.scopes.push(scope.to_owned());
     }
