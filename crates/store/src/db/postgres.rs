@@ -21,11 +21,15 @@ const FOR_ALL: &str = "SET jit = off; SET idle_in_transaction_session_timeout = 
     SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 /// Every write looks rows up by an index, and must keep doing so whatever the statistics say of a queue.
-pub(super) const FOR_WRITERS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+pub(super) const FOR_WRITERS: &str =
+    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
     SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
     SET statement_timeout = '30s';";
 const FOR_READERS: &str =
     "SET plan_cache_mode = force_custom_plan; SET idle_in_transaction_session_timeout = '60s';";
+/// A statement for many rows is a look-up for each. Before a table's first `ANALYZE`, it could be a scan for each.
+const FOR_LOOK_UPS: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
+const FOR_SEARCHES: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on";
 const MOST_STATEMENTS: usize = 300;
 
 impl Address {
@@ -34,6 +38,7 @@ impl Address {
         Ok(Postgres {
             client,
             statements: HashMap::new(),
+            planning: None,
             wire,
         })
     }
@@ -121,6 +126,7 @@ impl Link {
     fn perform(&mut self, begin: &str, mut job: Box<dyn Job>) {
         let ended = self.begin(begin).and_then(|mut db| {
             db.wire.failure = None;
+            db.planning = (!self.writes).then_some(FOR_SEARCHES);
             let keep = job.run(&mut Tx(&mut db));
             // After a failed statement, PostgreSQL answers COMMIT by rolling back, with no error.
             if let Some(failure) = db.wire.failure.take().filter(|_| keep && self.writes) {
@@ -137,6 +143,8 @@ impl Link {
 pub(super) struct Postgres {
     client: Client,
     statements: HashMap<String, Statement>,
+    /// On a reader, the settings that its transaction is under.
+    planning: Option<&'static str>,
     // Last, so that it outlives the client.
     wire: Wire,
 }
@@ -146,6 +154,14 @@ type Bound<'a> = Box<dyn ToSql + Sync + 'a>;
 impl Postgres {
     pub fn prepare(&mut self, sql: &str, types: &[Type]) -> Result<Statement> {
         self.wire.wait(self.client.prepare_typed(sql, types))
+    }
+
+    fn plan(&mut self, settings: &'static str) -> Result<()> {
+        if self.planning.is_some_and(|current| current != settings) {
+            self.script(settings)?;
+            self.planning = Some(settings);
+        }
+        Ok(())
     }
 
     fn query(
@@ -197,6 +213,7 @@ impl Connection for Postgres {
     }
 
     fn run(&mut self, sql: &str, params: &[Param<'_>], visit: &mut Visit<'_>) -> Result<u64> {
+        self.plan(FOR_SEARCHES)?;
         let bound = params.iter().map(|param| match param {
             Param::Int(number) => (Type::INT8, Box::new(*number) as Bound<'_>),
             Param::Text(text) => (Type::TEXT, Box::new(text.as_deref()) as _),
@@ -217,6 +234,7 @@ impl Connection for Postgres {
         width: usize,
         visit: &mut Visit<'_>,
     ) -> Result<u64> {
+        self.plan(FOR_LOOK_UPS)?;
         let bound = (0..width).map(|index| {
             let column = params.iter().skip(index).step_by(width);
             macro_rules! array {
@@ -289,6 +307,23 @@ mod tests {
 
         fn finish(self: Box<Self>, ended: Result<()>) {
             self.0.send(ended).unwrap();
+        }
+    }
+
+    #[test]
+    #[ignore = "needs PostgreSQL: run scripts/test"]
+    fn a_reader_may_scan_for_a_search_and_not_for_each_of_many_rows() {
+        let url = std::env::var("REHOOK_TEST_POSTGRES").unwrap();
+        let mut db = Address::parse(&url).unwrap().connect(FOR_READERS).unwrap();
+        db.script("BEGIN").unwrap();
+        db.planning = Some(FOR_SEARCHES);
+        let may_scan = "SELECT current_setting('enable_seqscan') = 'on' WHERE ?1 = 1";
+        let (mut tx, one) = (Tx(&mut db), || [Param::Int(Some(1))]);
+        for _ in 0..2 {
+            let each = tx.all_each(may_scan, [one()], |row| row.get::<bool>());
+            assert_eq!(each.unwrap(), [false]);
+            let alone = tx.all(may_scan, &one(), |row| row.get::<bool>());
+            assert_eq!(alone.unwrap(), [true]);
         }
     }
 
