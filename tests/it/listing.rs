@@ -120,11 +120,13 @@ fn a_rare_event_is_found_past_short_pages_and_the_command_asks_for_them_all(data
     assert!(first["items"] == json!([]) && first["nextCursor"].is_string());
     let all = app.list("/api/events", "type=orders/create");
     assert_eq!(ids(&all), [&rare[1], &rare[0]]);
+    let whole = json!({ "items": all, "nextCursor": null });
+    assert_eq!(app.get("/api/events?source=shop").ok(), whole);
     let listed = |flags: &str| {
         let command = format!("events --type orders/create --json {flags}");
         app.rehook(&command).succeeds().json()
     };
-    assert_eq!(listed(""), json!({ "items": all, "nextCursor": null }));
+    assert_eq!(listed(""), whole);
     let one = json!({ "items": [all[0]], "nextCursor": rare[1] });
     assert_eq!(listed("--limit 1"), one);
 }

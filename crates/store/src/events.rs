@@ -228,7 +228,8 @@ pub fn list(
     list_within(tx, workspace, filter, ids_of(filter, page), page.limit)
 }
 
-/// Like [`list`], among the newest `most` events. Gives the lowest id that it examined, if lower ones are left.
+/// Like [`list`], among the newest `most` events, or of its source if it names one.
+/// Gives the lowest id that it examined, if lower ones are left.
 pub fn search(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -240,11 +241,15 @@ pub fn search(
     let stop = match filter.resource_id {
         // It has an index.
         Some(_) => None,
-        None => tx.first(
-            sql!("SELECT id + 1 FROM events WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1 OFFSET ?3"),
-            &params![ids.start, ids.end, most],
-            |row| row.get(),
-        )?,
+        None => {
+            let mut all = within(tx, workspace, filter, &ids)?;
+            let most = all.bind(most);
+            let sql = format!(
+                "SELECT e.id + 1 FROM events e WHERE {} ORDER BY e.id DESC LIMIT 1 OFFSET {most}",
+                all.sql()
+            );
+            tx.first(&sql, &all.params, |row| row.get())?
+        }
     };
     let ids = stop.unwrap_or(ids.start)..ids.end;
     Ok((list_within(tx, workspace, filter, ids, page.limit)?, stop))
@@ -254,6 +259,29 @@ fn ids_of(filter: &EventFilter, page: Paging<EventId>) -> Range<EventId> {
     let past_to = filter.to.map(|to| EventId::first_at(just_after(to)));
     let end = past_to.into_iter().chain(page.before).min();
     filter.from.map_or(EventId(0), EventId::first_at)..end.unwrap_or(EventId(i64::MAX))
+}
+
+/// The conditions that an index can answer.
+fn within<'a>(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    filter: &'a EventFilter,
+    ids: &Range<EventId>,
+) -> Result<Conditions<'a>> {
+    let mut all = Conditions::default();
+    all.compare("e.id >=", Some(ids.start));
+    all.compare("e.id <", Some(ids.end));
+    all.compare("e.resource_id =", filter.resource_id.as_ref());
+    if let Some(name) = &filter.source {
+        let named = sql!("SELECT id FROM sources WHERE workspace_id = ?1 AND name = ?2");
+        let source = tx.first(named, &params![workspace, name], |row| row.get::<i64>())?;
+        match (source, &filter.resource_id) {
+            (None, _) => all.add("FALSE"),
+            (Some(id), None) => all.compare("-e.source_id =", Some(-id)),
+            (Some(id), Some(_)) => all.compare("e.source_id =", Some(id)),
+        }
+    }
+    Ok(all)
 }
 
 fn list_within(
@@ -267,14 +295,10 @@ fn list_within(
         .account
         .as_ref()
         .map(|account| account.to_lowercase());
-    let mut all = Conditions::default();
+    let mut all = within(tx, workspace, filter, &ids)?;
     all.compare("e.workspace_id =", Some(workspace));
-    all.compare("s.name =", filter.source.as_ref());
     all.compare("e.type =", filter.event_type.as_ref());
     all.compare("e.account =", account.as_ref());
-    all.compare("e.resource_id =", filter.resource_id.as_ref());
-    all.compare("e.id >=", Some(ids.start));
-    all.compare("e.id <", Some(ids.end));
     let limit = all.bind(limit + 1);
     let sql = format!(
         "{} WHERE {} ORDER BY e.id DESC LIMIT {limit}",

@@ -20,6 +20,8 @@ CREATE TABLE events (
 );
 CREATE INDEX events_recovered ON events (resource) WHERE reconciliation_id IS NOT NULL;
 CREATE INDEX events_by_resource ON events (resource_id) WHERE resource_id IS NOT NULL;
+-- Negated, so that no planner takes it for a look-up that merely mentions the source.
+CREATE INDEX events_by_source ON events ((-source_id) /*pg , id */);
 CREATE INDEX events_by_parent ON events (parent_event_id) WHERE parent_event_id IS NOT NULL;
 
 CREATE TABLE payloads (

@@ -40,8 +40,10 @@ fn fill(db: &mut dyn Connection) {
     let fill = format!(
         "INSERT INTO hooks (id, workspace_id, name, version, config, from_files, deleted, pace)
          VALUES (1, 1, 'hook', 1, '', 0, 0, '');
+         INSERT INTO sources (id, workspace_id, name, version, config, enabled, from_files, deleted)
+         VALUES (2, 1, 'rare', 1, '', 1, 0, 0);
          {rows} INSERT INTO events (id, workspace_id, source_id, origin, type, resource_id, carries, size)
-         SELECT id, 1, 1, 0, 'usual', COALESCE(word, 'order ' || id), 0, 0 FROM seeds;
+         SELECT id, 1, 1 + rare, 0, 'usual', COALESCE(word, 'order ' || id), 0, 0 FROM seeds;
          {rows} INSERT INTO runs (id, event_id, hook_id, status, origin, batch_id, has_failed_actions, type, account,
                                   error_group, updated_at, attempt, epoch, whole_state, erased, recovered,
                                   skip_completed, usage, depth)
@@ -147,8 +149,16 @@ fn check(tx: &mut Tx<'_>, work: impl Fn(&mut Tx<'_>) -> u64) {
             found.unwrap().len()
         });
     }
+    expect("a quiet source's events", RARE as usize, &|tx| {
+        let filter = EventFilter {
+            source: Some(rare.clone()),
+            ..EventFilter::default()
+        };
+        let found = events::search(tx, WorkspaceId::DEFAULT, &filter, page(), 50);
+        found.unwrap().0.len()
+    });
     expect("a resource's events to erase", RARE as usize, &|tx| {
-        let found = erasure::search::events(tx, SourceId(1), None, Some(&rare), (0, i64::MAX), 20);
+        let found = erasure::search::events(tx, SourceId(2), None, Some(&rare), (0, i64::MAX), 20);
         found.unwrap().len()
     });
     assert!(
