@@ -24,6 +24,7 @@ mod secret;
 pub mod tally;
 pub mod text;
 mod time;
+pub mod typography;
 mod units;
 
 pub use digest::digest;

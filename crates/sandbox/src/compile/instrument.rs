@@ -1,12 +1,14 @@
 //! Adds to a script what QuickJS has no hook for.
 //!
 //! Every point where an async function resumes is wrapped in a function of `js/steps.js`, so that
-//! it resumes in the step that it left. Every loop is marked, so that a timeout has its line.
+//! it resumes in the step that it left. Every loop is marked, so that a timeout has its line, and
+//! every call, so that an error from it points at the call.
 
 use oxc::allocator::{Allocator, ArenaVec, TakeIn};
 use oxc::ast::ast::{
-    Argument, AwaitExpression, Expression, ForOfStatement, Function, Program, Statement,
-    VariableDeclaration, VariableDeclarationKind, YieldExpression,
+    Argument, AssignmentOperator, AssignmentTarget, AwaitExpression, CallExpression, Expression,
+    ForOfStatement, Function, NewExpression, NumberBase, Program, Statement, VariableDeclaration,
+    VariableDeclarationKind, YieldExpression,
 };
 use oxc::ast::builder::AstBuilder;
 use oxc::ast_visit::{VisitMut, walk_mut};
@@ -15,6 +17,12 @@ use oxc::span::{GetSpan, SPAN, Span};
 
 const AWAIT: &str = "__rehookAwait";
 const ITERATE: &str = "__rehookIterate";
+const LAST: &str = "__rehookLast";
+
+/// To follow the code of a rewritten module, where it moves no line.
+pub fn declarations() -> String {
+    format!("var {LAST};\n")
+}
 
 /// Fails with the span of an `await using`, whose hidden `await` cannot be wrapped.
 pub fn rewrite<'a>(allocator: &'a Allocator, program: &mut Program<'a>) -> Result<(), Span> {
@@ -43,6 +51,32 @@ impl<'a> Rewriter<'a> {
         *expression =
             Expression::new_call_expression(span, callee, None, arguments, false, builder);
     }
+
+    /// QuickJS places a call at the last name that was read before it, which is in its arguments.
+    /// So `f(a, b)` becomes `f(a, (last = (0, b), 0, last))`, with that last read placed at `f`.
+    fn mark_call(&self, callee: &Expression<'a>, arguments: &mut [Argument<'a>]) {
+        let argument = match arguments.last_mut() {
+            None => return,
+            Some(Argument::SpreadElement(spread)) => &mut spread.argument,
+            Some(argument) => argument.to_expression_mut(),
+        };
+        let place = match callee {
+            Expression::StaticMemberExpression(member) => member.property.span,
+            callee => callee.span(),
+        };
+        let builder = &self.builder;
+        // The first zero keeps an anonymous function from taking the variable's name. The second
+        // keeps the optimizer from merging the store with the read, which loses the read's column.
+        let zero =
+            || Expression::new_numeric_literal(SPAN, 0.0, None, NumberBase::Decimal, builder);
+        let value = [zero(), argument.take_in(builder)];
+        let value = Expression::new_sequence_expression(SPAN, value, builder);
+        let target = AssignmentTarget::new_assignment_target_identifier(SPAN, LAST, builder);
+        let operator = AssignmentOperator::Assign;
+        let store = Expression::new_assignment_expression(SPAN, operator, target, value, builder);
+        let read = Expression::new_identifier(place, LAST, builder);
+        *argument = Expression::new_sequence_expression(SPAN, [store, zero(), read], builder);
+    }
 }
 
 impl<'a> VisitMut<'a> for Rewriter<'a> {
@@ -60,6 +94,16 @@ impl<'a> VisitMut<'a> for Rewriter<'a> {
                 );
             }
         }
+    }
+
+    fn visit_call_expression(&mut self, it: &mut CallExpression<'a>) {
+        walk_mut::walk_call_expression(self, it);
+        self.mark_call(&it.callee, &mut it.arguments);
+    }
+
+    fn visit_new_expression(&mut self, it: &mut NewExpression<'a>) {
+        walk_mut::walk_new_expression(self, it);
+        self.mark_call(&it.callee, &mut it.arguments);
     }
 
     fn visit_await_expression(&mut self, it: &mut AwaitExpression<'a>) {

@@ -11,6 +11,7 @@ use oxc::span::SourceType;
 use oxc::syntax::module_record::ModuleRecord;
 use oxc::transformer::{TransformOptions, Transformer};
 use rehook_model::script::{CompileError, Module};
+use rehook_model::typography;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -97,7 +98,8 @@ impl Input<'_> {
             map.set_source_contents(Vec::new());
             map.to_json_string()
         });
-        Ok((generated.code, source_map.unwrap_or_default()))
+        let code = generated.code + &instrument::declarations();
+        Ok((code, source_map.unwrap_or_default()))
     }
 
     /// Goes through `JSON.parse`, so that large integers keep their digits.
@@ -123,8 +125,14 @@ impl Input<'_> {
         let label = error.labels.iter().find(|label| label.primary());
         let offsets = error.labels.iter().map(|label| label.offset());
         let at = label.map(|label| label.offset()).or(offsets.max());
-        let remedy = error.help.as_deref().unwrap_or("Correct the syntax.");
-        Err(self.refuse(at.unwrap_or(0) as usize, &*error.message, remedy))
+        let at = at.unwrap_or(0) as usize;
+        let remedy = match self.source.get(at..) {
+            Some(rest) if rest.starts_with(typography::is_curly_quote) => {
+                "Replace the curly quotes with straight ones."
+            }
+            _ => error.help.as_deref().unwrap_or("Correct the syntax."),
+        };
+        Err(self.refuse(at, &*error.message, remedy))
     }
 
     /// Looks before types are stripped, since that also drops imports that nothing uses.
@@ -150,6 +158,8 @@ impl Input<'_> {
         };
         let remedy = if specifier.starts_with("node:") {
             "Node's modules do not exist here. Use ctx, or globals such as fetch and crypto."
+        } else if specifier.starts_with('.') {
+            "Write the path with forward slashes, as in \"./name.js\"."
         } else {
             "Copy or bundle the code into the project folder, and import it as \"./name.js\"."
         };

@@ -139,3 +139,15 @@ async fn a_program_over_the_size_limit_is_refused() {
         "{error:?}"
     );
 }
+
+#[tokio::test]
+async fn curly_quotes_and_backslashes_get_their_own_remedy() {
+    for (source, remedy) in [
+        ("export default () => “hello”;", "straight"),
+        (r"export { default } from '.\lib';", "forward slashes"),
+        (r"export { default } from '..\\lib';", "forward slashes"),
+    ] {
+        let (error, _) = refused(&[("a.ts", source)]).await;
+        assert!(error.remedy.unwrap().contains(remedy), "{source}");
+    }
+}

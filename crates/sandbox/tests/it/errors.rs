@@ -31,6 +31,36 @@ async fn an_error_points_at_its_typescript_line_in_the_file_that_threw() {
 }
 
 #[tokio::test]
+async fn an_error_from_a_call_points_at_the_call_and_one_from_an_argument_at_that() {
+    for (code, place) in [
+        (
+            "await ctx.http.post('https://a.test/503', {\n  id: event.id,\n});",
+            (2, 16),
+        ),
+        (
+            "await ctx.http\n  .post(`https://a.test/${503}`, JSON.stringify(\nevent.id));",
+            (3, 4),
+        ),
+        ("JSON.parse(...[\nString(event)]);", (2, 6)),
+        ("throw new Error(\n  String(event.id),\n);", (2, 11)),
+        ("console.log(1,\n  event.nothing.here);", (3, 3)),
+    ] {
+        let finished = run(&format!("\n{code}")).await;
+        let location = finished.error().location.as_ref().unwrap();
+        assert_eq!((location.line, location.column), place, "{code}");
+    }
+}
+
+#[tokio::test]
+async fn marking_a_call_changes_none_of_its_arguments() {
+    let body = "const all = (...given: any[]) => given;
+        const [name, nested] = [all(() => 1)[0].name, all(all(1), ...all(2, await all(3)[0]))];
+        if (name !== '' || JSON.stringify(nested) !== '[[1],2,3]') throw new Error('changed');
+        throw new Error('same');";
+    assert_eq!(run(body).await.error().message, "same");
+}
+
+#[tokio::test]
 async fn an_error_at_the_top_of_a_module_fails_the_run_once() {
     let program = compile(&[("a.ts", "export default () => 1;\nnull.x;")])
         .await
