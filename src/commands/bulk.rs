@@ -6,8 +6,8 @@ use rehook_model::Rate;
 use rehook_model::api::{Batch, BatchRequest, Preview};
 use rehook_model::eligibility::Refusal;
 
-use super::batch;
 use super::filter::{as_flags, includable};
+use super::{batch, deploy};
 use crate::client::Client;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -21,9 +21,6 @@ use crate::views;
 #[group(id = "bulk")]
 #[command(next_help_heading = "For many runs")]
 pub struct BulkArgs {
-    /// Start without asking
-    #[arg(long, short)]
-    yes: bool,
     /// Show the preview, and start nothing
     #[arg(long)]
     dry_run: bool,
@@ -38,7 +35,20 @@ pub struct BulkArgs {
     no_pause_on_failures: bool,
 }
 
-pub async fn run(context: &Context, hook: &str, request: BatchRequest, args: BulkArgs) -> Result {
+pub async fn run(
+    context: &Context,
+    hook: Option<&str>,
+    request: BatchRequest,
+    args: BulkArgs,
+    is_confirmed: bool,
+) -> Result {
+    let Some(hook) = hook else {
+        return Err(Failure::usage(format!(
+            "name a run or an event, or give --hook to {} all of a hook's runs that match; `{}` shows what has failed",
+            request.mode,
+            context.command(["errors"])
+        )));
+    };
     let request = BatchRequest {
         include: args.include,
         rate: args.rate,
@@ -46,6 +56,7 @@ pub async fn run(context: &Context, hook: &str, request: BatchRequest, args: Bul
         ..request
     };
     let client = Client::connect(context).await?;
+    deploy::mention_undeployed(context, &client, hook).await;
     let path = ["hooks", hook, "batches", "preview"];
     let answer = client.post::<Preview>(&path, &request).await?;
     let preview = &answer.value;
@@ -61,7 +72,7 @@ pub async fn run(context: &Context, hook: &str, request: BatchRequest, args: Bul
         answer.show(|_| {});
         return Ok(());
     }
-    if !args.yes {
+    if !is_confirmed {
         let (mode, runs) = (request.mode, count(preview.count, "run"));
         let question = format!("{} {runs}?", views::batch::title(mode));
         confirm(&question, &format!("{mode} {runs}"))?;

@@ -52,10 +52,20 @@ fn show(context: &Context, hook: &str, group: &ErrorGroup) {
 
     let latest = group.latest_run_id.to_string();
     say!("  latest: {}", context.command(["inspect", &latest]));
-    let mut replay = vec!["replay", "--hook", hook, "--error-group", &group.id];
+    let mut which = vec!["--hook", hook, "--error-group", &group.id];
     // A batch would otherwise skip every run of this group.
     if group.code == RunError::OUTCOME_UNKNOWN {
-        replay.extend(["--include", Refusal::OutcomeUnknown.as_str()]);
+        which.extend(["--include", Refusal::OutcomeUnknown.as_str()]);
     }
-    say!("  replay: {}", style(context.command(replay)).cyan());
+    let suggest = |words: &[&[&str]]| style(context.command(words.concat())).cyan();
+    // A refusal leaves runs that never began, and those have nothing to retry.
+    let is_refusal =
+        group.code != RunError::OUTCOME_UNKNOWN && group.code.parse::<Refusal>().is_ok();
+    if !is_refusal {
+        say!("  retry:  {}", suggest(&[&["retry"], &which]));
+    }
+    say!(
+        "  replay: {}",
+        suggest(&[&["replay"], &which, &["--skip-completed"]])
+    );
 }

@@ -22,10 +22,18 @@ pub struct Args {
     /// Show headers, and bodies in whole
     #[arg(long)]
     full: bool,
+    /// Print only the event's exact bytes, to save them for --data or a test of your own
+    #[arg(long, conflicts_with_all = ["hook", "full", "json"])]
+    body: bool,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {
     let records = Records::open(context).await?;
+    if args.body {
+        let body = records.body(args.id.event_id(&records).await?).await?;
+        views::event::body(&body);
+        return Ok(());
+    }
     if output::is_json() {
         output::json(&match &args.id {
             Subject::Run(id) => records.run(*id).await?.json,

@@ -5,6 +5,7 @@ use indicatif::ProgressBar;
 use rehook_model::api::{Rehearsal, RehearsalRequest};
 use rehook_model::eligibility::Refusal;
 
+use super::deploy;
 use super::filter::{FilterArgs, as_flags, includable};
 use crate::client::Client;
 use crate::context::Context;
@@ -46,6 +47,9 @@ pub async fn run(context: &Context, args: Args) -> Result {
         include: args.include,
     };
     let client = Client::connect(context).await?;
+    if !args.draft {
+        deploy::mention_undeployed(context, &client, &args.hook).await;
+    }
 
     let spinner = ProgressBar::new_spinner().with_message("Rehearsing");
     spinner.enable_steady_tick(std::time::Duration::from_millis(100));

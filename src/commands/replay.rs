@@ -2,20 +2,23 @@
 
 use std::io::{self, IsTerminal};
 
-use rehook_model::api::{BatchRequest, Event, Json, ReplayRequest, Run};
-use rehook_model::{Mode, RunId};
+use rehook_model::api::{BatchRequest, Event, Json, Preview, ReplayRequest, Run};
+use rehook_model::eligibility::Refusal;
+use rehook_model::{Filter, Mode, RunId};
 use serde::Serialize;
 use serde_json::value::to_raw_value;
 
 use super::bulk::{self, BulkArgs};
+use super::deploy;
 use super::filter::FilterArgs;
-use super::subject::Subject;
+use super::subject::{Chosen, Subject};
 use crate::client::records::Records;
 use crate::client::{Answer, http};
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
+use crate::output::say;
 use crate::output::table::Table;
-use crate::output::{self, say, text};
+use crate::views;
 
 /// A flag for one run must exclude these itself: `requires = "id"` is waived once they rule `id` out.
 const BULK: [&str; 2] = ["bulk", "filters"];
@@ -23,7 +26,7 @@ const BULK: [&str; 2] = ["bulk", "filters"];
 #[derive(clap::Args)]
 pub struct Args {
     /// A run, or an event for its latest run. Without it, all runs of --hook that match the filters
-    #[arg(required_unless_present = "hook", conflicts_with_all = BULK)]
+    #[arg(conflicts_with_all = BULK)]
     id: Option<Subject>,
     /// The hook whose runs to replay; with an event, which one, if several ran
     #[arg(long)]
@@ -46,6 +49,9 @@ pub struct Args {
     /// Wait for the new run, and fail unless it succeeds
     #[arg(long)]
     wait: bool,
+    /// Start without asking
+    #[arg(long, short)]
+    yes: bool,
     #[command(flatten)]
     bulk: BulkArgs,
     #[command(flatten)]
@@ -64,7 +70,7 @@ pub async fn run(mut context: Context, args: Args) -> Result {
             allow_changed: args.allow_changed,
             ..BatchRequest::default()
         };
-        return bulk::run(&context, &args.hook.unwrap_or_default(), request, args.bulk).await;
+        return bulk::run(&context, args.hook.as_deref(), request, args.bulk, args.yes).await;
     };
     let hook = args.hook.as_deref();
     if args.print {
@@ -75,9 +81,41 @@ pub async fn run(mut context: Context, args: Args) -> Result {
         skip_completed: args.skip_completed,
         allow_changed: args.allow_changed,
     };
-    subject
-        .act(&context, hook, "replay", &request, args.wait)
-        .await
+    let chosen = subject.choose(&context, hook, "replay").await?;
+    deploy::mention_undeployed(&context, &chosen.client, &chosen.run.hook).await;
+    if !args.skip_completed {
+        announce_repeats(&context, &chosen, args.yes).await?;
+    }
+    chosen.act(&context, &request, args.wait).await
+}
+
+/// Says what would happen twice, and asks if there is a person to ask.
+async fn announce_repeats(context: &Context, chosen: &Chosen, is_confirmed: bool) -> Result {
+    let Chosen { client, run, .. } = chosen;
+    let overridable = Refusal::ALL.iter().filter(|it| it.can_be_included());
+    let request = BatchRequest {
+        filter: Filter {
+            first_run: Some(run.id),
+            last_run: Some(run.id),
+            ..Filter::default()
+        },
+        include: overridable.copied().collect(),
+        ..BatchRequest::default()
+    };
+    let path = ["hooks", &run.hook, "batches", "preview"];
+    let preview = match client.post::<Preview>(&path, &request).await {
+        Ok(preview) if !preview.value.repeats.is_empty() => preview.value,
+        // What refuses the preview refuses the replay too, which says why.
+        Ok(_) | Err(Failure::Refused { .. }) => return Ok(()),
+        Err(failure) => return Err(failure),
+    };
+    views::batch::repeats(&preview);
+    if is_confirmed || !io::stdin().is_terminal() {
+        return Ok(());
+    }
+    let instead = context.command(["replay", &run.id.to_string(), "--skip-completed"]);
+    say!("To send only what has not completed: {instead}");
+    bulk::confirm("Replay it all?", "replay it")
 }
 
 /// What `--print --json` prints. No one answer of the API holds all of it.
@@ -125,12 +163,8 @@ fn show(run: Option<&Run>, event: &Event, body: &[u8]) {
     fields.field("type", Some(&event.event_type));
     fields.print();
     say!("{}", console::style("data:").dim());
-    if io::stdout().is_terminal() {
-        say!("{}", text::payload(body));
-    } else {
-        output::write(body);
-        if !body.ends_with(b"\n") {
-            say!();
-        }
+    views::event::body(body);
+    if !io::stdout().is_terminal() && !body.ends_with(b"\n") {
+        say!();
     }
 }

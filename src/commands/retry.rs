@@ -4,6 +4,7 @@ use rehook_model::Mode;
 use rehook_model::api::{BatchRequest, RetryRequest};
 
 use super::bulk::{self, BulkArgs};
+use super::deploy;
 use super::filter::FilterArgs;
 use super::subject::Subject;
 use crate::context::Context;
@@ -12,7 +13,7 @@ use crate::failure::Result;
 #[derive(clap::Args)]
 pub struct Args {
     /// A run, or an event for its latest run. Without it, all runs of --hook that match the filters
-    #[arg(required_unless_present = "hook", conflicts_with_all = ["bulk", "filters"])]
+    #[arg(conflicts_with_all = ["bulk", "filters"])]
     id: Option<Subject>,
     /// The hook whose runs to retry; with an event, which one, if several ran
     #[arg(long)]
@@ -23,6 +24,9 @@ pub struct Args {
     /// Wait for the attempt, and fail unless the run succeeds
     #[arg(long)]
     wait: bool,
+    /// Start without asking
+    #[arg(long, short)]
+    yes: bool,
     #[command(flatten)]
     bulk: BulkArgs,
     #[command(flatten)]
@@ -32,9 +36,12 @@ pub struct Args {
 pub async fn run(context: &Context, args: Args) -> Result {
     let allow_changed = args.allow_changed;
     if let Some(subject) = args.id {
-        let (hook, request) = (args.hook.as_deref(), RetryRequest { allow_changed });
-        return subject
-            .act(context, hook, "retry", &request, args.wait)
+        let chosen = subject
+            .choose(context, args.hook.as_deref(), "retry")
+            .await?;
+        deploy::mention_undeployed(context, &chosen.client, &chosen.run.hook).await;
+        return chosen
+            .act(context, &RetryRequest { allow_changed }, args.wait)
             .await;
     }
     let request = BatchRequest {
@@ -43,7 +50,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
         allow_changed,
         ..BatchRequest::default()
     };
-    bulk::run(context, &args.hook.unwrap_or_default(), request, args.bulk).await
+    bulk::run(context, args.hook.as_deref(), request, args.bulk, args.yes).await
 }
 
 #[derive(clap::Args)]
@@ -56,6 +63,9 @@ pub struct CancelArgs {
 }
 
 pub async fn cancel(context: &Context, args: CancelArgs) -> Result {
-    let (hook, request) = (args.hook.as_deref(), serde_json::json!({}));
-    args.id.act(context, hook, "cancel", &request, false).await
+    let chosen = args
+        .id
+        .choose(context, args.hook.as_deref(), "cancel")
+        .await?;
+    chosen.act(context, &serde_json::json!({}), false).await
 }

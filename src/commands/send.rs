@@ -2,6 +2,7 @@
 
 use rehook_model::Secret;
 use rehook_model::api::{SignRequest, Signed};
+use rehook_model::journal::Forwarded;
 use serde::Serialize;
 
 use super::subject::Subject;
@@ -9,7 +10,7 @@ use crate::client::records::Records;
 use crate::client::{Answer, Client, http};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::output::say;
+use crate::output::{note, say};
 use crate::views::{self, Detail};
 
 #[derive(clap::Args)]
@@ -36,6 +37,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
     let client = Client::connect(context).await?;
     let records = Records::Served(client.clone());
     let event = args.id.event_id(&records).await?;
+    let has_own_secret = args.secret.is_some();
     let request = SignRequest {
         secret: args.secret.map(Secret::from),
     };
@@ -53,5 +55,10 @@ pub async fn run(context: &Context, args: Args) -> Result {
         body: String::from_utf8_lossy(&body).into_owned(),
     };
     Answer::of(reply)?.show(|_| views::body(0, &body, Detail::Brief));
+    if !has_own_secret && Forwarded::may_be_a_bad_signature(status.as_u16()) {
+        note!(
+            "It was signed with the source's first secret. If the app has another, give it with --secret."
+        );
+    }
     Failure::unless(status.is_success())
 }

@@ -8,14 +8,15 @@ use super::list::{PageArgs, show_page};
 use crate::client::Client;
 use crate::client::records::page_query;
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output::say;
 use crate::output::table::{Cell, Table};
 use crate::output::text::{count, number, one_line, size, time};
 
 #[derive(clap::Args)]
 pub struct QuarantineArgs {
-    source: String,
+    /// [default: the only source that takes deliveries]
+    source: Option<String>,
     #[command(flatten)]
     page: PageArgs,
 }
@@ -27,6 +28,7 @@ pub async fn list(context: &Context) -> Result {
         let mut table = Table::with_header(&["SOURCE", "PROVIDER", "RECEIVES AT", "STATE"]);
         for source in sources {
             let state = match (&source.poller, source.quarantined) {
+                _ if !source.enabled => Cell::styled("switched off", Style::new().yellow()),
                 (Some(poller), _) => poller_state(poller),
                 (None, 0) => Cell::dim("nothing refused"),
                 (None, kept) => {
@@ -70,13 +72,33 @@ fn poller_state(poller: &Poller) -> Cell {
     }
 }
 
+async fn only_receiver(client: &Client) -> Result<String> {
+    let sources = client.get::<Page<Source>>(&["sources"]).await?.value.items;
+    let receiving = sources.into_iter().filter(|source| source.path.is_some());
+    let names: Vec<_> = receiving.map(|source| source.name).collect();
+    match &names[..] {
+        [only] => Ok(only.clone()),
+        [] => Err("no source takes deliveries, so there is no quarantine"
+            .to_owned()
+            .into()),
+        _ => Err(Failure::usage(format!(
+            "name one of the sources: {}",
+            names.join(", ")
+        ))),
+    }
+}
+
 pub async fn quarantine(context: &Context, args: QuarantineArgs) -> Result {
     let (query, client) = (
         page_query(args.page.paging::<QuarantineId>()?),
         Client::connect(context).await?,
     );
+    let source = match args.source {
+        Some(source) => source,
+        None => only_receiver(&client).await?,
+    };
     let answer = client
-        .list::<Quarantine>(&["sources", &args.source, "quarantine"], &query)
+        .list::<Quarantine>(&["sources", &source, "quarantine"], &query)
         .await?;
     answer.show(|Quarantine { items, next_cursor, totals }| {
         let mut table = Table::with_header(&["ARRIVED", "TIMES", "CLAIMS TO BE", "DELIVERY ID", "SIZE", "REFUSED FOR"]);

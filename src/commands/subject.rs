@@ -74,15 +74,13 @@ impl Subject {
         Ok(latest.pop_first().map(|(_, run)| run))
     }
 
-    /// Posts `body` to the run's `verb` route, and prints the exchange and the run it answers with.
-    pub async fn act(
+    /// The run to `verb`.
+    pub async fn choose(
         &self,
         context: &Context,
         hook: Option<&str>,
-        verb: &str,
-        body: &impl Serialize,
-        wait: bool,
-    ) -> Result {
+        verb: &'static str,
+    ) -> Result<Chosen> {
         let client = Client::connect(context).await?;
         let records = Records::Served(client.clone());
         let Some(run) = self.run(&records, hook).await? else {
@@ -91,14 +89,27 @@ impl Subject {
             let message = format!("{who} run on this event, so there is nothing to {verb}");
             return Err(format!("{message}; {remedy}").into());
         };
+        Ok(Chosen { client, run, verb })
+    }
+}
 
+pub struct Chosen {
+    pub client: Client,
+    pub run: Run,
+    verb: &'static str,
+}
+
+impl Chosen {
+    /// Posts `body` to the run's route, and prints the exchange and the run it answers with.
+    pub async fn act(self, context: &Context, body: &impl Serialize, wait: bool) -> Result {
+        let Self { client, run, verb } = self;
         let path = ["runs", &run.id.to_string(), verb];
         say!("POST {}", http::shown(&client.url(&path)));
         let response = http::send(client.request(Method::POST, &path, &[]).json(body)).await?;
         views::http_status(response.status());
         let mut answer = Answer::<Run>::read(response).await?;
         if wait {
-            answer = settled(&records, answer.value.id).await?;
+            answer = settled(&Records::Served(client), answer.value.id).await?;
         }
         answer.show(|run| {
             say!();

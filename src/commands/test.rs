@@ -1,12 +1,12 @@
 //! `rehook test`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rehook_model::api::{Hook, Json, Page, RehearsalOutcome, RehearsedRun, Source, TestRequest};
 use rehook_model::config::SourceConfig;
 use serde_json::json;
 
-use super::payload;
+use super::{deploy, payload};
 use crate::client::Client;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -14,6 +14,7 @@ use crate::views::{self, Detail};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The hook to try
     hook: String,
     /// The event's type [default: the hook's first topic]
     #[arg(long = "type", value_name = "TYPE")]
@@ -45,7 +46,7 @@ pub struct Args {
 pub async fn run(context: &Context, args: Args) -> Result {
     let mut request = TestRequest {
         event_type: args.event_type,
-        data: args.data.as_deref().map(read_json).transpose()?,
+        data: args.data.as_deref().map(payload::json).transpose()?,
         account: args.account,
         event_id: args.event,
         code: None,
@@ -56,6 +57,9 @@ pub async fn run(context: &Context, args: Args) -> Result {
         request.code = Some(context.folder.draft(&args.hook).await?);
     }
     let client = Client::connect(context).await?;
+    if !args.draft {
+        deploy::mention_undeployed(context, &client, &args.hook).await;
+    }
     if request.event_id.is_none() && (request.event_type.is_none() || request.data.is_none()) {
         fill_in(&client, &args.hook, &mut request).await?;
     }
@@ -69,13 +73,6 @@ pub async fn run(context: &Context, args: Args) -> Result {
     };
     answer.show(|run| views::test::result(run, args.live, detail));
     Failure::unless(answer.value.outcome == RehearsalOutcome::Passes)
-}
-
-fn read_json(path: &Path) -> Result<Json> {
-    serde_json::from_slice(&payload::read(path)?).map_err(|error| {
-        let remedy = "correct it, or send it as it is with `rehook trigger --data`";
-        format!("{} is not JSON in UTF-8: {error}; {remedy}", path.display()).into()
-    })
 }
 
 /// Takes what the flags left out from the hook's topics and its provider's samples.

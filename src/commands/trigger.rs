@@ -2,29 +2,96 @@
 
 use std::path::PathBuf;
 
-use rehook_model::api::{Me, Received};
-use rehook_model::config::{ProviderKind, SourceConfig};
-use rehook_providers::{Arrival, SAMPLE_HEADER, admit};
+use bytes::Bytes;
+use rehook_model::api::{Me, Page, Received, Sampled, Source};
+use rehook_model::config::SourceConfig;
+use reqwest::Method;
 use url::Url;
 
 use super::payload;
 use crate::client::discovery::Found;
-use crate::client::{Answer, http};
+use crate::client::records::Records;
+use crate::client::{Answer, Client, http, query};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
+use crate::folder::manifest;
 use crate::output::text::one_line;
 use crate::output::{note, say};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A source in rehook.toml
+    /// The source to deliver to
     source: String,
     /// The event's type, such as orders/create
     #[arg(value_name = "TYPE")]
     event_type: String,
-    /// Send this file's bytes instead of a sample; - is standard input
+    /// Send this file instead of a sample; - is standard input
     #[arg(long, value_name = "FILE")]
     data: Option<PathBuf>,
+}
+
+/// The answer, where the delivery went, and the type that it got.
+type Sent = (Answer<Received>, String, String);
+
+pub async fn run(context: &Context, args: Args) -> Result {
+    let data = args.data.as_deref().map(payload::body).transpose()?;
+    let (answer, place, event_type) = match in_folder(context, &args.source)? {
+        Some(source) => sign_here(context, &args, &source, data).await?,
+        None => sign_on_server(context, &args, data).await?,
+    };
+    let (event_type, asked) = (one_line(&event_type), one_line(&args.event_type));
+    if event_type != asked {
+        note!(
+            "This is sent as {event_type}, not {asked}: the source reads the type from the body, which is not altered. Change it there."
+        );
+    }
+    let (id, is_duplicate) = (answer.value.id, answer.value.duplicate);
+    let runs = async {
+        let records = Records::Served(Client::connect(context).await?);
+        records.runs_of(id, None).await
+    };
+    // Delivering needs no token, so the runs may be out of sight.
+    let has_no_hook = runs.await.is_ok_and(|runs| runs.is_empty());
+    answer.show(|_| {
+        say!("Sent {event_type} to {place}: {id}");
+        let suggest = |verb: &str| context.command([verb, &id.to_string()]);
+        if has_no_hook {
+            say!(
+                "No hook runs on it. See their topics: {}",
+                context.command(["hooks"])
+            );
+        } else if is_duplicate {
+            say!(
+                "It is a duplicate, and ran no hook. To run it again: {}",
+                suggest("replay")
+            );
+        } else {
+            say!("See what it did: {}", suggest("inspect"));
+        }
+    });
+    Ok(())
+}
+
+fn in_folder(context: &Context, source: &str) -> Result<Option<SourceConfig>> {
+    if !context.folder.path().join(manifest::FILE).exists() {
+        return Ok(None);
+    }
+    context.folder.manifest()?.section(&["sources", source])
+}
+
+/// Takes the provider's own way in, and so also tries the address and the deployed secret.
+async fn sign_here(
+    context: &Context,
+    args: &Args,
+    source: &SourceConfig,
+    data: Option<Bytes>,
+) -> Result<Sent> {
+    let now = jiff::Timestamp::now().into();
+    let made = rehook_providers::trial(&args.source, source, &args.event_type, data, now);
+    let (sample, event_type) = made.map_err(Failure::Usage)?;
+    let url = address(context, &args.source).await?;
+    let response = http::send(http::delivery(&url, &sample.headers, sample.body)?).await?;
+    Ok((Answer::read(response).await?, http::shown(&url), event_type))
 }
 
 /// Where the source receives, in the workspace that was named, or else in the token's.
@@ -42,73 +109,33 @@ async fn address(context: &Context, source: &str) -> Result<Url> {
     Ok(http::under(&receiving, &path))
 }
 
-pub async fn run(context: &Context, args: Args) -> Result {
-    let manifest = context.folder.manifest()?;
-    let Some(source) = manifest.section::<SourceConfig>(&["sources", &args.source])? else {
-        let remedy = match manifest.names_in("sources").as_slice() {
-            [] => "add one".to_owned(),
-            names => format!("use one of: {}", names.join(", ")),
-        };
-        let message = format!("rehook.toml has no source {}; {remedy}", args.source);
-        return Err(Failure::usage(message));
-    };
-    if source.provider == ProviderKind::Poller {
-        return Err(Failure::usage(format!(
-            "{} is a poller, which takes no deliveries; try its hooks with rehook test",
-            args.source
-        )));
-    }
-    let data = args.data.as_deref().map(payload::read).transpose()?;
-    let like_json = data.as_ref().filter(|data| {
-        matches!(
-            data.trim_ascii_start().first(),
-            Some(b'{' | b'[' | b'`' | b'/')
-        )
-    });
-    if let Some(Err(error)) =
-        like_json.map(|data| serde_json::from_slice::<serde::de::IgnoredAny>(data))
+/// For a source whose secret only the server has.
+async fn sign_on_server(context: &Context, args: &Args, data: Option<Bytes>) -> Result<Sent> {
+    let client = Client::connect(context).await?;
+    let path = ["sources", &args.source, "samples", &args.event_type];
+    let request = client.request(Method::POST, &path, &[]);
+    match client
+        .call::<Sampled>(request.body(data.unwrap_or_default()))
+        .await
     {
-        note!(
-            "This is not valid JSON ({error}). It is sent as it is, and a script gets no event.data."
-        );
-    }
-    let mut sample = rehook_providers::sample(&source, &args.event_type, data)?;
-    sample
-        .headers
-        .push((SAMPLE_HEADER.to_owned(), "true".to_owned()));
-    let arrival = admit(&source, &mut sample.clone(), jiff::Timestamp::now().into());
-    let event_type = match arrival {
-        Ok(Arrival::Event(facts) | Arrival::Stub(facts, _)) => facts.event_type,
-        Ok(Arrival::Handshake { .. }) => {
-            let message = "this is the provider's handshake, which makes no event; name an event's type, and give an event's body";
-            return Err(Failure::usage(message));
+        Ok(Answer { value, json }) => Ok((
+            Answer::parse(json)?,
+            one_line(&args.source),
+            value.event_type,
+        )),
+        Err(Failure::Refused { problem, .. }) if problem.status == 404 => {
+            let all = query([("limit", Some("1000".to_owned()))]);
+            let sources = client.list::<Page<Source>>(&["sources"], &all).await?.value;
+            let names: Vec<_> = sources.items.into_iter().map(|it| it.name).collect();
+            let remedy = match names.is_empty() {
+                true => "add one to rehook.toml, and deploy".to_owned(),
+                false => format!("use one of: {}", names.join(", ")),
+            };
+            Err(Failure::usage(format!(
+                "there is no source {}; {remedy}",
+                args.source
+            )))
         }
-        // The server refuses it too, and says why.
-        Err(_) => args.event_type.clone(),
-    };
-    if event_type != args.event_type {
-        note!(
-            "This is sent as {}, not {}: a {} source reads the type from the body, which is not altered. Change it there.",
-            one_line(&event_type),
-            one_line(&args.event_type),
-            source.provider
-        );
+        Err(failure) => Err(failure),
     }
-
-    let url = address(context, &args.source).await?;
-    let response = http::send(http::delivery(&url, &sample.headers, sample.body)?).await?;
-    Answer::<Received>::read(response).await?.show(|received| {
-        let (event_type, id) = (one_line(&event_type), received.id);
-        let again = if received.duplicate {
-            ", a duplicate"
-        } else {
-            ""
-        };
-        say!("Sent {event_type} to {}: {id}{again}", http::shown(&url));
-        say!(
-            "See what it did: {}",
-            context.command(["inspect", &id.to_string()])
-        );
-    });
-    Ok(())
 }

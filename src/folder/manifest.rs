@@ -1,14 +1,16 @@
 //! Reads `rehook.toml`, and finds the line that a complaint is about.
 
 use std::ops::Range;
+use std::path::Path;
 
 use rehook_model::config::Project;
+use rehook_model::typography;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::variables::{self, Variables};
-use super::{Folder, Mistake, keys};
+use super::{Folder, Mistake, files, keys};
 use crate::failure::Result;
 
 pub const FILE: &str = "rehook.toml";
@@ -26,7 +28,7 @@ impl Manifest {
     pub fn read(folder: &Folder) -> Result<Self> {
         let Some(text) = folder.read_settings(FILE)? else {
             let path = folder.path().join(FILE);
-            let remedy = "run `rehook init`, or name the project folder with --dir";
+            let remedy = remedy_for_missing(folder.path());
             return Err(format!("there is no {}; {remedy}", path.display()).into());
         };
         // A failed save leaves this, and deploying it would remove every source and hook.
@@ -38,11 +40,14 @@ impl Manifest {
         DeTable::parse(&text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             let remedy = "write key = \"value\" once for each key; use 'single quotes' around text with backslashes";
+            let remedy = typography::remedy(line_at(&text, offset)).unwrap_or(remedy);
             Mistake::in_settings(FILE, &text, offset, error.message())
                 .with_remedy(remedy.to_owned())
         })?;
-        let variables = folder.read_settings(variables::FILE)?;
-        let variables = Variables::parse(&variables.unwrap_or_default())?;
+        let variables = match folder.read_settings(variables::FILE)? {
+            Some(text) => Variables::parse(&text)?,
+            None => Variables::without_file(files::misnamed(folder.path(), variables::FILE)),
+        };
         Ok(Self { text, variables })
     }
 
@@ -62,14 +67,14 @@ impl Manifest {
             .transpose()
     }
 
-    /// The keys of a table at the top of the file.
-    pub fn names_in(&self, table: &str) -> Vec<String> {
-        match self.value_at(&[table]).map(Spanned::into_inner) {
-            Some(DeValue::Table(table)) => {
-                table.keys().map(|key| key.get_ref().to_string()).collect()
-            }
-            _ => Vec::new(),
-        }
+    /// Changes when `[server]` does. It needs none of that table's variables, and shows no secret.
+    pub fn server_digest(&self) -> String {
+        let server = self.value_at(&["server"]);
+        let table = server.as_ref().and_then(|it| it.get_ref().as_table());
+        let written = |value: &Value<'_>| self.text.get(value.span()).unwrap_or_default();
+        let lines = (table.into_iter().flatten())
+            .map(|(key, value)| format!("{} = {}\n", key.get_ref(), written(value)));
+        rehook_model::digest(&[lines.collect::<String>().as_bytes()]).to_string()
     }
 
     /// Points at the key that `path` leads to; if the file lacks it, at the table that should hold it.
@@ -165,6 +170,25 @@ impl Manifest {
             _ => message,
         }
     }
+}
+
+fn remedy_for_missing(folder: &Path) -> String {
+    let above = || {
+        let absolute = std::path::absolute(folder).ok()?;
+        let project = absolute.ancestors().find(|it| it.join(FILE).is_file())?;
+        Some(format!(
+            "this is inside the project folder {}; go there, or name it with --dir",
+            project.display()
+        ))
+    };
+    let remedy = files::misnamed(folder, FILE).or_else(above);
+    remedy.unwrap_or("run `rehook init`, or name the project folder with --dir".to_owned())
+}
+
+fn line_at(text: &str, offset: usize) -> &str {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let line = text.lines().nth(before.matches('\n').count());
+    line.unwrap_or_default()
 }
 
 /// The innermost key or value that is at `span`, and the keys that lead to it.

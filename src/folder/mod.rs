@@ -1,5 +1,6 @@
 //! A project folder: `rehook.toml`, `.env`, the scripts, and the state in `.rehook/`.
 
+pub mod files;
 mod keys;
 pub mod manifest;
 mod mistake;
@@ -8,8 +9,8 @@ pub mod state;
 pub mod variables;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use rehook_model::api::Draft;
 use rehook_model::config::Project;
@@ -93,23 +94,39 @@ impl Folder {
             let message = "in double quotes a backslash begins an escape, such as \\n or \\t; write the path with /, or in single quotes";
             return Err(manifest.mistake_at(&key, message).into());
         }
-        let compiled = self.sandbox.compile(script, |file| self.read(file)).await;
+        // An import may mean several files, so it is missing only if the last one tried is.
+        let mut missing = Vec::new();
+        let read = |file: &str| {
+            let text = self.read(file);
+            match text {
+                Ok(None) => missing.push(file.to_owned()),
+                _ => missing.clear(),
+            }
+            text
+        };
+        let compiled = self.sandbox.compile(script, read).await;
         compiled.map_err(|error| {
             let mistake = match error.location {
                 Some(location) => Mistake::in_script(location, &error.message),
                 None => manifest.mistake_at(&key, &error.message),
             };
-            mistake.with_remedy(error.remedy).into()
+            let misnamed = (missing.iter()).find_map(|file| files::misnamed(&self.path, file));
+            mistake.with_remedy(misnamed.or(error.remedy)).into()
         })
     }
 
-    /// A text file without its byte-order mark, or `None` if there is no such file.
+    /// Whether the hook's script here is other than `deployed`. What it imports is not compared.
+    pub fn has_other_code(&self, hook: &str, deployed: &str) -> bool {
+        let code = || {
+            let key = ["hooks", hook, "script"];
+            let script: String = self.manifest().ok()?.section(&key).ok()??;
+            self.read(&script.replace('\\', "/")).ok()?
+        };
+        code().is_some_and(|code| code.lines().ne(deployed.lines()))
+    }
+
     fn read(&self, file: &str) -> io::Result<Option<String>> {
-        match fs::read_to_string(self.path.join(file)) {
-            Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').to_owned())),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error),
-        }
+        files::read(&self.path.join(file))
     }
 
     fn read_settings(&self, file: &str) -> Result<Option<String>> {

@@ -29,6 +29,8 @@ pub struct State {
 pub struct Announcement {
     pub url: String,
     pub instance: String,
+    /// The digest of the `[server]` table that it started with.
+    pub settings: Option<String>,
 }
 
 impl Announcement {

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rehook_model::typography;
+
 use super::Mistake;
 
 pub const FILE: &str = ".env";
@@ -30,10 +32,21 @@ pub fn environment(name: &str) -> Option<String> {
 
 pub struct Variables {
     from_file: HashMap<String, String>,
+    /// What to do about a file that is there under another name.
+    misnamed: Option<String>,
 }
 
 impl Variables {
+    pub fn without_file(misnamed: Option<String>) -> Self {
+        let from_file = HashMap::new();
+        Self {
+            from_file,
+            misnamed,
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, Mistake> {
+        refuse_pasted_values(text)?;
         let text = text
             .replace("\r\n", "\n")
             .replace('$', DOLLAR)
@@ -43,7 +56,10 @@ impl Variables {
             let (name, value) = entry.map_err(|error| unreadable(&text, &error))?;
             from_file.insert(name, value.replace(DOLLAR, "$").replace('\u{1}', "#"));
         }
-        Ok(Self { from_file })
+        Ok(Self {
+            from_file,
+            misnamed: None,
+        })
     }
 
     /// Fills in each `${NAME}`. `$${` gives `${`, and a value is never expanded again.
@@ -72,13 +88,40 @@ impl Variables {
         let value = std::env::var(name).ok();
         let value = value.or_else(|| self.from_file.get(name).cloned());
         value.ok_or_else(|| {
-            format!("the variable {name} is not set; export it, or add {name}=… to {FILE}")
+            let alike = self
+                .from_file
+                .keys()
+                .find(|it| it.eq_ignore_ascii_case(name));
+            let alike = alike.map(|it| format!("{FILE} has {it}, and letter case counts"));
+            let remedy = alike.or_else(|| self.misnamed.clone());
+            let remedy = remedy.unwrap_or(format!("export it, or add {name}=… to {FILE}"));
+            format!("the variable {name} is not set; {remedy}")
         })
     }
 }
 
 fn is_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Curly quotes or an invisible space around a value would become part of it, and a secret would then verify nothing.
+fn refuse_pasted_values(text: &str) -> Result<(), Mistake> {
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        let (name, value) = line.split_once('=').unwrap_or_default();
+        let value = value.split(" #").next().unwrap_or_default().trim_ascii();
+        let is_odd = value.starts_with(typography::is_curly_quote)
+            || value.trim_matches(typography::is_odd_space) != value;
+        if is_odd && !name.trim_start().starts_with('#') {
+            let message = "this value has curly quotes or an invisible space around it, which would become part of it";
+            let remedy = "type it again without them; to keep them, put straight quotes around the whole value";
+            return Err(
+                Mistake::in_settings(FILE, text, offset, message).with_remedy(remedy.to_owned())
+            );
+        }
+        offset += line.len();
+    }
+    Ok(())
 }
 
 /// The parser's own message quotes the line, secret and all, and does not number it.

@@ -24,6 +24,7 @@ use crate::client::{Client, http};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::folder::Folder;
+use crate::folder::manifest::Manifest;
 use crate::folder::settings::{LogFormat, ServerOptions, Settings};
 use crate::folder::state::{Announced, Announcement, State};
 use crate::output::say;
@@ -51,7 +52,7 @@ impl Server {
 
         let state = folder.state();
         let (engine, admin_token) = open_engine(&state, &settings, Clock::system()).await?;
-        match go_public(&engine, &settings, &state, project, programs).await {
+        match go_public(&engine, &settings, &manifest, &state, project, programs).await {
             Ok((sockets, announced)) => Ok(Self {
                 engine,
                 sockets,
@@ -72,7 +73,8 @@ impl Server {
     /// folder, and lets scripts call 127.0.0.1.
     pub async fn scratch(folder: &Folder, sockets: Sockets, clock: Clock) -> Result<Self> {
         let signals = Signals::listen()?;
-        let (project, programs) = folder.compiled(&folder.manifest()?).await?;
+        let manifest = folder.manifest()?;
+        let (project, programs) = folder.compiled(&manifest).await?;
         let state = folder.state();
         let settings = Settings {
             listen: sockets.main.address,
@@ -88,7 +90,7 @@ impl Server {
         let (engine, admin_token) = open_engine(&state, &settings, clock).await?;
         engine.deploy_at_start(project, programs).await?;
         Ok(Self {
-            announced: announce(&engine, &sockets, &state)?,
+            announced: announce(&engine, &sockets, &manifest, &state)?,
             engine,
             sockets,
             admin_token,
@@ -138,6 +140,10 @@ impl Server {
         };
 
         engine.start();
+        // Does nothing unless systemd started this process, and is waiting to hear.
+        if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+            tracing::warn!(%error, "cannot tell systemd that the server is ready");
+        }
         let (_, (), result) = tokio::join!(
             serve(main.listener, Surface::All),
             serve_ingest,
@@ -165,10 +171,16 @@ async fn open_engine(state: &State, settings: &Settings, clock: Clock) -> Result
     Ok((Engine::open(options).await?, admin_token))
 }
 
-fn announce(engine: &Engine, sockets: &Sockets, state: &State) -> Result<Option<Announced>> {
+fn announce(
+    engine: &Engine,
+    sockets: &Sockets,
+    manifest: &Manifest,
+    state: &State,
+) -> Result<Option<Announced>> {
     state.announce(&Announcement {
         url: http::shown(&sockets.main.url),
         instance: engine.instance().to_owned(),
+        settings: Some(manifest.server_digest()),
     })
 }
 
@@ -176,6 +188,7 @@ fn announce(engine: &Engine, sockets: &Sockets, state: &State) -> Result<Option<
 async fn go_public(
     engine: &Engine,
     settings: &Settings,
+    manifest: &Manifest,
     state: &State,
     project: Project,
     programs: Vec<Program>,
@@ -187,7 +200,7 @@ async fn go_public(
         .filter(|(_, source)| source.provider != ProviderKind::Poller);
     let sources: Vec<String> = receiving.map(|(name, _)| name.clone()).collect();
     let deployed = engine.deploy_at_start(project, programs).await?;
-    let announced = announce(engine, &sockets, state)?;
+    let announced = announce(engine, &sockets, manifest, state)?;
 
     // A person has the lines below; a log collector may see only the log.
     if settings.log_format == LogFormat::Json {

@@ -34,6 +34,10 @@ pub fn preview(hook: &str, request: &BatchRequest, preview: &Preview) {
         let warning = format!("The plan allows {most} in a batch; narrow it with --from and --to.");
         say!("\n{}", style(warning).yellow());
     }
+    repeats(preview);
+}
+
+pub fn repeats(preview: &Preview) {
     if !preview.repeats.is_empty() {
         let repeats = preview.repeats.iter();
         let repeats = repeats.map(|each| each.in_words());

@@ -45,6 +45,10 @@ fn rows(deployed: &Deployed) -> impl Iterator<Item = [Cell; 3]> {
             rows.extend(names.iter().map(row));
         }
     }
+    rows.extend(deployed.settings.iter().map(|name| {
+        let verb = Cell::styled("changed", Style::new().yellow());
+        [verb, Cell::new("settings"), Cell::new(name)]
+    }));
     rows.extend(deployed.plan.map(|plan| {
         let terms = format!("{}, with a retention of {}", plan.preset, plan.retention);
         let verb = Cell::styled("changed", Style::new().yellow());

@@ -1,12 +1,22 @@
 //! Events.
 
+use std::io::{self, IsTerminal};
+
 use console::style;
 use rehook_model::api::Event;
 
 use super::Detail;
-use crate::output::say;
 use crate::output::table::{Cell, Table};
-use crate::output::text::{excerpt, size, time};
+use crate::output::text::{excerpt, payload, size, time};
+use crate::output::{self, say};
+
+/// The exact bytes, unless they would reach a terminal.
+pub fn body(body: &[u8]) {
+    match io::stdout().is_terminal() {
+        true => say!("{}", payload(body)),
+        false => output::write(body),
+    }
+}
 
 pub fn list(events: &[Event]) {
     let titles = [

@@ -196,7 +196,7 @@ fn unclear_selections_are_wrong_usage() {
         ("run_0000000000001", "cannot be used with"),
     ] {
         project
-            .run(&format!("replay --hook ship --yes {arguments}"))
+            .run(&format!("replay --hook ship --dry-run {arguments}"))
             .exits(2)
             .says(cause);
     }

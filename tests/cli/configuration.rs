@@ -16,6 +16,7 @@ fn a_new_folder_works_with_no_editing() {
         .succeeds()
         .says("rehook trigger shop orders/create");
     project.run("check").succeeds().says("1 source, 1 hook");
+    assert_eq!(project.json("check")["hooks"], 1);
     let _server = project.serve();
     project.run("trigger shop orders/create").succeeds();
     project.settle();

@@ -45,7 +45,7 @@ const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error(
-    "{0} is a private address; to let hooks call it, add its range to egress_allow under [server]"
+    "{0} is a private address; to let hooks call it, add its range to egress_allow under [server], and restart the server"
 )]
 pub struct Blocked(IpAddr);
 

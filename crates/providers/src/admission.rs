@@ -39,7 +39,7 @@ impl Arrival {
 }
 
 /// Marks what `rehook trigger` sends.
-pub const SAMPLE_HEADER: &str = "rehook-sample";
+pub(crate) const SAMPLE_HEADER: &str = "rehook-sample";
 
 /// Verifies a delivery that arrived at `now`, and makes it fit to be kept.
 ///

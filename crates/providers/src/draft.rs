@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use rand::distr::{Alphanumeric, SampleString};
 use rehook_model::Time;
-use rehook_model::config::SourceConfig;
+use rehook_model::config::{ProviderKind, SourceConfig};
 
+use crate::admission::{Arrival, SAMPLE_HEADER, admit};
 use crate::content::{FORM, looks_like_json};
 use crate::{Delivery, headers, provider};
 
@@ -59,12 +60,48 @@ pub fn sample(
     event_type: &str,
     data: Option<Bytes>,
 ) -> Result<Delivery, String> {
+    sample_at(source, event_type, data, jiff::Timestamp::now().into())
+}
+
+/// A [`sample`] to be delivered at `now`, marked as one, with the type that its event will have.
+pub fn trial(
+    name: &str,
+    source: &SourceConfig,
+    event_type: &str,
+    data: Option<Bytes>,
+    now: Time,
+) -> Result<(Delivery, String), String> {
+    if source.provider == ProviderKind::Poller {
+        return Err(format!(
+            "{name} is a poller, which takes no deliveries; try its hooks with rehook test"
+        ));
+    }
+    let mut delivery = sample_at(source, event_type, data, now)?;
+    headers::set(&mut delivery, SAMPLE_HEADER, "true");
+    let event_type = match admit(source, &mut delivery.clone(), now) {
+        Ok(Arrival::Event(facts) | Arrival::Stub(facts, _)) => facts.event_type,
+        Ok(Arrival::Handshake { .. }) => {
+            return Err("this is the provider's handshake, which makes no event; name an event's type, and give an event's body".to_owned());
+        }
+        // The server refuses it too, and says why.
+        Err(_) => event_type.to_owned(),
+    };
+    Ok((delivery, event_type))
+}
+
+fn sample_at(
+    source: &SourceConfig,
+    event_type: &str,
+    data: Option<Bytes>,
+    now: Time,
+) -> Result<Delivery, String> {
     if event_type.is_empty() || !event_type.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(format!(
             "{event_type:?} is not an event type; write it like orders/create"
         ));
     }
-    let (provider, now) = (provider(source.provider), jiff::Timestamp::now().into());
+    let provider = provider(source.provider);
+    provider.check_type(event_type)?;
     let body = data.unwrap_or_else(|| {
         let json = provider.sample_body(source, event_type, now);
         json.to_string().into()

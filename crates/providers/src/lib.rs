@@ -22,10 +22,10 @@ use rehook_model::config::{ConfigError, ProviderKind, SourceConfig};
 pub use rehook_model::event::Delivery;
 use rehook_model::event::{Facts, Mention, Redaction};
 
-pub use self::admission::{Arrival, SAMPLE_HEADER, Stub, admit, describe};
+pub use self::admission::{Arrival, Stub, admit, describe};
 pub use self::content::{data_of, is_compressed};
 use self::draft::random_uuid;
-pub use self::draft::{Draft, sample};
+pub use self::draft::{Draft, sample, trial};
 pub use self::generic::token_header;
 pub use self::rejection::Rejection;
 
@@ -37,6 +37,11 @@ pub trait Provider: Sync {
 
     /// Checks that a secret, the source's or a forward's own, can sign. The error is the remedy.
     fn check_secret(&self, _source: &SourceConfig, _secret: &str) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    /// Refuses a spelling that no event's type has. The error is the remedy.
+    fn check_type(&self, _event_type: &str) -> Result<(), &'static str> {
         Ok(())
     }
 

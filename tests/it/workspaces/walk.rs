@@ -74,6 +74,7 @@ impl Tenant {
             "{source}" => "shop",
             "{account}" => "acme.myshopify.com",
             "{version}" => "1",
+            "{type}" => "themes%2Fpublish",
             plain => plain,
         });
         filled.map(|segment| format!("/{segment}")).collect()

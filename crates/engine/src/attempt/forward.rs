@@ -110,6 +110,14 @@ pub(super) async fn run(attempt: Attempt, mut delivery: Delivery) -> Result<Endi
         .send(request)
         .await;
     let mut failure = judge("POST", url, true, &result, core.clock.now());
+    if let (Some(failure), Ok(reply)) = (&mut failure, &result)
+        && Forwarded::may_be_a_bad_signature(reply.status)
+        && hook.config.signing_secret.is_none()
+        && source.is_some_and(|source| source.config.secrets.len() > 1)
+    {
+        failure.message +=
+            "; it was signed with the first of the source's secrets, so put the app's own first";
+    }
     let error = failure
         .as_ref()
         .map(|failure| RunError::new(&failure.code, &failure.message));

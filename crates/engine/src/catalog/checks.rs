@@ -70,6 +70,12 @@ pub(super) fn check_hook(
     source: Option<&SourceConfig>,
 ) -> Result<(), ConfigError> {
     hook.check()?;
+    if let Some(source) = source {
+        let mut topics = hook.topics.iter();
+        topics
+            .try_for_each(|topic| provider(source.provider).check_type(topic))
+            .map_err(|remedy| ConfigError::at("topics", remedy))?;
+    }
     let usable = match (&hook.signing_secret, source) {
         (None, _) => return Ok(()),
         (Some(secret), Some(source)) => {

@@ -10,6 +10,7 @@ use rehook_model::{Problem, WorkspaceId};
 use rehook_store::catalog::{self, WorkspaceRow};
 use rehook_store::packing::pack;
 use rehook_store::{Tx, backup};
+use serde_json::json;
 
 use super::change::{Change, Saved};
 use super::limits::{Limits, MOST_HOOKS};
@@ -93,6 +94,7 @@ impl Engine {
             let mut change = Change::new(core, old, &caller, true)?;
             change.holds_new_scripts = backup::note_deploy(tx, workspace.id)?;
             let mut made = save(tx, change, old, workspace, &project, &programs)?;
+            made.settings = changed_settings(&workspace.settings, &project);
             made.plan = Some(Plan::from(&row.plan)).filter(|plan| *plan != workspace.plan);
             row.settings = Some(core.vault.seal(&Settings {
                 email: project.email,
@@ -101,12 +103,22 @@ impl Engine {
             })?);
             catalog::save_workspace(tx, &row)?;
             if !is_start || made.changed_anything() {
-                core.audit(tx, &caller, "deploy", &row.name, serde_json::json!(made))?;
+                core.audit(tx, &caller, "deploy", &row.name, json!(made))?;
             }
             Ok(Some(made))
         })
         .await
     }
+}
+
+fn changed_settings(old: &Settings, new: &Project) -> Vec<String> {
+    // Secrets compare only in their serialized form.
+    let tables = [
+        ("email", json!(old.email) != json!(new.email)),
+        ("alerts", json!(old.alerts) != json!(new.alerts)),
+    ];
+    let changed = tables.into_iter().filter(|(_, differs)| *differs);
+    changed.map(|(name, _)| name.to_owned()).collect()
 }
 
 /// Gives whether the plan is now one from files.

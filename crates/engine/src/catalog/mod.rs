@@ -245,5 +245,5 @@ fn no_such_source(name: &str) -> Problem {
 }
 
 pub(crate) fn no_such_hook(name: &str) -> Problem {
-    Problem::not_found(format!("hook named {name:?}"))
+    Problem::not_found(format!("hook named {name:?}; `rehook hooks` lists them"))
 }

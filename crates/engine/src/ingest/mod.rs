@@ -3,6 +3,7 @@
 mod intake;
 mod quarantine;
 mod release;
+mod samples;
 mod sightings;
 mod stubs;
 

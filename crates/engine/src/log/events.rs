@@ -29,9 +29,12 @@ pub(crate) fn one_event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Re
         )
         .into());
     }
-    Ok(found
-        .pop()
-        .ok_or_else(|| Problem::not_found(format!("event {id:?}; it may have expired")))?)
+    Ok(found.pop().ok_or_else(|| {
+        Problem::not_found(format!(
+            "event {id:?}; it may have expired. The events of an order or other resource are \
+             listed by `rehook events --resource-id`"
+        ))
+    })?)
 }
 
 pub(crate) fn no_payload(event: &Event) -> Problem {

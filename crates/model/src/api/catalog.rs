@@ -147,6 +147,9 @@ pub struct Account {
 pub struct Deployed {
     pub sources: Changes,
     pub hooks: Changes,
+    /// Which of `email` and `alerts` changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<String>,
     /// The workspace's new plan, if it changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Plan>,
@@ -158,7 +161,7 @@ pub struct Deployed {
 impl Deployed {
     pub fn changed_anything(&self) -> bool {
         let count = |it: &Changes| it.added.len() + it.changed.len() + it.removed.len();
-        count(&self.sources) + count(&self.hooks) > 0 || self.plan.is_some()
+        count(&self.sources) + count(&self.hooks) + self.settings.len() > 0 || self.plan.is_some()
     }
 }
 

@@ -15,6 +15,17 @@ pub struct Received {
     pub duplicate: bool,
 }
 
+/// The event that a sample became.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Sampled {
+    pub id: EventId,
+    /// The delivery came before; `id` is the first one's.
+    pub duplicate: bool,
+    /// The body's own, where the provider reads it from there.
+    #[serde(rename = "type")]
+    pub event_type: String,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Event {

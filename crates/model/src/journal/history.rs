@@ -326,6 +326,11 @@ impl History {
 }
 
 impl Forwarded {
+    /// Whether apps give this status to a signature that they cannot verify.
+    pub fn may_be_a_bad_signature(status: u16) -> bool {
+        matches!(status, 400 | 401 | 403)
+    }
+
     /// What a forward to `url` is counted under.
     pub fn target(url: &str) -> String {
         format!("POST {}", url.split('/').nth(2).unwrap_or_default())

@@ -166,6 +166,17 @@ impl Provider for Shopify {
         events::compose(&draft).unwrap_or_else(|| classic::FORMAT.compose(&draft, draft.event_type))
     }
 
+    fn check_type(&self, event_type: &str) -> Result<(), &'static str> {
+        let is_enum_name = event_type.contains('_')
+            && !event_type.contains(|c: char| c == '/' || c.is_lowercase());
+        match is_enum_name {
+            true => Err(
+                "Shopify's GraphQL API names a topic so, but its deliveries do not; write ORDERS_CREATE as orders/create",
+            ),
+            false => Ok(()),
+        }
+    }
+
     fn sample_body(&self, _: &SourceConfig, event_type: &str, now: Time) -> serde_json::Value {
         match events::split_type(event_type) {
             Some((topic, action)) => samples::events_body(topic, action),

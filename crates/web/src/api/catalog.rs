@@ -2,6 +2,7 @@
 
 mod accounts;
 mod bodies;
+mod samples;
 mod versions;
 
 use axum::Json;
@@ -26,6 +27,7 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(list_quarantine))
         .routes(routes!(poll_source))
         .merge(accounts::routes())
+        .merge(samples::routes())
         .merge(versions::routes())
 }
 
