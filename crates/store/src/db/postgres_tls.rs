@@ -1,5 +1,6 @@
 //! The `sslmode` and `sslrootcert` of a database URL, with the meanings that libpq gives them.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
@@ -10,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{Config, Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{Error, Result};
@@ -68,6 +69,20 @@ pub(super) fn take_settings(url: &str) -> Result<(String, SslMode, Trust)> {
         }
     };
     Ok((format!("{base}?{}", others.join("&")), mode, trust))
+}
+
+/// Whether the connection may leave this machine with nothing to stop an impostor, though TLS was not turned down.
+///
+/// That is not refused, as hosted databases hand out URLs with `sslmode=require` and sign with authorities of their own.
+pub(super) fn is_unchecked(config: &Config, trust: &Trust) -> bool {
+    let is_local = |name: &str| {
+        name.eq_ignore_ascii_case("localhost")
+            || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+    };
+    let is_remote = |host: &Host| matches!(host, Host::Tcp(name) if !is_local(name));
+    *trust == Trust::Anyone
+        && config.get_ssl_mode() != SslMode::Disable
+        && config.get_hosts().iter().any(is_remote)
 }
 
 pub(super) fn connector(trust: &Trust) -> Result<MakeRustlsConnect> {
@@ -197,6 +212,27 @@ mod tests {
         };
         let rest = "postgres://u:a?b@one,two/db?options=-c%20a&port=1".to_owned();
         assert_eq!(take_settings(url).unwrap(), (rest, SslMode::Require, trust));
+    }
+
+    #[test]
+    fn only_a_remote_server_that_could_be_anyone_counts_as_unchecked() {
+        for (rest, expected) in [
+            ("db/x", true),
+            ("localhost,db/x?sslmode=require", true),
+            ("db/x?sslmode=verify-full", false),
+            ("db/x?sslmode=require&sslrootcert=ca.pem", false),
+            ("db/x?sslmode=disable", false),
+            ("localhost,127.0.0.1,[::1]/x", false),
+            ("%2Frun%2Fpostgresql/x", false),
+        ] {
+            let (url, mode, trust) = take_settings(&format!("postgres://{rest}")).unwrap();
+            let mut config: Config = url.parse().unwrap();
+            assert_eq!(
+                is_unchecked(config.ssl_mode(mode), &trust),
+                expected,
+                "{rest}"
+            );
+        }
     }
 
     #[test]

@@ -46,6 +46,12 @@ impl Address {
             .tcp_user_timeout(Duration::from_secs(10))
             .keepalives_idle(Duration::from_secs(5))
             .application_name(name);
+        if postgres_tls::is_unchecked(&config, &trust) {
+            tracing::warn!(
+                "PostgreSQL's certificate is not checked, so an impostor could read everything; put \
+                 sslmode=verify-full in the database URL, or sslmode=disable on a network that you trust"
+            );
+        }
         let tls = postgres_tls::connector(&trust)?;
         Ok(Self {
             config,
