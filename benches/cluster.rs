@@ -7,6 +7,7 @@
 
 #[path = "../tests/it/nodes/cluster.rs"]
 mod cluster;
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../tests/it/harness/mod.rs"]
 mod harness;
@@ -25,12 +26,9 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use self::cluster::{Cluster, Fault};
+use self::figures::setting;
 
 const PROMISE: Duration = Duration::from_secs(10);
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
 
 fn main() {
     let seed = setting("SEED", 1);

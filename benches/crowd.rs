@@ -4,17 +4,18 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../tests/it/harness/mod.rs"]
 mod harness;
 
-use std::env;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 
+use self::figures::setting;
 use self::harness::{Api, App, Database, Delivery, Reply, SECRET, id, time};
 
 /// The backlog's last runs are no load to speak of.
@@ -78,13 +79,7 @@ fn latencies(app: &App, is_over: impl Fn() -> bool) -> String {
 
 fn percentiles(mut times: Vec<Duration>) -> String {
     times.sort_unstable();
-    let at = |percent: usize| times[(times.len() - 1) * percent / 100].as_secs_f64() * 1e3;
-    format!(
-        "p50 {:.1} ms, p99 {:.1} ms, of {}",
-        at(50),
-        at(99),
-        times.len()
-    )
+    figures::percentiles(&times)
 }
 
 fn measure(database: Database, kind: Kind, hooks: u64, runs: u64) {
@@ -119,9 +114,8 @@ fn measure(database: Database, kind: Kind, hooks: u64, runs: u64) {
 }
 
 fn main() {
-    let runs = env::var("RUNS").map_or(100_000, |it| it.parse().unwrap());
-    let database =
-        env::var("REHOOK_TEST_POSTGRES").map_or(Database::Sqlite, |_| Database::Postgres);
+    let runs = setting("RUNS", 100_000);
+    let database = Database::at_hand();
     for kind in [Kind::Forward, Kind::Script] {
         for hooks in [1, 20] {
             measure(database, kind, hooks, runs);

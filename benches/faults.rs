@@ -7,6 +7,7 @@
 
 #[path = "../tests/it/faults/disk.rs"]
 mod disk;
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../tests/it/harness/mod.rs"]
 mod harness;
@@ -22,17 +23,10 @@ mod trials;
 use std::env;
 use std::time::{Duration, Instant};
 
+use self::figures::setting;
 use self::trials::{Crash, DISK_FULL, FAILS_AFTERWARDS};
 
 const PROMISED_RESUMPTION: Duration = Duration::from_secs(10);
-
-fn setting(name: &str, default: u64) -> u64 {
-    let parse = |text: String| {
-        text.parse()
-            .unwrap_or_else(|_| panic!("{name} must be a whole number"))
-    };
-    env::var(name).map_or(default, parse)
-}
 
 fn trial(name: &str, run: impl FnOnce() -> String) {
     println!("{name}");
@@ -63,7 +57,7 @@ fn main() {
         setting("KILLS", 500),
         setting("CUTS", 50),
     );
-    let rounds = setting("ROUNDS", 5) as usize;
+    let rounds = setting("ROUNDS", 5);
     println!("SEED={seed}");
     if kills > 0 {
         let events = setting("EVENTS", kills * 1_000);

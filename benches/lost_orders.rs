@@ -5,6 +5,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../tests/it/harness/mod.rs"]
 mod harness;
@@ -15,21 +16,11 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
+use self::figures::{peak_memory, report, setting};
 use self::harness::{App, Database};
 
 /// Half of what a shop on a standard plan is given each second.
 const STANDARD_SHARE: u64 = 50;
-
-fn report(what: &str, figure: impl std::fmt::Display) {
-    println!("{what:<48} {figure}");
-}
-
-/// The most that the server has had resident, in MB. Only Linux tells.
-fn peak_memory(app: &mut App) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", app.process_id())).ok()?;
-    let line = status.lines().find_map(|it| it.strip_prefix("VmHWM:"))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? / 1_000)
-}
 
 fn save(app: &App, file: &str) {
     let lines = app.receiver.requests("/app").into_iter().map(|request| {
@@ -44,10 +35,9 @@ fn save(app: &App, file: &str) {
 }
 
 fn main() {
-    let orders = env::var("ORDERS").map_or(50_000, |it| it.parse().unwrap());
-    let points = env::var("POINTS").map_or(20_000.0, |it| it.parse().unwrap());
-    let database =
-        env::var("REHOOK_TEST_POSTGRES").map_or(Database::Sqlite, |_| Database::Postgres);
+    let orders = setting("ORDERS", 50_000);
+    let points = setting("POINTS", 20_000.0);
+    let database = Database::at_hand();
     let mut outcome = lost_orders::recover(database, orders, points);
     let (first, counters) = (&outcome.first, outcome.counters);
     report("orders checked", &first["checked"]);
@@ -71,7 +61,7 @@ fn main() {
     report("second time: query cost, points", outcome.second_cost);
     report(
         "server's peak memory, ingest included, MB",
-        json!(peak_memory(&mut outcome.app)),
+        json!(peak_memory(outcome.app.process_id())),
     );
     if let Ok(file) = env::var("SAVE") {
         save(&outcome.app, &file);

@@ -4,6 +4,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../figures/mod.rs"]
+mod figures;
 mod order;
 #[expect(dead_code, reason = "the other benchmark uses the rest of it")]
 #[path = "../million/rig.rs"]
@@ -15,15 +17,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use self::rig::{Rig, percentiles, report};
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
+use self::figures::{percentiles, report, setting};
+use self::rig::Rig;
 
 /// Delivers at a steady rate until `end` is over, and gives the times from sending to the answer, in order of size.
 async fn answer_times(rig: &Arc<Rig>, end: impl Future<Output = ()>) -> Vec<Duration> {
-    let mut ticks = tokio::time::interval(Duration::from_secs(1) / setting("RATE", 200) as u32);
+    let mut ticks = tokio::time::interval(Duration::from_secs(1) / setting("RATE", 200));
     let (mut sent, mut end) = (Vec::new(), std::pin::pin!(end));
     loop {
         tokio::select! {

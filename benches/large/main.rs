@@ -5,6 +5,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../figures/mod.rs"]
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
@@ -18,6 +20,7 @@ mod seed;
 use std::env;
 use std::time::Duration;
 
+use self::figures::setting;
 use self::harness::{App, Database, Delivery};
 use self::rig::sink::Sink;
 use self::rig::{load, probe};
@@ -61,9 +64,8 @@ fn rates(empty: &App, large: &App, sink: &Sink) {
 }
 
 fn main() {
-    let runs = env::var("RUNS").map_or(5_000_000, |it| it.parse().unwrap());
-    let database =
-        env::var("REHOOK_TEST_POSTGRES").map_or(Database::Sqlite, |_| Database::Postgres);
+    let runs = setting("RUNS", 5_000_000);
+    let database = Database::at_hand();
     let is_named = |part: &str| env::args().any(|it| it == part);
     let sink = Sink::start();
     let serve = || App::serve(database, &seed::config(&sink), &[]);

@@ -4,6 +4,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../figures/mod.rs"]
+mod figures;
 #[expect(dead_code, reason = "the other benchmark uses the rest of it")]
 mod rig;
 
@@ -13,7 +15,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use self::rig::{Rig, ms, percentiles, report};
+use self::figures::{ms, percentiles, report, setting};
+use self::rig::Rig;
 
 const REHEARSED: u64 = 1_000;
 
@@ -120,7 +123,7 @@ async fn rehearsal(rig: &Arc<Rig>) {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let runs = std::env::var("RUNS").map_or(1_000_000, |count| count.parse().unwrap());
+    let runs = setting("RUNS", 1_000_000);
     let (rig, began) = (Rig::start(order).await, Instant::now());
     rig.fill("shop", "hook=app&status=failed", runs).await;
     report(

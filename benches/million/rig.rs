@@ -18,19 +18,6 @@ const TOKEN: &str = "a token for the benchmark alone, of no use elsewhere";
 const SECRET: &str = "benchmark";
 const BINARY: &str = env!("CARGO_BIN_EXE_rehook");
 
-pub fn report(what: &str, figure: impl std::fmt::Display) {
-    println!("{what:<48} {figure}");
-}
-
-pub fn ms(time: Duration) -> String {
-    format!("{:.1} ms", time.as_secs_f64() * 1e3)
-}
-
-pub fn percentiles(sorted: &[Duration]) -> String {
-    let at = |percent: usize| ms(sorted[(sorted.len() - 1) * percent / 100]);
-    format!("p50 {}, p99 {}, of {}", at(50), at(99), sorted.len())
-}
-
 /// Answers 500 until it is mended.
 #[derive(Default)]
 pub struct App {
@@ -245,16 +232,7 @@ impl Rig {
 
     /// The most memory that the server's process has had resident, in MB. Only Linux tells.
     pub fn peak_memory(&self) -> Value {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.server.id()))
-            .unwrap_or_default();
-        let kilobytes = status.lines().find_map(|line| {
-            line.strip_prefix("VmHWM:")?
-                .split_whitespace()
-                .next()?
-                .parse::<u64>()
-                .ok()
-        });
-        json!(kilobytes.map(|kilobytes| kilobytes / 1_000))
+        json!(crate::figures::peak_memory(self.server.id()))
     }
 }
 

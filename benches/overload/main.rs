@@ -5,6 +5,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../figures/mod.rs"]
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
@@ -22,8 +24,9 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::TaskTracker;
 
+use self::figures::{megabytes, memory, setting};
 use self::harness::{Api, App, Database, Delivery, Running};
-use self::levels::{levels_off, megabytes, memory, peaks, setting};
+use self::levels::{levels_off, peaks};
 
 const SAMPLES: u32 = 10;
 const CONNECTIONS: usize = 256;

@@ -2,13 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../figures/mod.rs"]
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
 mod install;
-#[allow(dead_code, reason = "other benchmarks use the rest of it")]
-#[path = "../overload/levels.rs"]
-mod levels;
 mod load;
 mod measure;
 mod options;

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use crate::levels::memory;
+use crate::figures::memory;
 use crate::load::Orders;
 use crate::sink::Sink;
 use crate::systems::{Contender, Setting, System, Tools};

@@ -6,6 +6,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[path = "../figures/mod.rs"]
+mod figures;
 #[allow(unused, reason = "the tests use the rest of it")]
 #[path = "../../tests/it/harness/mod.rs"]
 mod harness;
@@ -19,8 +21,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use self::figures::{megabytes, memory, setting};
 use self::harness::{App, Database, Delivery, Reply, follow};
-use self::levels::{levels_off, megabytes, memory, peaks, setting};
+use self::levels::{levels_off, peaks};
 use self::tables::Sizes;
 
 const SAMPLES: u32 = 40;
@@ -104,11 +107,8 @@ fn judge(memories: &[u64], samples: &[Sizes], events: u64) -> Vec<String> {
 }
 
 fn main() {
-    let (seconds, rate) = (setting("DURATION", 1_200), setting("RATE", 30));
-    let database = match std::env::var("REHOOK_TEST_POSTGRES") {
-        Ok(_) => Database::Postgres,
-        Err(_) => Database::Sqlite,
-    };
+    let (seconds, rate): (u64, u64) = (setting("DURATION", 1_200), setting("RATE", 30));
+    let database = Database::at_hand();
     let config = [
         format!("[plan]\nretention = \"{}s\"\n", seconds.div_ceil(20)),
         App::forward("app", r#"retry = ["1s", "2s"]"#),

@@ -9,6 +9,14 @@ pub enum Database {
     Postgres,
 }
 
+impl Database {
+    /// PostgreSQL if `REHOOK_TEST_POSTGRES` names a server.
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn at_hand() -> Self {
+        std::env::var("REHOOK_TEST_POSTGRES").map_or(Self::Sqlite, |_| Self::Postgres)
+    }
+}
+
 /// A new database on the server that `REHOOK_TEST_POSTGRES` names. It is dropped with this.
 pub struct Scratch {
     pub url: String,
