@@ -120,3 +120,21 @@ test("the reference has every route, links its types, and gives examples that wo
   await page.getByText("replay | retry").waitFor();
   await assertSound(page);
 });
+
+test("a retention that would remove history is saved only after a question", async (t) => {
+  const app = await App.start(t, FORWARD);
+  const page = await app.open("/usage", { refusals: [409] });
+  // The server refuses only in a workspace that is over an hour old.
+  const json = { code: "shortens_retention", detail: "this removes runs; confirm with a flag" };
+  await page.route("**/api/workspaces/default/plan", (it) => it.fulfill({ status: 409, json }));
+  const retention = async () => (await app.api("GET", "/api/workspaces/default")).plan.retention;
+
+  await button(page, "Change plan").click();
+  await page.getByLabel("Retention", { exact: true }).fill("3d");
+  await button(page, "Save plan").click();
+  await page.getByText("This removes runs.", { exact: true }).waitFor();
+  assert.equal(await retention(), "30d");
+  await button(page, "Shorten the retention").click();
+  await page.getByText("The plan is changed").waitFor();
+  assert.equal(await retention(), "3d");
+});
