@@ -66,7 +66,7 @@ pub fn delivery(url: &Url, headers: &[(String, String)], body: Bytes) -> Result<
     let request = client_for(url)?.post(url.clone()).body(body);
     let request = request.timeout(Duration::from_secs(60));
     Ok(headers.iter().fold(request, |request, (name, value)| {
-        request.header(name, value)
+        request.header(name, &*rehook_model::header::to_bytes(value))
     }))
 }
 

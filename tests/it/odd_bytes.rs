@@ -91,6 +91,35 @@ fn odd_headers_are_kept_and_forwarded(database: Database) {
     }
 }
 
+fn a_header_that_is_not_utf8_keeps_its_bytes(database: Database) {
+    let config = App::forward("app", "") + &App::script("echo", "");
+    let echo = r#"export default (event) => event.headers["x-note"];"#;
+    let app = App::serve(database, &config, &[("hooks/echo.ts", echo)]);
+    let deliver = |delivery_id: &[u8]| {
+        let order = Delivery::order(1).without("x-shopify-webhook-id");
+        let request = app.request("POST", "/in/shop").body(order.body);
+        let request =
+            (order.headers.iter()).fold(request, |it, (name, value)| it.header(name, value));
+        let request = request.header("x-note", &b"caf\xe9"[..]);
+        app.send(request.header("x-shopify-webhook-id", delivery_id))
+            .ok()
+    };
+    let event = deliver(b"\xfe");
+    assert_eq!(deliver(b"\xff")["duplicate"], false);
+    assert_eq!(deliver(b"\xfe")["id"], event["id"]);
+    app.settle();
+    let (event, url) = (id(&event), &app.receiver.url);
+    app.rehook(&format!("send {event} --to {url}/laptop"))
+        .succeeds();
+    for path in ["/app", "/laptop"] {
+        let sent = &app.receiver.requests(path)[0];
+        assert_eq!(sent.headers["x-note"].as_bytes(), b"caf\xe9", "{path}");
+    }
+    let shown = app.get(&format!("/api/events/{event}")).ok();
+    assert_eq!(shown["headers"]["x-note"], "café");
+    assert_eq!(app.run(id(&app.runs("hook=echo")[0]))["output"], "café");
+}
+
 fn an_odd_or_gzipped_reply_to_a_forward_counts_by_its_status(database: Database) {
     /// `thanks`
     const GZIPPED: &[u8] =
@@ -149,6 +178,7 @@ fn odd_text_in_a_request_finds_nothing_and_is_no_server_error(database: Database
 on_both_databases!(
     an_odd_payload_or_error_fails_at_most_its_own_run,
     odd_headers_are_kept_and_forwarded,
+    a_header_that_is_not_utf8_keeps_its_bytes,
     an_odd_or_gzipped_reply_to_a_forward_counts_by_its_status,
     odd_text_in_a_request_finds_nothing_and_is_no_server_error,
 );

@@ -3,8 +3,10 @@
 mod client;
 mod guard;
 mod redirect;
+mod transport;
 mod verdict;
 
-pub use client::{Client, Error, FRAMING, Reply, Request};
+pub use client::{Client, Trusted};
 pub use guard::{Blocked, Guard};
+pub use transport::{Error, FRAMING, Reply, Request};
 pub use verdict::{destination, judge, public_form};

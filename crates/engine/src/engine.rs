@@ -66,7 +66,6 @@ pub(crate) struct Core {
     pub catalogs: Catalogs,
     pub scripts: Scripts,
     pub sandbox: Sandbox,
-    pub trusted: Client,
     pub guarded: Client,
     pub pumps: Pumps,
     pub shares: Shares,
@@ -100,12 +99,10 @@ impl Core {
     }
 
     /// The client for addresses that come from a workspace's settings.
-    pub fn client_for_settings(&self, workspace: WorkspaceId) -> &Client {
-        if workspace == WorkspaceId::DEFAULT {
-            &self.trusted
-        } else {
-            &self.guarded
-        }
+    pub fn client_for_settings(&self, workspace: WorkspaceId) -> Client {
+        let catalog = self.catalog();
+        let workspace = catalog.workspace(workspace).ok();
+        (self.guarded).trusting(workspace.map(|it| it.settings.trusted.clone()))
     }
 }
 
@@ -144,7 +141,6 @@ impl Engine {
             catalogs: Catalogs::default(),
             scripts: Scripts::default(),
             sandbox: options.sandbox,
-            trusted: Client::new(Guard::none()),
             guarded: Client::new(Guard::allowing(&options.egress_allow)),
             pumps: Pumps::default(),
             shares: Shares::default(),

@@ -24,6 +24,10 @@ named_enum! {
         HookDeleted = 11 "hook_deleted",
         PlanExcludesReplay = 12 "plan_excludes_replay",
         ActionLimitReached = 13 "action_limit_reached",
+        /// First runs only.
+        SourceDisabled = 14 "source_disabled",
+        /// First runs only.
+        AccountDisabled = 15 "account_disabled",
     }
 }
 
@@ -202,6 +206,12 @@ impl Refusal {
             Self::Changed => "the chain changed after the preview",
             Self::HookDisabled => "the hook is disabled; enable it first",
             Self::HookDeleted => "the hook has been removed; deploy it again first",
+            Self::SourceDisabled => {
+                "its source was switched off when the event came; replay the run"
+            }
+            Self::AccountDisabled => {
+                "its account was switched off when the event came; replay the run"
+            }
             Self::PlanExcludesReplay => {
                 "this plan does not include replay; upgrade the plan to replay runs"
             }

@@ -10,6 +10,7 @@ pub mod eligibility;
 pub mod event;
 mod filter;
 pub mod findings;
+pub mod header;
 mod id;
 pub mod journal;
 pub mod mask;

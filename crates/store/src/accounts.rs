@@ -19,6 +19,7 @@ pub struct Known {
     pub event_type: String,
     /// `None` for an account that has never been seen.
     pub is_active: Option<bool>,
+    pub is_enabled: bool,
     pub is_delivered: bool,
 }
 
@@ -28,6 +29,7 @@ pub fn admit(tx: &mut Tx<'_>, sightings: &BTreeSet<Sighting<'_>>) -> Result<Vec<
     let one = sql!(
         "SELECT CAST(?1 AS BIGINT), CAST(?2 AS TEXT), CAST(?3 AS TEXT),
                 (SELECT active FROM accounts WHERE source_id = ?1 AND name = ?2),
+                COALESCE((SELECT enabled FROM accounts WHERE source_id = ?1 AND name = ?2), 1),
                 COALESCE((SELECT delivered FROM source_types WHERE source_id = ?1 AND type = ?3), 0)
                 /*pg , CAST(pg_advisory_xact_lock_shared(?1) AS TEXT) */"
     );
@@ -38,6 +40,7 @@ pub fn admit(tx: &mut Tx<'_>, sightings: &BTreeSet<Sighting<'_>>) -> Result<Vec<
             account: row.get()?,
             event_type: row.get()?,
             is_active: row.get()?,
+            is_enabled: row.get()?,
             is_delivered: row.get()?,
         })
     })
@@ -67,6 +70,14 @@ pub fn switch(tx: &mut Tx<'_>, source: SourceId, name: &str, active: bool, at: T
         .map(drop)
 }
 
+/// Gives whether that changed it.
+pub fn set_enabled(tx: &mut Tx<'_>, source: SourceId, name: &str, enabled: bool) -> Result<bool> {
+    let set = sql!(
+        "UPDATE accounts SET enabled = ?3 WHERE source_id = ?1 AND name = ?2 AND enabled <> ?3"
+    );
+    Ok(tx.execute(set, &params![source, name, enabled])? > 0)
+}
+
 #[derive(Debug, Clone)]
 pub struct AccountRow {
     pub name: String,
@@ -74,16 +85,24 @@ pub struct AccountRow {
     pub active: bool,
     /// When the app was last uninstalled, or installed again.
     pub switched_at: Time,
+    pub enabled: bool,
+}
+
+impl AccountRow {
+    /// Whether a reconciliation that does not name it reads it.
+    pub fn is_watched(&self) -> bool {
+        self.active && self.enabled
+    }
 }
 
 /// All of them by name, or only the one that is `named`.
 pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Vec<AccountRow>> {
     let all = sql!(
-        "SELECT name, first_seen_at, active, switched_at FROM accounts
+        "SELECT name, first_seen_at, active, switched_at, enabled FROM accounts
          WHERE source_id = ?1 AND CAST(?2 AS TEXT) IS NULL ORDER BY name"
     );
     let one = sql!(
-        "SELECT name, first_seen_at, active, switched_at FROM accounts
+        "SELECT name, first_seen_at, active, switched_at, enabled FROM accounts
          WHERE source_id = ?1 AND name = ?2"
     );
     tx.all(
@@ -95,6 +114,7 @@ pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Ve
                 first_seen_at: row.get()?,
                 active: row.get()?,
                 switched_at: row.get()?,
+                enabled: row.get()?,
             })
         },
     )

@@ -106,12 +106,13 @@ pub struct SourceRow {
     pub config: Vec<u8>,
     pub from_files: bool,
     pub deleted: bool,
+    pub enabled: bool,
 }
 
 pub fn sources(tx: &mut Tx<'_>, only: Option<SourceId>) -> Result<Vec<SourceRow>> {
     let (first, last) = span(only.map(|id| id.0));
     let all = sql!(
-        "SELECT id, workspace_id, name, version, config, from_files, deleted FROM sources
+        "SELECT id, workspace_id, name, version, config, from_files, deleted, enabled FROM sources
          WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
     );
     tx.all(all, &params![first, last], |row| {
@@ -123,6 +124,7 @@ pub fn sources(tx: &mut Tx<'_>, only: Option<SourceId>) -> Result<Vec<SourceRow>
             config: row.get()?,
             from_files: row.get()?,
             deleted: row.get()?,
+            enabled: row.get()?,
         })
     })
 }
@@ -130,12 +132,15 @@ pub fn sources(tx: &mut Tx<'_>, only: Option<SourceId>) -> Result<Vec<SourceRow>
 pub fn save_source(tx: &mut Tx<'_>, source: &SourceRow) -> Result<()> {
     changes::note(tx, &Part::Source(source.id))?;
     tx.execute(
-        sql!("INSERT INTO sources (id, workspace_id, name, version, config, from_files, deleted)
-              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+        sql!("INSERT INTO sources (id, workspace_id, name, version, config, from_files, deleted, enabled)
+              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
               ON CONFLICT (id) DO UPDATE
               SET version = excluded.version, config = excluded.config, from_files = excluded.from_files,
-                  deleted = excluded.deleted"),
-        &params![source.id, source.workspace, &source.name, source.version, &source.config, source.from_files, source.deleted],
+                  deleted = excluded.deleted, enabled = excluded.enabled"),
+        &params![
+            source.id, source.workspace, &source.name, source.version, &source.config, source.from_files,
+            source.deleted, source.enabled,
+        ],
     )
     .map(drop)
 }

@@ -6,9 +6,9 @@ use axum::response::{IntoResponse, Response};
 use http::header::{ALLOW, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{Method, Request};
 use rehook_engine::{Accepted, Engine};
-use rehook_model::Problem;
 use rehook_model::api::Received;
 use rehook_model::event::Delivery;
+use rehook_model::{Problem, header};
 
 use crate::body;
 use crate::connections::WatchedBody;
@@ -80,7 +80,7 @@ async fn store(engine: &Engine, request: Request<WatchedBody>) -> Result<Accepte
 }
 
 fn as_text(headers: &http::HeaderMap) -> Vec<(String, String)> {
-    let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    let text = |value: &http::HeaderValue| header::to_text(value.as_bytes());
     let pairs = headers.iter();
     (pairs.map(|(name, value)| (name.as_str().to_owned(), text(value)))).collect()
 }

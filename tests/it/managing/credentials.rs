@@ -53,7 +53,7 @@ fn an_accounts_credentials_never_pass_to_another_provider(database: Database) {
     assert_eq!(app.get(ACCOUNT).ok()["hasCredentials"], false);
 }
 
-fn switching_an_account_off_is_refused_rather_than_ignored(database: Database) {
+fn patching_an_accounts_active_is_refused_rather_than_ignored(database: Database) {
     let app = App::serve(database, "", &[]);
     let path = "/api/sources/shop/accounts/zed.myshopify.com";
     app.put(path, json!({ "accessToken": "hush" })).ok();
@@ -65,5 +65,5 @@ on_both_databases!(
     a_source_keeps_its_secrets_however_it_is_typed_again,
     what_cannot_be_meant_as_a_secret_is_refused,
     an_accounts_credentials_never_pass_to_another_provider,
-    switching_an_account_off_is_refused_rather_than_ignored,
+    patching_an_accounts_active_is_refused_rather_than_ignored,
 );

@@ -3,7 +3,9 @@
 mod credentials;
 mod hooks;
 mod sources;
+mod switches;
 mod tenants;
+mod trust;
 
 use crate::harness::{Answer, App, text};
 

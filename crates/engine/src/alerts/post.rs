@@ -165,9 +165,10 @@ impl Courier {
             .ok_or("there is no mail server; add [email] with smtp_url and from")?;
         let mailer = Mailer::new(server).map_err(|error| error.to_string())?;
         let core = &self.engine.core;
-        let guard = core.client_for_settings(self.workspace).guard();
+        let client = core.client_for_settings(self.workspace);
+        let guard = client.guard_for(mailer.destination());
         let deadline = Instant::now() + TIMEOUT;
-        let sent = mailer.send(message.email(to), message.key(core.salt), guard, deadline);
+        let sent = mailer.send(message.email(to), message.key(core.salt), &guard, deadline);
         sent.await.map_err(|failure| failure.message)
     }
 }

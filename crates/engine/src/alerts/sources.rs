@@ -34,6 +34,7 @@ pub(super) fn signs(
             refusing = refused(tx, source, &refusals, now)?;
         }
         let silent = match source.config.provider {
+            _ if !row.enabled => None,
             ProviderKind::Poller => failing_polls(tx, source)?,
             _ => rhythms.silent_since(row.id).map(|since| {
                 Level::Opens(format!(

@@ -13,7 +13,7 @@ use super::change::Change;
 use super::checks::check_source;
 use super::credentials::with_only;
 use super::limits::{Limits, MOST_ACCOUNTS};
-use super::{Catalog, Source};
+use super::{Catalog, Source, switches, trust};
 use crate::{Caller, Engine, Result};
 
 fn settings_of(catalog: &Catalog, source: &Source, name: &str) -> Option<AccountConfig> {
@@ -35,6 +35,7 @@ fn views(
             has_credentials: catalog.has_credentials(source, &row.name),
             name: row.name.clone(),
             first_seen_at: row.first_seen_at,
+            enabled: row.enabled,
             active: row.active,
             complete_through: BTreeMap::new(),
             errors: BTreeMap::new(),
@@ -99,17 +100,27 @@ impl Engine {
         }
         // A PUT may be an answer sent back. In a PATCH it is a wish, and the opposite would happen.
         if verb == Verb::Patch && body.get("active") == Some(&json!(false)) {
-            let remedy =
-                "active: an account cannot be switched off; DELETE it to forget its credentials";
+            let remedy = "active: it says whether the app is installed; send enabled to switch the account off, \
+                          or DELETE it to forget its credentials";
             return Err(Problem::invalid(remedy).into());
         }
-        let edit = Edit::new(verb, name, body)?;
+        let mut edit = Edit::new(verb, name, body)?;
+        let enabled: Option<bool> = edit.take("enabled")?;
         self.change_catalog(move |core, tx, old| {
             let source = old.source_named(who.workspace, &source_name)?;
             if verb == Verb::Patch {
                 view(tx, old, source, &account)?;
             }
-            let config = edit.account(settings_of(old, source, &account).as_ref())?;
+            let switch = |tx: &mut Tx<'_>| match enabled {
+                Some(enabled) => switches::account(core, tx, &who, (source, &account), enabled),
+                None => Ok(()),
+            };
+            if enabled.is_some() && edit.changes_nothing() {
+                return switch(tx);
+            }
+            let stored = settings_of(old, source, &account);
+            let config = edit.account(stored.as_ref())?;
+            trust::note(core, tx, old, &who, (stored.as_ref(), &config))?;
             let limits = Limits(who.workspace);
             limits.settings(&config)?;
             let is_new = old.added.get(source, &account).is_none();
@@ -120,6 +131,7 @@ impl Engine {
             accounts::see(tx, [(id, account.as_str())], now)?;
             accounts::switch(tx, id, &account, true, now)?;
             accounts::set_config(tx, id, &account, Some(&sealed))?;
+            switch(tx)?;
             let details = json!({ "account": account });
             core.audit(tx, &who, "account.put", source_name, details)
         })

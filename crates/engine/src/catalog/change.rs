@@ -125,6 +125,11 @@ impl<'a> Change<'a> {
         })
     }
 
+    /// The id of the source that it added last.
+    pub fn newest_source(&self) -> SourceId {
+        SourceId(self.last_source)
+    }
+
     fn record(&self, tx: &mut Tx<'_>, of: Part, version: i64, shown: Keys) -> Result<()> {
         let made = Version {
             version,
@@ -185,6 +190,7 @@ impl<'a> Change<'a> {
             config: self.core.vault.seal(config)?,
             from_files: self.is_deploy,
             deleted: false,
+            enabled: live.is_none_or(|it| it.row.enabled),
         };
         catalog::save_source(tx, &row)?;
         self.record(tx, Part::Source(id), row.version, config.shown())?;

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::change::{Change, Saved};
 use super::limits::{Limits, MOST_HOOKS};
-use super::{Catalog, Settings, Workspace, check};
+use super::{Catalog, Settings, Workspace, check, trust};
 use crate::retention::shortening_refusal;
 use crate::{Access, Caller, Engine, Result};
 
@@ -97,6 +97,7 @@ impl Engine {
             made.settings = changed_settings(&workspace.settings, &project);
             made.plan = Some(Plan::from(&row.plan)).filter(|plan| *plan != workspace.plan);
             row.settings = Some(core.vault.seal(&Settings {
+                trusted: trust::after(workspace, &caller, None, &project),
                 email: project.email,
                 alerts: project.alerts,
                 plan_from_files,

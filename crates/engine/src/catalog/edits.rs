@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rehook_model::api;
 use rehook_model::config::{Edit, HookConfig, Keys, SourceConfig, Verb, check_name, in_body};
+use rehook_model::{SourceId, api};
 use rehook_store::catalog::{self, HookRow};
 use rehook_store::packing::pack;
 use rehook_store::{Tx, accounts};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::change::{Change, Saved, check_owner};
 use super::checks::{check_hook, check_source, no_such_source};
 use super::limits::Limits;
-use super::{Catalog, Hook};
+use super::{Catalog, Hook, switches, trust};
 use crate::engine::Core;
 use crate::{Caller, Engine, Result};
 
@@ -91,12 +91,7 @@ impl HookEdit {
             catalog::save_hook(tx, &row)?;
         }
         if enabled != hook.is_enabled() {
-            let action = if enabled {
-                "hook.enable"
-            } else {
-                "hook.disable"
-            };
-            core.audit(tx, who, action, name, json!({}))?;
+            core.audit(tx, who, &switches::action("hook", enabled), name, json!({}))?;
         }
         Ok(())
     }
@@ -123,6 +118,7 @@ impl HookEdit {
             .and(given.as_deref().or(kept.as_deref()));
         let mut change = Change::new(core, old, who, false)?;
         let saved = change.save_hook(tx, name, &config, program, self.enabled)?;
+        trust::note(core, tx, old, who, (stored, &config))?;
         let mut changed = changed_keys(stored, &config);
         if live.is_some() && program != kept.as_deref() {
             changed.push("code".to_owned());
@@ -133,6 +129,32 @@ impl HookEdit {
         }
         Ok(saved)
     }
+}
+
+fn save_source(
+    core: &Core,
+    tx: &mut Tx<'_>,
+    old: &Catalog,
+    who: &Caller,
+    name: &str,
+    edit: Edit,
+) -> Result<SourceId> {
+    let before = old.any_source_named(who.workspace, name).ok();
+    let live = before.filter(|it| !it.row.deleted);
+    if let Some(live) = live {
+        check_owner("source", name, live.row.from_files, false)?;
+    }
+    let stored = live.map(|it| &*it.config);
+    let config = edit.source(stored)?;
+    check_source(&config).map_err(in_body)?;
+    let mut change = Change::new(core, old, who, false)?;
+    let saved = change.save_source(tx, name, &config)?;
+    trust::note(core, tx, old, who, (stored, &config))?;
+    let version = before.map(|it| it.row.version);
+    if let Some((verb, details)) = entry(saved, version, changed_keys(stored, &config)) {
+        core.audit(tx, who, &format!("source.{verb}"), name, details)?;
+    }
+    Ok(before.map_or(change.newest_source(), |it| it.row.id))
 }
 
 /// What the audit log is told. `version` is the one before.
@@ -218,33 +240,19 @@ impl Engine {
         verb: Verb,
         body: Keys,
     ) -> Result<api::Source> {
-        let (edit, who, source) = (
-            Edit::new(verb, name, body)?,
-            caller.clone(),
-            name.to_owned(),
-        );
+        let mut edit = Edit::new(verb, name, body)?;
+        let (enabled, who, source) = (edit.take("enabled")?, caller.clone(), name.to_owned());
         self.change_catalog(move |core, tx, old| {
-            let name = source.as_str();
-            let live = existing(old.source_named(who.workspace, name), verb)?;
-            check_name(name)?;
-            if let Some(live) = live {
-                check_owner("source", name, live.row.from_files, false)?;
-            }
+            let live = existing(old.source_named(who.workspace, &source), verb)?;
+            check_name(&source)?;
             edit.check_version(live.map(|it| it.row.version))?;
-            let stored = live.map(|it| &*it.config);
-            let config = edit.source(stored)?;
-            check_source(&config).map_err(in_body)?;
-            let saved = Change::new(core, old, &who, false)?.save_source(tx, name, &config)?;
-            let version = old
-                .any_source_named(who.workspace, name)
-                .ok()
-                .map(|it| it.row.version);
-            match entry(saved, version, changed_keys(stored, &config)) {
-                Some((verb, details)) => {
-                    core.audit(tx, &who, &format!("source.{verb}"), name, details)
-                }
-                None => Ok(()),
-            }
+            let id = match live.filter(|_| edit.changes_nothing()) {
+                Some(live) => live.row.id,
+                None => save_source(core, tx, old, &who, &source, edit)?,
+            };
+            enabled.map_or(Ok(()), |enabled| {
+                switches::source(core, tx, &who, id, enabled)
+            })
         })
         .await?;
         self.source(caller, name).await

@@ -12,12 +12,15 @@ mod load;
 mod restored;
 mod scripts;
 mod subscribers;
+mod switches;
+mod trust;
 mod versions;
 mod views;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use rehook_egress::Trusted;
 use rehook_model::config::{AlertsConfig, EmailConfig, HookConfig, SourceConfig};
 use rehook_model::eligibility::Gate;
 use rehook_model::mask::Masker;
@@ -70,6 +73,8 @@ pub(crate) struct Settings {
     pub alerts: AlertsConfig,
     /// The plan came from a project folder, so a deploy without one resets it.
     pub plan_from_files: bool,
+    /// Only the default workspace has any.
+    pub trusted: Trusted,
 }
 
 pub(crate) struct Source {

@@ -49,6 +49,7 @@ fn source_view(tx: &mut Tx<'_>, catalog: &Catalog, source: &Source) -> Result<ap
     Ok(api::Source {
         settings,
         version: source.row.version,
+        enabled: source.row.enabled,
         path: (!is_poller).then(|| source.path(workspace)),
         name,
         provider: source.config.provider,

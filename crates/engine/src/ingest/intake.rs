@@ -164,6 +164,7 @@ fn store_uncounted(
     let new = arrivals.iter().filter(|(id, _)| !firsts.contains_key(id));
     let new = new.filter_map(|(id, event)| arrival(&catalog, *id, event));
     let late = facts::recovered_before(tx, new)?;
+    let switched_off = sightings::switches(&catalog, &known);
     let mut runs = FirstRuns::new(core, now);
     let mut outputs = Vec::with_capacity(arrivals.len());
     for (id, event) in &arrivals {
@@ -175,6 +176,7 @@ fn store_uncounted(
             .flat_map(|id| catalog.subscribers(*id, &event.facts.event_type))
         {
             let refusal = catalog.first_refusal(hook, event.origin, event.facts.occurred_at, now);
+            let refusal = refusal.or_else(|| switched_off(event));
             runs.add(
                 hook,
                 subject(hook.id(), *id, &event.facts),

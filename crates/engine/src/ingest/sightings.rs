@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rehook_model::config::ProviderKind;
+use rehook_model::eligibility::Refusal;
 use rehook_model::{Origin, Time};
 use rehook_providers::scan;
 use rehook_store::accounts::{self, Known, Sighting};
@@ -33,6 +34,23 @@ pub(super) fn look_up<'a>(
     events: impl Iterator<Item = &'a NewEvent>,
 ) -> Result<Vec<Known>> {
     accounts::admit(tx, &events.filter_map(sighting).collect())
+}
+
+/// Tells why an event is to be kept but not run, if its source or its account is off.
+pub(super) fn switches<'a>(
+    catalog: &'a Catalog,
+    known: &'a [Known],
+) -> impl Fn(&NewEvent) -> Option<Refusal> + 'a {
+    let off: Vec<_> = known.iter().filter(|it| !it.is_enabled).collect();
+    move |event| {
+        let source = &catalog.source(event.source)?.row;
+        let account = event.facts.account.as_deref();
+        let is_its = |it: &&Known| it.source == source.id && Some(&*it.account) == account;
+        match source.enabled {
+            true => off.iter().any(is_its).then_some(Refusal::AccountDisabled),
+            false => Some(Refusal::SourceDisabled),
+        }
+    }
 }
 
 /// Writes nothing for an event of a known type from an active account.

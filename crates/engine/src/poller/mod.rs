@@ -85,14 +85,16 @@ pub(crate) async fn schedule(engine: Engine) {
     }
 }
 
-/// It rests, and does not end, while its source is removed or is no poller.
+/// It rests, and does not end, while its source is removed, is off, or is no poller.
 async fn keep_polling(engine: Engine, id: SourceId) {
     let mut changes = engine.core.catalogs.changes();
+    let standing = |it: &Source| (it.row.version, it.row.deleted, it.row.enabled);
     loop {
         let source = engine.core.catalog().source(Some(id)).cloned();
-        let seen = source.as_ref().map(|it| (it.row.version, it.row.deleted));
+        let seen = source.as_ref().map(|it| standing(it));
         let next = match source
-            .filter(|source| !source.row.deleted && source.config.provider == ProviderKind::Poller)
+            .filter(|source| !source.row.deleted && source.row.enabled)
+            .filter(|source| source.config.provider == ProviderKind::Poller)
         {
             None => Time::NEVER,
             Some(source) => match poll_if_free(&engine, &source, false).await {
@@ -109,7 +111,7 @@ async fn keep_polling(engine: Engine, id: SourceId) {
             while changes.changed().await.is_ok() {
                 let catalog = engine.core.catalog();
                 let source = catalog.source(Some(id));
-                if source.map(|it| (it.row.version, it.row.deleted)) != seen {
+                if source.map(|it| standing(it)) != seen {
                     break;
                 }
             }

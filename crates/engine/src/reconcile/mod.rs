@@ -52,7 +52,7 @@ fn access(core: &Core, catalog: &Catalog, source: &Source, account: &str) -> Acc
         address: core.public_url.as_ref().zip(workspace).and_then(address),
         account: account.to_owned(),
         shops: credentials.shops,
-        client: core.client_for_settings(source.row.workspace).clone(),
+        client: core.client_for_settings(source.row.workspace),
     }
 }
 

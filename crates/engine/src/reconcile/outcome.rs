@@ -126,7 +126,7 @@ fn standing_failure(core: &Core, tx: &mut Tx<'_>, source: &Source) -> Result<Opt
     let (types, all) = (schedule::types(tx, source)?, accounts::list(tx, id, None)?);
     let active: HashSet<_> = all
         .iter()
-        .filter(|it| it.active)
+        .filter(|it| it.is_watched())
         .map(|it| &it.name)
         .collect();
     let marks = accounts::watermarks(tx, id, None)?;

@@ -212,7 +212,7 @@ impl Plan {
         if let (Some(name), []) = (named, &rows[..]) {
             return Err(Problem::not_found(format!("account named {name:?}")).into());
         }
-        rows.retain(|row| row.active || named.is_some());
+        rows.retain(|row| row.is_watched() || named.is_some());
         let (usable, unusable): (Vec<_>, Vec<_>) = rows
             .into_iter()
             .partition(|row| catalog.has_credentials(source, &row.name));

@@ -132,7 +132,7 @@ pub(crate) fn complete_through(
         of_type.extend(mark.through.map(|through| (mark.account, through)));
     }
     let mut all = accounts::list(tx, source.row.id, None)?;
-    all.retain(|it| it.active && catalog.has_credentials(source, &it.name));
+    all.retain(|it| it.is_watched() && catalog.has_credentials(source, &it.name));
     let earliest = |marks: HashMap<String, Time>| {
         let latest = marks.values().max()?;
         let each = all.iter().map(|account| {

@@ -93,6 +93,7 @@ async fn sources_due(engine: &Engine) -> Result<Vec<Arc<Source>>> {
             let running = reconciliations::running(tx)?;
             for source in catalog.live_sources() {
                 if source.config.reconcile.is_some()
+                    && source.row.enabled
                     && !is_on_schedule(&running, source)
                     && !schedule::due(tx, &catalog, source, core.clock.now())?.is_empty()
                 {
@@ -116,7 +117,7 @@ async fn begin_scheduled(engine: &Engine, source: Arc<Source>) -> Result<()> {
         }
         accounts::look_at_types(tx, id, &types, now)?;
         let all = accounts::list(tx, id, None)?;
-        let mut active = all.iter().filter(|account| account.active);
+        let mut active = all.iter().filter(|account| account.is_watched());
         if !active.any(|account| catalog.has_credentials(&source, &account.name)) {
             return Ok(());
         }

@@ -57,6 +57,8 @@ pub struct Source {
     pub name: String,
     pub version: i64,
     pub provider: ProviderKind,
+    /// While it is off, its new events are kept as `unprocessed`, and nothing is polled or reconciled on schedule.
+    pub enabled: bool,
     pub from_files: bool,
     /// Where deliveries go, such as `/in/shop`. Null for a poller.
     pub path: Option<String>,
@@ -129,6 +131,8 @@ pub struct Account {
     /// When it was configured, or first delivered.
     pub first_seen_at: Time,
     pub has_credentials: bool,
+    /// As for a source.
+    pub enabled: bool,
     /// False from `app/uninstalled` until a later delivery.
     pub active: bool,
     /// For each type, the time up to which it is reconciled.

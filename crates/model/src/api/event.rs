@@ -88,9 +88,10 @@ pub struct Signed {
 pub fn header_map(headers: &[(String, String)]) -> BTreeMap<String, String> {
     let mut map = BTreeMap::<String, String>::new();
     for (name, value) in headers {
+        let value = crate::header::readable(value.clone());
         map.entry(name.clone())
             .and_modify(|all| *all = format!("{all}, {value}"))
-            .or_insert_with(|| value.clone());
+            .or_insert(value);
     }
     map
 }

@@ -4,6 +4,7 @@ CREATE TABLE sources (
     name         TEXT NOT NULL,
     version      INTEGER NOT NULL,
     config       BLOB NOT NULL,         -- encrypted
+    enabled      INTEGER NOT NULL,
     from_files   INTEGER NOT NULL,
     deleted      INTEGER NOT NULL,
     UNIQUE (workspace_id, name)
@@ -13,6 +14,7 @@ CREATE TABLE accounts (
     source_id     INTEGER NOT NULL,
     name          TEXT NOT NULL,
     first_seen_at INTEGER NOT NULL,
+    enabled       INTEGER NOT NULL DEFAULT 1, -- only a person changes it
     active        INTEGER NOT NULL,
     switched_at   INTEGER NOT NULL,     -- when the app was last uninstalled, or installed again
     config        BLOB,                 -- encrypted; null unless it was given through the API

@@ -137,7 +137,7 @@ async fn start_run(
 ) -> Answer<Run> {
     let key = headers
         .get("idempotency-key")
-        .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        .map(|value| rehook_model::header::to_text(value.as_bytes()));
     Ok(Json(engine.start_run(&caller, &hook, request, key).await?))
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rehook_model::event::Delivery;
 use rehook_model::journal::{Begin, Execution, Journal, OnChange, Policy, Record};
 use rehook_model::script::{ScriptEvent, ScriptRun, Start};
-use rehook_model::{Origin, RunId, RunStatus, digest};
+use rehook_model::{Origin, RunId, RunStatus, digest, header};
 use rehook_sandbox::Script;
 
 use self::live::Live;
@@ -44,10 +44,11 @@ pub(crate) fn start_of(
         .secrets
         .iter()
         .map(|(name, value)| (name.clone(), value.expose().to_owned()));
+    let readable = |(name, value)| (name, header::readable(value));
     Start {
         event: ScriptEvent {
             data: rehook_providers::data_of(&delivery),
-            headers: delivery.headers,
+            headers: delivery.headers.into_iter().map(readable).collect(),
             body: delivery.body,
             ..event
         },

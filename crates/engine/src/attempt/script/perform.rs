@@ -232,12 +232,13 @@ impl World {
                     "no mail server is set up; add [email] with smtp_url and from to rehook.toml",
                 )
             })?;
-        let guard = self.engine.core.client_for_settings(workspace).guard();
+        let client = self.engine.core.client_for_settings(workspace);
+        let guard = client.guard_for(mailer.destination());
         mailer
             .send(
                 email,
                 permit.idempotency.unwrap_or_default(),
-                guard,
+                &guard,
                 deadline,
             )
             .await?;
@@ -274,7 +275,7 @@ impl World {
         );
         let client = core.client_for_settings(self.hook.row.workspace);
         let call = Call {
-            client,
+            client: &client,
             idempotency_key: key.as_deref(),
             deadline,
             largest_reply: LARGEST_REPLY,

@@ -3,10 +3,11 @@
 use axum::Json;
 use rehook_engine::Engine;
 use rehook_model::api::{Account, Page};
-use rehook_model::config::{AccountConfig, Keys, Verb};
+use rehook_model::config::{Keys, Verb};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::bodies::AccountBody;
 use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::Answer;
 
@@ -42,7 +43,7 @@ async fn get_account(
 }
 
 /// Add an account, or replace its settings. A secret that is left out is kept. A source that comes from files takes them too.
-#[utoipa::path(put, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), request_body = AccountConfig, responses((status = 200, body = Account)))]
+#[utoipa::path(put, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), request_body = AccountBody, responses((status = 200, body = Account)))]
 async fn put_account(
     Call(engine, caller): Call,
     Path((source, account)): Path<(String, String)>,
@@ -53,7 +54,7 @@ async fn put_account(
 }
 
 /// Change the given keys of an account; null removes one.
-#[utoipa::path(patch, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), request_body = AccountConfig, responses((status = 200, body = Account)))]
+#[utoipa::path(patch, path = "/api/sources/{source}/accounts/{account}", tag = "sources", params(("source" = String, Path), ("account" = String, Path)), request_body = AccountBody, responses((status = 200, body = Account)))]
 async fn patch_account(
     Call(engine, caller): Call,
     Path((source, account)): Path<(String, String)>,

@@ -1,12 +1,17 @@
 //! Describes the bodies of PUT and PATCH: the keys of `rehook.toml`, and a few more.
 
-use rehook_model::config::{HookConfig, SourceConfig};
+use rehook_model::config::{AccountConfig, HookConfig, SourceConfig};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 type Key = (&'static str, Type, &'static str);
 
 const CODE: Key = ("code", Type::String, "The text of one TypeScript module.");
+const ENABLED: Key = (
+    "enabled",
+    Type::Boolean,
+    "Its switch, which makes no version.",
+);
 const VERSION: Key = (
     "version",
     Type::Integer,
@@ -46,12 +51,26 @@ pub(super) struct SourceBody;
 
 impl PartialSchema for SourceBody {
     fn schema() -> RefOr<Schema> {
-        with(SourceConfig::schema(), &[VERSION])
+        with(SourceConfig::schema(), &[ENABLED, VERSION])
     }
 }
 
 impl ToSchema for SourceBody {
     fn schemas(all: &mut Vec<(String, RefOr<Schema>)>) {
         SourceConfig::schemas(all);
+    }
+}
+
+pub(super) struct AccountBody;
+
+impl PartialSchema for AccountBody {
+    fn schema() -> RefOr<Schema> {
+        with(AccountConfig::schema(), &[ENABLED])
+    }
+}
+
+impl ToSchema for AccountBody {
+    fn schemas(all: &mut Vec<(String, RefOr<Schema>)>) {
+        AccountConfig::schemas(all);
     }
 }

@@ -34,10 +34,13 @@ fn deed(entry: &AuditEntry) -> String {
         "test.live" => "Ran a live test",
         "plan.set" => "Changed the plan",
         "account.put" => "Saved an account",
+        "account.enable" => "Enabled an account",
+        "account.disable" => "Disabled an account",
         "account.delete" => "Deleted an account",
         "quarantine.release" => "Released the quarantine",
         "batch.cancel" => "Cancelled a batch",
         "batch.dismiss" => "Dismissed a batch",
+        "recovery.cancel" => "Cancelled a recovery",
         other => {
             return match other.split_once('.') {
                 Some((noun, verb)) => {
