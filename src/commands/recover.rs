@@ -20,8 +20,8 @@ pub struct Args {
     /// When the outage began: 2026-10-18, "2026-10-18 09:00", RFC 3339, or an age such as 3h
     #[arg(long, value_name = "TIME", value_parser = start_time)]
     from: Time,
-    /// When it ended, or "now"; a date includes that day
-    #[arg(long, value_name = "TIME", value_parser = end_or_now)]
+    /// When it ended; a date includes that day
+    #[arg(long, value_name = "TIME", value_parser = end_time, default_value = "now")]
     to: Time,
     /// Only this source's events
     #[arg(long)]
@@ -47,15 +47,11 @@ pub struct Args {
 pub struct ListArgs {
     /// Follow this recovery until it ends, and show its receipt
     id: Option<RecoveryId>,
+    /// Stop it first: runs that are executing finish, and no more are sent
+    #[arg(long, requires = "id")]
+    cancel: bool,
     #[command(flatten)]
     page: PageArgs,
-}
-
-fn end_or_now(text: &str) -> std::result::Result<Time, String> {
-    match text.trim().eq_ignore_ascii_case("now") {
-        true => Ok(jiff::Timestamp::now().into()),
-        false => end_time(text),
-    }
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {
@@ -88,14 +84,22 @@ pub async fn run(context: &Context, args: Args) -> Result {
     let signals = Signals::listen()?;
     let started = client.post::<Recovery>(&["recoveries"], &request).await?;
     say!("\nStarted {}.", started.value.id);
-    watch(context, &client, started, signals).await
+    let ended = watch(context, &client, started, signals).await?;
+    Failure::unless(went_well(&ended))
 }
 
 pub async fn list(context: &Context, args: ListArgs) -> Result {
     let client = Client::connect(context).await?;
     if let Some(id) = args.id {
-        let found = fetch(&client, id).await?;
-        return watch(context, &client, found, Signals::listen()?).await;
+        let found = match args.cancel {
+            true => {
+                let path = ["recoveries", &id.to_string(), "cancel"];
+                client.post(&path, &serde_json::json!({})).await?
+            }
+            false => fetch(&client, id).await?,
+        };
+        let ended = watch(context, &client, found, Signals::listen()?).await?;
+        return Failure::unless(args.cancel || ended.dry_run || went_well(&ended));
     }
     let query = page_query(args.page.paging::<RecoveryId>()?);
     let page = client.list::<Page<Recovery>>(&["recoveries"], &query);
@@ -122,22 +126,23 @@ async fn watch(
     client: &Client,
     mut latest: Answer<Recovery>,
     mut signals: Signals,
-) -> Result {
+) -> Result<Recovery> {
     let followed = tokio::select! {
         result = follow(client, &mut latest) => result,
         () = signals.next() => Err(Failure::Shown),
     };
-    if followed.is_err() {
+    if let Err(failure) = followed {
         latest.show(|_| {});
         let again = context.command(["recoveries", &latest.value.id.to_string()]);
         note!("The recovery goes on without this command. For its receipt: {again}");
-        return followed;
+        note!("To stop it: {again} --cancel");
+        return Err(failure);
     }
     latest.show(|ended| match ended.dry_run {
         true => recovery::plan(context, ended),
         false => receipt::show(context, ended),
     });
-    Failure::unless(latest.value.dry_run || went_well(&latest.value))
+    Ok(latest.value)
 }
 
 /// What can never be known does not count against it, and what another try may find does.

@@ -22,8 +22,9 @@ pub fn show(context: &Context, ended: &Recovery) {
     say!("{}", style(recovery::scope(ended)).dim());
     heading("What it did");
     recovery::work(ended);
+    failure(ended);
     let Some(receipt) = &ended.receipt else {
-        return failure(ended);
+        return;
     };
     events(receipt, "in the window");
     causes(context, ended, receipt);

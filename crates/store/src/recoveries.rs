@@ -117,6 +117,23 @@ pub fn claim<State: DeserializeOwned>(
     )
 }
 
+/// Takes one that has not ended from whoever is carrying it out. Gives its new epoch and its state.
+pub fn unclaim<State: DeserializeOwned>(
+    tx: &mut Tx<'_>,
+    workspace: WorkspaceId,
+    id: RecoveryId,
+) -> Result<Option<(i64, State)>> {
+    tx.first(
+        sql!(
+            "UPDATE recoveries SET node_id = NULL, epoch = epoch + 1
+             WHERE id = ?1 AND workspace_id = ?2 AND active = 1
+             RETURNING epoch, state"
+        ),
+        &params![id, workspace],
+        |row| Ok((row.get()?, row.json()?)),
+    )
+}
+
 /// Its state, unless another node has claimed it since.
 pub fn get_if_epoch<State: DeserializeOwned>(
     tx: &mut Tx<'_>,

@@ -46,7 +46,25 @@ fn ctrl_c_leaves_the_recovery_running(database: Database) {
         .says("3 retried or replayed, and succeeded");
 }
 
+fn a_recovery_is_cancelled_from_the_command_line(database: Database) {
+    let app = after_an_outage(database, 20, "");
+    app.receiver.answer("/app", Reply::ok().held());
+    let recover = Running::start(&mut app.folder.command("recover --from 1h --yes"));
+    app.receiver.wait_for("/app", 4);
+    let recovery = app.list("/api/recoveries", "").remove(0);
+    let cancel = format!("recoveries {} --cancel", id(&recovery));
+    let cancel = Running::start(&mut app.folder.command(&cancel));
+    crate::harness::until("its batch to be cancelled", || {
+        app.list("/api/batches", "")[0]["state"] == "cancelled"
+    });
+    app.receiver.release();
+    cancel.end().succeeds().says("admin cancelled it");
+    recover.end().exits(1).says("admin cancelled it");
+    assert_eq!(app.receiver.requests("/app").len(), 4);
+}
+
 on_both_databases!(
+    a_recovery_is_cancelled_from_the_command_line,
     without_a_terminal_it_shows_the_plan_and_needs_yes,
     ctrl_c_leaves_the_recovery_running,
 );

@@ -1,4 +1,4 @@
-//! A recovery outlives its server, and shares its work with another.
+//! A recovery outlives its server, shares its work with another, and can be cancelled.
 
 use serde_json::json;
 
@@ -40,7 +40,35 @@ fn two_recoveries_at_once_send_each_run_once(database: Database) {
     assert_sent_once(&app, 1..=60);
 }
 
+fn a_cancelled_recovery_sends_no_more_and_the_next_one_sends_the_rest(database: Database) {
+    let app = after_an_outage(database, 30, "[plan]\nmax_batch = 10");
+    app.receiver.answer("/app", Reply::ok().held());
+    let recovery = start(&app, json!({}));
+    app.receiver.wait_for("/app", 4);
+    let cancel = || app.post(&format!("/api/recoveries/{recovery}/cancel"), json!({}));
+    for _ in 0..2 {
+        assert_eq!(cancel().ok()["state"], "running");
+    }
+    app.receiver.answer("/app", Reply::ok());
+    app.receiver.release();
+
+    let done = ended(&app, &recovery);
+    assert_eq!(
+        json!([done["state"], done["error"]]),
+        json!(["failed", "admin cancelled it"])
+    );
+    assert_eq!(outcomes(&done), json!({ "retried": 4, "stillFailing": 26 }));
+    cancel().refused("recovery_ended");
+    let audit = app.list("/api/audit", "");
+    let cancels = audit.iter().filter(|it| it["action"] == "recovery.cancel");
+    assert_eq!(cancels.count(), 1);
+
+    assert_eq!(ended(&app, &start(&app, json!({})))["state"], "completed");
+    assert_sent_once(&app, 1..=30);
+}
+
 on_both_databases!(
+    a_cancelled_recovery_sends_no_more_and_the_next_one_sends_the_rest,
     after_kill_9_it_is_taken_up_and_repeats_only_the_attempts_that_were_cut_off,
     two_recoveries_at_once_send_each_run_once,
 );

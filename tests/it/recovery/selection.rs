@@ -44,7 +44,7 @@ fn bad_input_is_refused_and_never_widens_the_selection(database: Database) {
         post(lately(json!({ name: "nope" }))).problem(404, "not_found");
     }
     app.get("/api/recoveries/nope").problem(404, "not_found");
-    app.rehook("recover --from 1h --yes").exits(2);
+    app.rehook("recover --to now --yes").exits(2);
     app.rehook("recover --from 1h --to 2h --yes").exits(2);
     app.rehook("recover --from 1h --to now --hook '' --yes")
         .exits(2);

@@ -103,6 +103,7 @@ pub fn all(window: &Value) -> Vec<Case> {
         ("POST", "/api/sources/{source}/poll", Operator, none()),
         ("POST", "/api/sources/{source}/reconciliations", Operator, reconciliation(window)),
         ("POST", "/api/recoveries", Operator, window.clone()),
+        ("POST", "/api/recoveries/{id}/cancel", Operator, none()),
         ("POST", "/api/sources/{source}/samples/{type}", Admin, none()),
         ("POST", "/api/tokens", Admin, json!({ "name": "more", "role": "admin" })),
         ("POST", "/api/workspaces", InstanceAdmin, json!({ "name": "more" })),

@@ -38,7 +38,8 @@ impl Access {
                 | "/api/batches/{id}/dismiss"
                 | "/api/sources/{source}/poll"
                 | "/api/sources/{source}/reconciliations"
-                | "/api/recoveries",
+                | "/api/recoveries"
+                | "/api/recoveries/{id}/cancel",
             ) => Self::Role(Role::Operator),
             _ => Self::Role(Role::Admin),
         }

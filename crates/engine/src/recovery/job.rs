@@ -24,6 +24,7 @@ const TAKEN_OVER: &str = "recovery_taken_over";
 pub(super) struct State {
     pub recovery: Recovery,
     actor: String,
+    pub cancelled_by: Option<String>,
     /// The sources whose reconciliation has ended, or was refused.
     pub reconciled: Vec<String>,
     pub unknown: Vec<Unknown>,
@@ -35,6 +36,7 @@ impl State {
         Self {
             recovery,
             actor,
+            cancelled_by: None,
             reconciled: Vec::new(),
             unknown: Vec::new(),
             hooks: Vec::new(),
@@ -157,7 +159,19 @@ impl Job {
     }
 
     async fn advance(&mut self, step: RecoveryStep) -> Result<bool> {
+        let cancelled = self.state.cancelled_by.as_ref();
+        let cancelled = cancelled.map(|name| format!("{name} cancelled it"));
         let next = match step {
+            // Half a plan must not be taken for a whole one, so it gets no receipt.
+            _ if cancelled.is_some() && self.state.recovery.dry_run => {
+                return Ok(self.end(cancelled));
+            }
+            _ if cancelled.is_some() && step != RecoveryStep::Receipt => {
+                if !self.wind_down().await? {
+                    return Ok(false);
+                }
+                RecoveryStep::Receipt
+            }
             RecoveryStep::Release => {
                 self.release().await?;
                 RecoveryStep::Reconcile
@@ -174,7 +188,7 @@ impl Job {
             RecoveryStep::Receipt => {
                 self.state.recovery.receipt = Some(self.receipt().await?);
                 let failure = self.state.hooks.iter().find_map(Resending::failure);
-                return Ok(self.end(failure));
+                return Ok(self.end(cancelled.or(failure)));
             }
             _ => return Ok(false),
         };

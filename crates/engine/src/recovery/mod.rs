@@ -5,8 +5,10 @@
 //! | `job` | Takes a recovery through its steps, on one node at a time |
 //! | `sources` | Releases quarantines and reconciles, and notes what cannot be known |
 //! | `resend`, `resending` | Replays and retries, in batches; how far each hook has got |
+//! | `cancel` | Ends one early |
 //! | `receipt` | Accounts for every event of the window |
 
+mod cancel;
 mod job;
 mod receipt;
 mod resend;

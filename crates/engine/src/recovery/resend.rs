@@ -13,9 +13,8 @@ use rehook_store::{batches, recoveries, runs};
 
 use super::job::Job;
 use super::resending::Resending;
-use crate::batch::{self, BatchCommand};
 use crate::ledger::Ledger;
-use crate::{Error, Result};
+use crate::{Error, Result, batch};
 
 /// A preview of this many is far within its deadline.
 const LARGEST_SLICE: u64 = 100_000;
@@ -58,9 +57,8 @@ impl Job {
         Ok(self.state.hooks.iter().all(|hook| hook.modes.is_empty()))
     }
 
-    async fn watch_batch(&mut self, index: usize, id: BatchId) -> Result<bool> {
-        let name = id.to_string();
-        let batch = self.engine.batch(&self.caller, &name).await?;
+    pub(super) async fn watch_batch(&mut self, index: usize, id: BatchId) -> Result<bool> {
+        let batch = self.engine.batch(&self.caller, &id.to_string()).await?;
         let is_held = self.is_held_in_line(&batch).await?;
         let (hook, now) = (&mut self.state.hooks[index], self.engine.core.clock.now());
         if batch.state.is_active() {
@@ -81,11 +79,7 @@ impl Job {
                 .is_some_and(|at| now.since(at) > LONGEST_HOLD);
         if pause.is_some() || is_stuck {
             // Left active, it would stand in the way of the next recovery.
-            let cancel = BatchCommand::Cancel;
-            match self.engine.command_batch(&self.caller, &name, cancel).await {
-                Err(Error::Problem(problem)) if problem.code == "batch_ended" => {}
-                other => drop(other?),
-            }
+            self.engine.cancel_if_active(&self.caller, id).await?;
         }
         Ok(hook.follow(batch))
     }

@@ -167,6 +167,11 @@ impl Job {
             let Ok(source) = catalog.source_named(workspace, &name) else {
                 continue;
             };
+            if !self.state.reconciled.contains(&name) {
+                let message = "the recovery was cancelled before it had read the provider's records; recover again";
+                let cause = UnknownCause::SourceNotReconciled;
+                notes.push(note(cause, &name, message.to_owned()));
+            }
             let (id, recovery) = (source.row.id, self.state.recovery.clone());
             let (known, read) = (catalog.clone(), source.clone());
             let counted = self.engine.scan(move |_, tx| {

@@ -62,7 +62,7 @@ named_enum! {
 #[serde(rename_all = "camelCase")]
 pub struct Recovery {
     pub id: RecoveryId,
-    /// `failed` if it was cut short, for one hook or for all. `completed` does not mean that every run succeeded.
+    /// `failed` if it was cancelled or cut short, for one hook or for all. `completed` does not mean that every run succeeded.
     pub state: JobState,
     /// Null once it has ended.
     pub step: Option<RecoveryStep>,

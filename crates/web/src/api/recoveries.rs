@@ -13,6 +13,7 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
         .routes(routes!(start_recovery, list_recoveries))
         .routes(routes!(get_recovery))
+        .routes(routes!(cancel_recovery))
 }
 
 /// Recover from an outage: release the quarantine, reconcile, replay what is unprocessed, and retry what failed.
@@ -38,4 +39,12 @@ async fn list_recoveries(Call(engine, caller): Call, mut query: Query) -> Answer
 #[utoipa::path(get, path = "/api/recoveries/{id}", tag = "recoveries", params(("id" = String, Path)), responses((status = 200, body = Recovery)))]
 async fn get_recovery(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Recovery> {
     Ok(Json(engine.recovery(&caller, &id).await?))
+}
+
+/// Cancel a recovery, and the batches that it is sending.
+///
+/// Executing runs finish. It then ends as `failed`, with its receipt.
+#[utoipa::path(post, path = "/api/recoveries/{id}/cancel", tag = "recoveries", params(("id" = String, Path)), responses((status = 200, body = Recovery)))]
+async fn cancel_recovery(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Recovery> {
+    Ok(Json(engine.cancel_recovery(&caller, &id).await?))
 }
