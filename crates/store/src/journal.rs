@@ -21,13 +21,30 @@ pub struct Part {
     pub records: Vec<u8>,
 }
 
-/// Stores parts whose leases the caller has checked. Storing one again changes nothing.
-pub fn append<'a>(tx: &mut Tx<'_>, parts: impl IntoIterator<Item = &'a Part>) -> Result<()> {
-    tx.execute_each(
-        sql!("INSERT INTO journal (run_id, place, records) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
-        parts.into_iter().map(|part| params![part.lease.run, part.lease.epoch << 20 | i64::from(part.number), &part.records]),
-    )
-    .map(drop)
+fn place(lease: Lease, number: u32) -> i64 {
+    lease.epoch << 20 | i64::from(number)
+}
+
+/// Stores parts whose leases the caller has checked, each with what [`sent_under`] is to give for its lease.
+/// Storing one again changes nothing.
+pub fn append<'a>(tx: &mut Tx<'_>, parts: impl IntoIterator<Item = (&'a Part, u64)>) -> Result<()> {
+    let one = sql!(
+        "INSERT INTO journal (run_id, place, sent, records) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"
+    );
+    let rows = parts.into_iter().map(|(part, sent)| {
+        let place = place(part.lease, part.number);
+        params![part.lease.run, place, sent, &part.records]
+    });
+    tx.execute_each(one, rows).map(drop)
+}
+
+/// How many actions each run's attempt had cleared for sending, where its lease has stored no ending.
+pub fn sent_under(tx: &mut Tx<'_>, leases: &[Lease]) -> Result<Vec<(RunId, u64)>> {
+    let last = sql!(
+        "SELECT run_id, sent FROM journal WHERE run_id = ?1 AND place >= ?2 ORDER BY place DESC LIMIT 1"
+    );
+    let rows = leases.iter().map(|it| params![it.run, place(*it, 0)]);
+    tx.all_each(last, rows, |row| Ok((row.get()?, row.get()?)))
 }
 
 /// A run's packed records, in order.

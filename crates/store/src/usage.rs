@@ -1,7 +1,7 @@
 //! How many actions each hook has sent, by month.
 
 use rehook_model::plan::Plan;
-use rehook_model::{HookId, Time, WorkspaceId};
+use rehook_model::{HookId, RunId, Time, WorkspaceId};
 
 use crate::tx::sql;
 use crate::value::params;
@@ -69,6 +69,13 @@ pub fn add(
         &params![workspace, now.month(), hook, actions],
     )
     .map(drop)
+}
+
+/// Adds to each run's own count. The caller must hold the hook's lock.
+pub fn add_to_runs(tx: &mut Tx<'_>, sent: &[(RunId, u64)]) -> Result<()> {
+    let add = sql!("UPDATE runs SET usage = usage + ?2 WHERE id = ?1");
+    let rows = sent.iter().map(|(run, actions)| params![*run, *actions]);
+    tx.execute_each(add, rows).map(drop)
 }
 
 pub struct Sent {

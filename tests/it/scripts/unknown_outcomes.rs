@@ -9,6 +9,7 @@ on_both_databases!(
     a_put_a_delete_and_a_write_with_its_own_key_are_sent_again,
     safe_to_rerun_sends_a_write_again_after_kill_9_and_spends_no_attempt,
     a_write_that_may_have_landed_keeps_its_content_when_its_resend_fails,
+    what_an_attempt_sent_before_kill_9_counts_once_as_usage,
     a_script_can_catch_an_unknown_outcome,
     an_unknown_write_beside_a_failure_that_would_be_retried_stops_the_run,
     each_manual_retry_sends_an_unknown_write_once,
@@ -42,6 +43,26 @@ fn safe_to_rerun_sends_a_write_again_after_kill_9_and_spends_no_attempt(database
     assert_eq!(app.paths(), ["/first", "/second", "/second"]);
     let (bodies, keys) = (app.bodies("/second"), app.keys("/second"));
     assert_eq!((&bodies[0], &keys[0]), (&bodies[1], &keys[1]));
+}
+
+fn what_an_attempt_sent_before_kill_9_counts_once_as_usage(database: Database) {
+    let body = r#"await get("/look"); await post("/first"); await post("/second");"#;
+    for plan in ["", "[plan]\naction_limit = 100"] {
+        let mut app = serve(database, &format!("safe_to_rerun = true\n{plan}"), body);
+        app.receiver.answer_in_turn("/second", [Reply::ok().held()]);
+        let run = app.begin(json!({}));
+        app.receiver.wait_for("/second", 1);
+        app.kill();
+        app.restart();
+        let run = app.wait_for(&run, "succeeded");
+        assert_eq!(app.paths().len(), 4);
+        let usage = app.get("/api/usage").ok();
+        assert_eq!(
+            json!([run["usage"], usage["actions"]]),
+            json!([4, 4]),
+            "{plan}"
+        );
+    }
 }
 
 fn a_write_that_may_have_landed_keeps_its_content_when_its_resend_fails(database: Database) {

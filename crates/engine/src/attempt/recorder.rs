@@ -12,6 +12,8 @@ use crate::engine::Core;
 
 pub(crate) struct Append {
     pub part: Arc<Part>,
+    /// The attempt's actions so far, with those that are about to be sent.
+    pub sent: u64,
     /// Under a plan with an action limit: the actions that are about to be sent.
     pub spend: Option<Spend>,
 }
@@ -60,8 +62,8 @@ impl Work for Recorder {
             tx,
             items
                 .iter()
-                .map(|item| &*item.part)
-                .filter(|part| held.contains_key(&part.lease)),
+                .map(|item| (&*item.part, item.sent))
+                .filter(|(part, _)| held.contains_key(&part.lease)),
         )?;
         let mut answer = |item: &Append| {
             Ok(match (held.get(&item.part.lease), item.spend) {

@@ -128,7 +128,7 @@ fn store_endings<'e>(
             ledger.pace.failed(destination, ledger.now);
         }
         ledger.billed += ending.unbilled;
-        parts.extend(&ending.parts);
+        parts.extend(ending.parts.iter().map(|part| (part, 0)));
         changes.push((ticket, ending.change.clone()));
         stored.push(ending);
     }
@@ -137,11 +137,23 @@ fn store_endings<'e>(
     Ok(stored)
 }
 
+/// An attempt's ending carries its usage, so that of one which was cut off is read from its journal.
+fn count_usage(ledger: &mut Ledger<'_, '_>, cut_off: &[Lease]) -> Result<()> {
+    let sent = journal::sent_under(ledger.tx, cut_off)?;
+    let workspace = ledger.catalog.workspace(ledger.hook.row.workspace)?;
+    // Under a limit, the hook has paid for each action before sending it.
+    if workspace.plan.action_limit.is_none() {
+        ledger.billed += sent.iter().map(|(_, actions)| actions).sum::<u64>();
+    }
+    Ok(usage::add_to_runs(ledger.tx, &sent)?)
+}
+
 /// Puts back the runs of nodes that are gone, and those of this one that are not among `executing`.
 fn release(ledger: &mut Ledger<'_, '_>, executing: Option<&HashSet<Lease>>) -> Result<()> {
     let node = executing.map(|_| ledger.core.node);
     let mut leases = queue::abandoned(ledger.tx, ledger.hook.id(), node)?;
     leases.retain(|lease| !executing.is_some_and(|executing| executing.contains(lease)));
+    count_usage(ledger, &leases)?;
     let runs = || leases.iter().map(|lease| lease.run);
     queue::release(ledger.tx, runs())?;
     let resources = queue::tickets(ledger.tx, runs())?

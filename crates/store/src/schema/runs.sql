@@ -74,6 +74,7 @@ CREATE INDEX queue_waiting_for ON queue (hook_id, waits_for, lane /*pg , run_id 
 CREATE TABLE journal (
     run_id  INTEGER NOT NULL,
     place   INTEGER NOT NULL,           -- the epoch, then a count within it; negative if left by an expired run
+    sent    INTEGER NOT NULL,           -- the actions cleared under this epoch so far; 0 in its ending's part
     records BLOB NOT NULL,
     PRIMARY KEY (run_id, place)
 );

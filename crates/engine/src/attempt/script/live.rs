@@ -66,6 +66,7 @@ impl Live {
             plan: self.plan,
             actions,
         });
+        let _place = self.attempt.engine.share.recording.acquire().await;
         match self
             .attempt
             .engine
@@ -73,6 +74,7 @@ impl Live {
             .write(
                 Append {
                     part: part.clone(),
+                    sent: self.usage + actions,
                     spend,
                 },
                 0,
