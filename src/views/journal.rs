@@ -88,9 +88,10 @@ pub fn action_line(action: &Action, change: Option<Change>, with_attempt: bool) 
         action.step.as_ref().map(|step| format!("in step {step}")),
         with_attempt.then(|| format!("attempt {}", action.attempt)),
         action.child_run_id.map(|id| id.to_string()),
-        action
-            .reused
-            .then(|| "completed earlier, not sent again".to_owned()),
+        action.reused.then(|| match action.status {
+            ActionStatus::Completed => "completed earlier, not sent again".to_owned(),
+            _ => "caught earlier, sent again only by a full replay".to_owned(),
+        }),
     ];
     let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let request = format!("{} {}", action.request.method, action.request.url);

@@ -9,6 +9,7 @@ on_both_databases!(
     a_rehearsal_tells_each_change_and_sends_and_bills_nothing,
     a_throw_after_a_placeholder_is_unknown_until_reads_are_let_through,
     a_write_that_is_just_as_it_was_refused_passes_and_says_so,
+    a_caught_failure_is_given_again_and_is_not_same,
     a_retry_batch_resumes_each_run_at_its_own_step,
     a_rehearsal_foretells_exactly_what_a_skip_completed_batch_sends,
 );
@@ -99,6 +100,24 @@ fn a_write_that_is_just_as_it_was_refused_passes_and_says_so(database: Database)
     let code = script(&old.replace("zip", "postal_code")).replace("${RECEIVER}", &app.receiver.url);
     let run = &rehearse(&app, json!({ "code": code }))["runs"][0];
     assert_eq!(each(&run["actions"], "failedBefore"), json!([null, null]));
+}
+
+fn a_caught_failure_is_given_again_and_is_not_same(database: Database) {
+    let body = r#"const status = await post("/early").catch((error) => error.status);
+        await post("/report", { status });"#;
+    let app = serve(database, "", body);
+    app.receiver.answer("/early", Reply::status(422));
+    app.play(json!({}), "succeeded");
+    let report = rehearse(&app, json!({}));
+    assert_eq!(
+        report["actions"],
+        json!({ "same": 1, "changed": 0, "new": 1, "dropped": 0 })
+    );
+    let early = &report["runs"][0]["actions"][0];
+    assert_eq!(
+        json!([early["change"], early["status"], early["reused"]]),
+        json!(["new", "failed", true])
+    );
 }
 
 const STEPS: [&str; 3] = ["/reserve", "/charge", "/ship"];

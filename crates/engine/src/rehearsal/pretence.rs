@@ -104,7 +104,11 @@ impl Pretence {
         let Some(permit) = self.permitted.get(&op) else {
             let action = action_view(ask, Some(outcome), 1, now)?;
             return Some(RehearsedAction {
-                change: Change::Same,
+                // The journal also gives again a failure that the script caught.
+                change: match action.status {
+                    ActionStatus::Completed => Change::Same,
+                    _ => Change::New,
+                },
                 diff: None,
                 failed_before: None,
                 action: rehook_model::api::Action {

@@ -77,10 +77,11 @@ named_enum! {
 
 named_enum! {
     Change, "a change" {
-        /// Done before with this content, and answered from the journal.
+        /// Completed before with this content, and answered from the journal.
         Same = 0 "same",
         /// A write to the target of a completed one, with other content.
         Changed = 1 "changed",
+        /// Not completed before. With `reused`, it is a caught failure that only a full replay tries again.
         New = 2 "new",
         /// A completed write that the code no longer makes.
         Dropped = 3 "dropped",

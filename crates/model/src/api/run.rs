@@ -128,7 +128,7 @@ pub struct Action {
     pub target: String,
     pub write: bool,
     pub status: ActionStatus,
-    /// An earlier run of the chain completed it, so this one did not send it.
+    /// The journal of an earlier run of the chain answered it, so this one did not send it.
     pub reused: bool,
     pub attempt: u32,
     pub step: Option<String>,
