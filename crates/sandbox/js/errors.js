@@ -42,7 +42,16 @@ export default function (_natives, core) {
     return name === "Error" || action in thrown ? String(message) : `${name}: ${message}`;
   }
 
+  /**
+   * Makes a throw of `value`, or of an error that it is the cause of, the failure of action `id`.
+   * @param {object} value
+   * @param {number} id
+   */
+  const blame = (value, id) => Object.defineProperty(value, action, { value: id });
+
   return {
+    blame,
+
     /**
      * @param {Error} site An error made where the action was, for its stack.
      * @param {number} id
@@ -54,7 +63,7 @@ export default function (_natives, core) {
         writable: true,
         configurable: true,
       });
-      Object.defineProperty(site, action, { value: id });
+      blame(site, id);
       return Object.assign(site, details);
     },
 

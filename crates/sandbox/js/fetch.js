@@ -186,7 +186,9 @@ export default function (natives, core) {
     if (redirect === "error" && [301, 302, 303, 307, 308].includes(status)) {
       throw Object.assign(site, { message: `The server redirected with ${status}` });
     }
-    return Object.assign(new Response(body, { status, statusText, headers }), { url });
+    const response = Object.assign(new Response(body, { status, statusText, headers }), { url });
+    if (!response.ok) core.load("errors").blame(response, id);
+    return response;
   }
 
   return { fetch, Request, Response };

@@ -158,7 +158,10 @@ declare class DOMException extends Error {
   constructor(message?: string, name?: string);
 }
 
-/** An action, like `ctx.http`, but it does not throw on a status outside 2xx. */
+/**
+ * An action, like `ctx.http`, but it does not throw on a status outside 2xx.
+ * To be retried on a 429 or a 5xx, `throw new Error("…", { cause: response })`.
+ */
 declare function fetch(input: string | URL | Request, init?: RequestInit): Promise<Response>;
 
 interface RequestInit {

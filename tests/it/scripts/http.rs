@@ -11,6 +11,7 @@ use crate::harness::{Database, Reply, on_both_databases};
 
 on_both_databases!(
     fetch_is_journaled_and_a_status_that_it_passes_over_is_flagged,
+    a_response_that_is_given_as_the_cause_keeps_the_retry,
     a_write_that_is_not_awaited_is_still_sent,
     a_gzip_reply_is_recorded_as_the_success_that_it_is,
     a_write_whose_reply_cannot_be_read_is_still_completed,
@@ -36,6 +37,22 @@ fn fetch_is_journaled_and_a_status_that_it_passes_over_is_flagged(database: Data
         (1, 1)
     );
     assert_eq!(app.receiver.requests("/make")[0].body, "a=b+c");
+}
+
+fn a_response_that_is_given_as_the_cause_keeps_the_retry(database: Database) {
+    let body = r#"const response = await fetch("${RECEIVER}/in", { method: "POST" });
+        if (!response.ok) throw new Error("mine", event.data ? { cause: response } : {});"#;
+    let app = serve(database, super::IN_AN_HOUR, body);
+    for (status, is_cause, ending, code) in [
+        (429, true, "scheduled_retry", "rate_limited"),
+        (503, true, "scheduled_retry", "http_error"),
+        (422, true, "failed", "http_error"),
+        (503, false, "failed", "script_error"),
+    ] {
+        let reply = Reply::status(status).header("retry-after", "3600");
+        app.receiver.answer("/in", reply);
+        super::assert_error(&app.play(json!(is_cause), ending), code, "mine");
+    }
 }
 
 fn a_write_that_is_not_awaited_is_still_sent(database: Database) {
