@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::harness::{App, Database, Delivery, Reply, SECRET, on_both_databases, sorted};
+use crate::harness::{
+    App, Database, Delivery, Reply, SECRET, on_both_databases, signature, sorted,
+};
 
 /// Each method and path in the API's description, with `x` for every parameter.
 pub fn operations(app: &App) -> Vec<(String, String)> {
@@ -141,7 +143,22 @@ fn a_server_with_another_key_refuses_to_start(database: Database) {
     app.deliver(&Delivery::order(1));
 }
 
+fn a_viewer_is_not_shown_the_signature_that_would_let_it_deliver(database: Database) {
+    let app = App::serve(database, "", &[]);
+    let order = Delivery::order(1);
+    let path = format!("/api/events/{}", app.deliver(&order));
+    let shown = |role| app.with_role(role).get(&path).ok()["headers"].clone();
+    let (viewers, operators) = (shown("viewer"), shown("operator"));
+    assert_eq!(viewers["x-shopify-hmac-sha256"], "[hidden]");
+    assert_eq!(viewers["x-shopify-topic"], "orders/create");
+    assert_eq!(
+        operators["x-shopify-hmac-sha256"],
+        signature(SECRET, &order.body)
+    );
+}
+
 on_both_databases!(
+    a_viewer_is_not_shown_the_signature_that_would_let_it_deliver,
     every_api_route_needs_the_token,
     every_reference_in_the_description_leads_to_a_schema,
     secrets_are_neither_stored_in_the_clear_nor_shown,

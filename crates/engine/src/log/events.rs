@@ -1,7 +1,7 @@
 //! Events, and their payloads.
 
 use bytes::Bytes;
-use rehook_model::api::{Event, EventFilter, Page, Paging, SignRequest, Signed, header_map};
+use rehook_model::api::{Event, EventFilter, Page, Paging, Role, SignRequest, Signed, header_map};
 use rehook_model::eligibility::Refusal;
 use rehook_model::event::Delivery;
 use rehook_model::{EventId, Problem, WorkspaceId};
@@ -12,7 +12,7 @@ use rehook_store::packing::unpack_delivery;
 
 use crate::attempt::ready_to_send;
 use crate::catalog::Catalog;
-use crate::{Caller, Engine, Result};
+use crate::{Access, Caller, Engine, Result};
 
 /// The event that goes by `id`, which may be its provider's.
 pub(crate) fn one_event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Stored> {
@@ -110,7 +110,16 @@ pub(super) fn list(
 impl Engine {
     pub async fn event(&self, caller: &Caller, id: &str) -> Result<Event> {
         let (workspace, id) = (caller.workspace, id.to_owned());
-        self.read(move |_, tx| event(tx, workspace, &id)).await
+        let mut event = self.read(move |_, tx| event(tx, workspace, &id)).await?;
+        // Many providers sign only the body, so its signature would let a viewer deliver it under any id and type.
+        if !caller.has(Access::Role(Role::Operator)) {
+            for (name, value) in event.headers.iter_mut().flatten() {
+                if name.contains("signature") || name.contains("hmac") {
+                    "[hidden]".clone_into(value);
+                }
+            }
+        }
+        Ok(event)
     }
 
     /// The exact bytes, with the id that Rehook knows the event by.
