@@ -272,3 +272,23 @@ where
         drop(self.answer.send(result));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_of_sqlite_ends_at_its_deadline_and_the_next_one_works() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::Sqlite(folder.path().join("rehook.db"));
+        let endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT COUNT(*) FROM n";
+        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        runtime.unwrap().block_on(async {
+            let store = Store::open(database).await.unwrap();
+            let count = move |tx: &mut Tx<'_>| tx.first(endless, &[], |row| row.get::<i64>());
+            let counted = store.read_within(Duration::from_millis(20), count).await;
+            assert!(matches!(counted, Err(Error::Deadline)), "{counted:?}");
+            store.read(crate::catalog::version).await.unwrap();
+        });
+    }
+}

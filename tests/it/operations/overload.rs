@@ -59,3 +59,20 @@ fn the_sign_in_form_takes_no_large_body() {
     let form = app.request("POST", "/sign-in").body(vec![b'a'; 17 << 10]);
     assert_eq!(app.send(form).status, 413);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn a_count_that_overruns_its_deadline_asks_for_a_narrower_range() {
+    let app = App::serve(Database::Postgres, &App::forward("app", ""), &[]);
+    let mut other = app.postgres.as_ref().unwrap().connect();
+    other.batch_execute("BEGIN; LOCK TABLE runs").unwrap();
+    let every_run = serde_json::json!({ "filter": {} });
+    at_once(2, |index| {
+        let answer = match index {
+            0 => app.get("/api/runs/count?hook=app"),
+            _ => app.post("/api/hooks/app/batches/preview", every_run.clone()),
+        };
+        let problem = answer.refused("count_timeout");
+        assert!(problem["detail"].to_string().contains("narrow the range"));
+    });
+}
