@@ -25,10 +25,13 @@ pub fn decode(bytes: &[u8]) -> io::Result<String> {
     Err(io::Error::new(io::ErrorKind::InvalidData, message))
 }
 
-/// `None` if there is no such file.
+/// With `\n` for each line ending, or `None` if there is no such file.
 pub fn read(path: &Path) -> io::Result<Option<String>> {
     match fs::read(path) {
-        Ok(bytes) => decode(&bytes).map(Some),
+        Ok(bytes) => {
+            let text = decode(&bytes)?;
+            Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+        }
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
     }

@@ -47,10 +47,7 @@ impl Variables {
 
     pub fn parse(text: &str) -> Result<Self, Mistake> {
         refuse_pasted_values(text)?;
-        let text = text
-            .replace("\r\n", "\n")
-            .replace('$', DOLLAR)
-            .replace("=#", EQUALS_HASH);
+        let text = text.replace('$', DOLLAR).replace("=#", EQUALS_HASH);
         let mut from_file = HashMap::new();
         for entry in dotenvy::from_read_iter(text.as_bytes()) {
             let (name, value) = entry.map_err(|error| unreadable(&text, &error))?;
@@ -151,9 +148,9 @@ mod tests {
             ("#first", "#first"),
             ("a#b=#c # comment", "a#b=#c"),
             ("'a # b\\c'", "a # b\\c"),
-            ("\"line 1\r\nline 2\"", "line 1\nline 2"),
+            ("\"line 1\nline 2\"", "line 1\nline 2"),
         ] {
-            let file = format!("# it's a comment\r\nexport IN_FILE={written}\r\n");
+            let file = format!("# it's a comment\nexport IN_FILE={written}\n");
             assert_eq!(expand(&file, "${IN_FILE}").as_deref(), Ok(value));
         }
     }

@@ -45,6 +45,18 @@ fn files_in_utf16_deploy_the_same_project() {
 }
 
 #[test]
+fn any_line_ending_gives_the_same_values() {
+    let project = Project::with_hook("");
+    project.write(".env", "# Two lines\nSHOP_SECRET=\"one\ntwo\"\n");
+    let _server = project.serve();
+    for (old, new) in [("\n", "\r\n"), ("\r\n", "\r")] {
+        project.edit(".env", old, new);
+        project.edit("rehook.toml", old, new);
+        project.run("deploy").succeeds().says("nothing has changed");
+    }
+}
+
+#[test]
 fn data_in_utf16_is_tested_and_delivered_as_utf8() {
     let project = Project::with_hook("return order.name;");
     let _server = project.serve();
