@@ -23,8 +23,9 @@ impl Delivery {
     }
 
     pub fn set_header(&mut self, name: &str, value: impl Into<String>) {
-        self.headers.retain(|(each, _)| each != name);
-        self.headers.push((name.to_owned(), value.into()));
+        self.headers
+            .retain(|(each, _)| !each.eq_ignore_ascii_case(name));
+        self.headers.push((name.to_ascii_lowercase(), value.into()));
     }
 }
 

@@ -29,7 +29,7 @@ impl Draft<'_> {
             body: self.body.clone(),
         };
         for (name, value) in [("content-type", "application/json")].iter().chain(pairs) {
-            headers::set(&mut delivery, name, *value);
+            delivery.set_header(name, *value);
         }
         delivery
     }
@@ -77,7 +77,7 @@ pub fn trial(
         ));
     }
     let mut delivery = sample_at(source, event_type, data, now)?;
-    headers::set(&mut delivery, SAMPLE_HEADER, "true");
+    delivery.set_header(SAMPLE_HEADER, "true");
     let event_type = match admit(source, &mut delivery.clone(), now) {
         Ok(Arrival::Event(facts) | Arrival::Stub(facts, _)) => facts.event_type,
         Ok(Arrival::Handshake { .. }) => {

@@ -120,10 +120,10 @@ impl Provider for Github {
         if let Some((owner, hook)) = account.rsplit_once("/hooks/") {
             let is_org = owner.starts_with("orgs/");
             let target = if is_org { "organization" } else { "repository" };
-            headers::set(&mut delivery, TARGET_TYPE, target);
-            headers::set(&mut delivery, HOOK_ID, hook);
+            delivery.set_header(TARGET_TYPE, target);
+            delivery.set_header(HOOK_ID, hook);
         } else if account == APP_HOOK {
-            headers::set(&mut delivery, TARGET_TYPE, "integration");
+            delivery.set_header(TARGET_TYPE, "integration");
         }
         delivery
     }

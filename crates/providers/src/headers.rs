@@ -30,12 +30,6 @@ pub(crate) fn remove(delivery: &mut Delivery, name: &str) {
     headers.retain(|(each, _)| !each.eq_ignore_ascii_case(name));
 }
 
-pub(crate) fn set(delivery: &mut Delivery, name: &str, value: impl Into<String>) {
-    remove(delivery, name);
-    let header = (name.to_ascii_lowercase(), value.into());
-    delivery.headers.push(header);
-}
-
 pub(crate) fn is_name(text: &str) -> bool {
     http::HeaderName::from_bytes(text.as_bytes()).is_ok()
 }

@@ -130,13 +130,13 @@ impl<'a> Scheme<'a> {
         let seconds = unix_seconds(now).to_string();
         let mut value = String::new();
         match self.stamp {
-            Some(Stamp::Header(name)) => headers::set(delivery, name, &seconds),
+            Some(Stamp::Header(name)) => delivery.set_header(name, &seconds),
             Some(Stamp::Item(prefix)) => value.extend([prefix, &seconds, self.separator]),
             None => {}
         }
         let signature = self.encode(&self.digest(key.as_ref(), delivery, &seconds));
         value.extend([self.prefix, &signature]);
-        headers::set(delivery, self.header, value);
+        delivery.set_header(self.header, value);
     }
 
     /// The headers that the signed text is made of, and the delivery lacks.

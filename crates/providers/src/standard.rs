@@ -90,7 +90,7 @@ impl Provider for Standard {
         let key = key_of(secret).unwrap_or_else(|| secret.into());
         let svix = SVIX.are_in(delivery).then_some(SVIX);
         for names in [WEBHOOK].into_iter().chain(svix) {
-            headers::set(delivery, names.id, &id);
+            delivery.set_header(names.id, &id);
             names.signature.sign(delivery, &key, now);
         }
     }

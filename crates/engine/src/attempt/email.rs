@@ -132,8 +132,7 @@ impl Mailer {
         deadline: Instant,
     ) -> Result<(), Failure> {
         let invalid = |why| {
-            Failure::new(
-                FailureKind::Refused,
+            Failure::refused(
                 "invalid_request",
                 format!("the email cannot be sent: {why}"),
             )
@@ -166,7 +165,7 @@ impl Mailer {
         match Blocked::cause_of(error) {
             Some(blocked) => {
                 let message = format!("{} was blocked: {blocked}", self.destination());
-                Failure::new(FailureKind::Refused, "egress_blocked", message)
+                Failure::refused("egress_blocked", message)
             }
             None => self.cannot_connect(error),
         }

@@ -190,7 +190,7 @@ async fn try_to_resolve(engine: &Engine, stub: StubRow) -> Result<()> {
 async fn fetch(engine: &Engine, url: &str) -> Result<bytes::Bytes, Failure> {
     let url: url::Url = url
         .parse()
-        .map_err(|_| Failure::new(FailureKind::Refused, "invalid_request", "it is not a URL"))?;
+        .map_err(|_| Failure::refused("invalid_request", "it is not a URL"))?;
     let request = Request::get(url.clone(), Instant::now() + FETCH_TIMEOUT, LARGEST_BODY);
     let result = engine.core.guarded.send(request).await;
     match judge("GET", &url, false, &result, engine.core.clock.now()) {

@@ -55,7 +55,7 @@ impl<E: Into<crate::Error>> From<E> for Halt {
 }
 
 fn unreadable(cause: String) -> Halt {
-    Halt::Failed(Failure::new(FailureKind::Refused, "poll_failed", cause))
+    Halt::Failed(Failure::refused("poll_failed", cause))
 }
 
 /// `None` if another node took over meanwhile.

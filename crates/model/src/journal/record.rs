@@ -222,6 +222,10 @@ impl Failure {
             down: None,
         }
     }
+
+    pub fn refused(code: &str, message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Refused, code, message)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -90,7 +90,7 @@ impl Token<'_> {
     pub fn present(&self, delivery: &mut Delivery, secret: &str) {
         let encoded = self.is_basic.then(|| BASE64.encode(secret));
         let value = [self.prefix, encoded.as_deref().unwrap_or(secret)].concat();
-        headers::set(delivery, self.header, value);
+        delivery.set_header(self.header, value);
     }
 
     fn read(&self, value: &str) -> Option<Vec<u8>> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::auth::Auth;
 pub(crate) use self::places::Places;
-use crate::{Delivery, Draft, Provider, Rejection, headers, random_uuid};
+use crate::{Delivery, Draft, Provider, Rejection, random_uuid};
 
 pub(crate) struct Generic;
 
@@ -63,7 +63,7 @@ impl Provider for Generic {
         let mut delivery = Places::of(source).compose(&draft);
         if let Auth::Hmac(scheme) = Auth::of(source) {
             for name in Vec::from_iter(scheme.missing_headers(&delivery)) {
-                headers::set(&mut delivery, name, random_uuid());
+                delivery.set_header(name, random_uuid());
             }
         }
         delivery

@@ -88,7 +88,7 @@ impl<'a> Places<'a> {
         let mut delivery = draft.with_headers(&[draft.content_type_header(), draft.type_header()]);
         for (place, value) in self.filled(draft.event_type, draft.account, draft.now) {
             if !is_pointer(place) {
-                headers::set(&mut delivery, place, value);
+                delivery.set_header(place, value);
             }
         }
         delivery

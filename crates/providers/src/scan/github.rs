@@ -13,12 +13,12 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::rest::{Dialect, Rest, Unread, malformed, refused, settings};
+use super::rest::{Dialect, Rest, Unread, malformed, settings};
 use super::{Access, Finding, Record, Records, Scan, Window};
+use crate::Delivery;
 use crate::content::FORM;
 use crate::github::{DELIVERY_ID, EVENT, Github};
 use crate::poller::next_link;
-use crate::{Delivery, headers};
 
 /// Deliveries that are made together may be listed out of order, so reading goes this far past the window.
 const DISORDER: Duration = Duration::from_secs(300);
@@ -58,7 +58,7 @@ fn connect(access: &Access) -> Result<Rest, Failure> {
         ["app", "hook"] => "a GitHub App's deliveries cannot be listed with a token; redeliver them from the app's settings".to_owned(),
         _ => format!("{account} is not a hook's path; name the account like repos/OWNER/REPO/hooks/ID or orgs/ORG/hooks/ID"),
     };
-    Err(refused("invalid_account", why))
+    Err(Failure::refused("invalid_account", why))
 }
 
 /// Enterprise Server, whose API is under `/api/v3`, keeps deliveries longer.
@@ -172,18 +172,18 @@ impl Detail {
                 "content-type" if value.starts_with(FORM) => {
                     let mut form = form_urlencoded::Serializer::new(String::new());
                     delivery.body = form.append_pair("payload", payload.get()).finish().into();
-                    headers::set(&mut delivery, &name, value);
+                    delivery.set_header(&name, value);
                 }
                 // It does not fit these bytes, but signing renews it only where it is present.
-                "x-hub-signature" => headers::set(&mut delivery, &name, ""),
+                "x-hub-signature" => delivery.set_header(&name, ""),
                 own if own == "user-agent" || own.starts_with("x-github-") => {
-                    headers::set(&mut delivery, own, value)
+                    delivery.set_header(own, value)
                 }
                 _ => {}
             }
         }
-        headers::set(&mut delivery, EVENT, self.event);
-        headers::set(&mut delivery, DELIVERY_ID, guid);
+        delivery.set_header(EVENT, self.event);
+        delivery.set_header(DELIVERY_ID, guid);
         Some(delivery)
     }
 }

@@ -52,10 +52,6 @@ impl From<Unread> for Failure {
     }
 }
 
-pub(super) fn refused(code: &str, message: String) -> Failure {
-    Failure::new(FailureKind::Refused, code, message)
-}
-
 pub(super) fn malformed(message: String) -> Failure {
     Failure::new(FailureKind::Unavailable, "malformed_reply", message)
 }
@@ -75,7 +71,7 @@ impl Window {
         let kept = Period(reach);
         let message =
             format!("the provider keeps its records for {kept}; begin the window after {oldest}");
-        Err(refused("beyond_records", message))
+        Err(Failure::refused("beyond_records", message))
     }
 
     pub(super) fn has_type(&self, event_type: &str) -> bool {
@@ -94,14 +90,14 @@ impl Rest {
         let token = token.ok_or_else(|| {
             let remedy =
                 format!("add access_token under the source's [accounts.\"{account}\"] or [api]");
-            refused(
+            Failure::refused(
                 "no_credentials",
                 format!("there is no token for {account}; {remedy}"),
             )
         })?;
         let base = settings(access).find_map(|it| it.base_url.as_deref());
         let base = Url::parse(base.unwrap_or(dialect.base_url)).map_err(|_| {
-            refused(
+            Failure::refused(
                 "invalid_config",
                 format!("the base_url of {account} is not a URL"),
             )

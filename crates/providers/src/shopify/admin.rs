@@ -65,13 +65,7 @@ impl Admin {
 
     fn url(&self, path: &str) -> Result<Url, Failure> {
         let url = format!("{}/admin/{path}", self.base).parse();
-        url.map_err(|_| {
-            Failure::new(
-                FailureKind::Refused,
-                "invalid_request",
-                "that is not a path of the Admin API",
-            )
-        })
+        url.map_err(|_| Failure::refused("invalid_request", "that is not a path of the Admin API"))
     }
 
     pub fn graphql_url(&self) -> Result<Url, Failure> {

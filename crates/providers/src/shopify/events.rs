@@ -74,7 +74,7 @@ pub(super) fn stub(delivery: &Delivery) -> Option<Stub> {
 pub(super) fn compose(draft: &Draft<'_>) -> Option<Delivery> {
     let (topic, action) = split_type(draft.event_type)?;
     let mut delivery = FORMAT.compose(draft, topic);
-    headers::set(&mut delivery, ACTION, action);
-    headers::set(&mut delivery, "shopify-handle", samples::HANDLE);
+    delivery.set_header(ACTION, action);
+    delivery.set_header("shopify-handle", samples::HANDLE);
     Some(delivery)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rehook_model::config::SourceConfig;
-use rehook_model::journal::{Failure, FailureKind};
+use rehook_model::journal::Failure;
 
 use super::Admin;
 
@@ -26,8 +26,7 @@ pub struct Shops(Mutex<HashMap<String, Arc<Admin>>>);
 
 impl Shops {
     pub fn get(&self, source: &SourceConfig, account: Option<&str>) -> Result<Arc<Admin>, Failure> {
-        let unusable =
-            |message: String| Failure::new(FailureKind::Refused, "shopify_not_configured", message);
+        let unusable = |message: String| Failure::refused("shopify_not_configured", message);
         let shop = account
             .or(source.only_account())
             .ok_or_else(|| unusable("the event names no shop".into()))?;
@@ -59,4 +58,3 @@ impl Shops {
             .clone())
     }
 }
-

@@ -2,7 +2,7 @@
 
 use rehook_model::eligibility::Refusal;
 use rehook_model::event::Facts;
-use rehook_model::journal::{Failure, FailureKind, Outcome, Permit};
+use rehook_model::journal::{Failure, Outcome, Permit};
 use rehook_model::{Origin, RunId, RunStatus, digest};
 use rehook_store::erasure::removal;
 use rehook_store::runs::{self, Subject};
@@ -18,14 +18,10 @@ use crate::start::{FirstRuns, json_delivery};
 
 const DEEPEST: u32 = 8;
 
-fn failure(code: &str, message: String) -> Failure {
-    Failure::new(FailureKind::Refused, code, message)
-}
-
 /// Why no child may be started.
 pub(super) fn refusal(parent: &Attempt, hook: &str) -> Option<Failure> {
     if parent.run.depth >= DEEPEST {
-        return Some(failure(
+        return Some(Failure::refused(
             "call_too_deep",
             format!(
                 "calls are nested more than {DEEPEST} deep at {hook:?}; does a hook call itself?"
@@ -35,7 +31,7 @@ pub(super) fn refusal(parent: &Attempt, hook: &str) -> Option<Failure> {
     let found = parent.catalog.hook_named(parent.hook.row.workspace, hook);
     found
         .err()
-        .map(|error| failure("unknown_hook", error.to_string()))
+        .map(|error| Failure::refused("unknown_hook", error.to_string()))
 }
 
 /// Makes sure that the child is under way, or done, and tells which.
@@ -83,7 +79,7 @@ fn start(
     if removal::is_erased(ledger.tx, parent.run.event)? {
         let refusal = Refusal::EventUnavailable;
         let message = refusal.in_words().to_owned();
-        return Ok(Some(failure(refusal.as_str(), message)));
+        return Ok(Some(Failure::refused(refusal.as_str(), message)));
     }
     let Some(mut latest) = runs::latest(ledger.tx, [child])?.remove(&child) else {
         return create(ledger, parent, child, data, permit).map(|()| None);
@@ -103,7 +99,7 @@ fn start(
         RunStatus::Succeeded => {}
         _ if !status.is_finished() && is_ours => {}
         _ if !status.is_finished() => {
-            return Ok(Some(failure(
+            return Ok(Some(Failure::refused(
                 "call_failed",
                 format!(
                     "{id}, which an earlier run called, is still {status}; retry when it has finished"
@@ -190,7 +186,7 @@ fn look_at(
             } else {
                 "call_failed"
             };
-            failure(
+            Failure::refused(
                 code,
                 format!(
                     "the call of {} ({}) ended {}: {}",

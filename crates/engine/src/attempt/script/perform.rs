@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rehook_egress::{Error, Reply, Request, destination, judge};
 use rehook_model::SourceId;
 use rehook_model::config::ProviderKind;
-use rehook_model::journal::{Failure, FailureKind, Outcome, Permit};
+use rehook_model::journal::{Failure, Outcome, Permit};
 use rehook_model::script::{self, Answer, Email, HttpRequest, Op};
 use rehook_providers::shopify::{Admin, Call, Operation};
 use tokio::time::Instant;
@@ -38,13 +38,9 @@ pub(crate) struct World {
     reached: Mutex<Vec<String>>,
 }
 
-fn refused(code: &str, message: impl Into<String>) -> Failure {
-    Failure::new(FailureKind::Refused, code, message)
-}
-
 fn method_of(method: &str) -> Result<http::Method, Failure> {
     method.parse().map_err(|_| {
-        refused(
+        Failure::refused(
             "invalid_request",
             format!("{method:?} is not an HTTP method"),
         )
@@ -108,7 +104,7 @@ impl World {
             ..
         } = request;
         let url: Url = request.url.parse().map_err(|error| {
-            refused(
+            Failure::refused(
                 "invalid_request",
                 format!(
                     "{:?} is not a URL ({error})",
@@ -208,7 +204,7 @@ impl World {
                 }),
                 failure,
             },
-            (Err(error), None) => refused("invalid_request", error.to_string()).into(),
+            (Err(error), None) => Failure::refused("invalid_request", error.to_string()).into(),
         }
     }
 
@@ -227,7 +223,7 @@ impl World {
         let mailer = config
             .and_then(|config| Mailer::new(config).ok())
             .ok_or_else(|| {
-                refused(
+                Failure::refused(
                     "email_not_configured",
                     "no mail server is set up; add [email] with smtp_url and from to rehook.toml",
                 )
@@ -252,7 +248,7 @@ impl World {
             .as_ref()
             .filter(|source| source.config.provider == ProviderKind::Shopify);
         let source = source.ok_or_else(|| {
-            refused(
+            Failure::refused(
                 "shopify_not_configured",
                 "ctx.shopify needs an event from a Shopify source",
             )
@@ -294,7 +290,7 @@ impl World {
                 let result = admin.rest(call, method_of(&method)?, &url, body).await?;
                 Ok(self.outcome(&method, &url, permit, result))
             }
-            _ => Err(refused("invalid_request", "this is not an action")),
+            _ => Err(Failure::refused("invalid_request", "this is not an action")),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rehook_model::journal::{Failure, FailureKind};
+use rehook_model::journal::Failure;
 use rehook_model::{Time, digest};
 use serde_json::{Value, json};
 
@@ -118,7 +118,7 @@ impl Listing {
                     "more records changed at {} than Shopify will list; reconcile the times before and after it",
                     search.from
                 );
-                Failure::new(FailureKind::Refused, "too_many_records", message)
+                Failure::refused("too_many_records", message)
             })?,
             None => Vec::new(),
         };

@@ -13,7 +13,7 @@ mod topic;
 
 use futures_util::future::BoxFuture;
 use rehook_model::Time;
-use rehook_model::journal::{Failure, FailureKind};
+use rehook_model::journal::Failure;
 use url::Url;
 
 use self::scan::ShopScan;
@@ -32,7 +32,7 @@ impl Records for Shopify {
 
     fn scan(&self, access: Access, window: Window, now: Time) -> Result<Box<dyn Scan>, Failure> {
         let topic = Topic::named(&window.event_type)
-            .map_err(|reason| Failure::new(FailureKind::Refused, "not_reconcilable", reason))?;
+            .map_err(|reason| Failure::refused("not_reconcilable", reason))?;
         Ok(Box::new(ShopScan::new(access, topic, window, now)?))
     }
 

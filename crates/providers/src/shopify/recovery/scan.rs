@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use jiff::tz::TimeZone;
-use rehook_model::journal::{Failure, FailureKind};
+use rehook_model::journal::Failure;
 use rehook_model::{Time, digest};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use super::topic::{Evidence, List, Sighting, Topic};
 use super::{fetch, rest};
 use crate::scan::{Access, Record, Scan, Window};
 use crate::shopify::{API_VERSION, classic};
-use crate::{Delivery, Draft, headers};
+use crate::{Delivery, Draft};
 
 const ORDERS_VISIBLE: Duration = Duration::from_secs(60 * 86_400);
 const EVENTS_KEPT: Duration = Duration::from_secs(365 * 86_400);
@@ -33,7 +33,7 @@ pub(super) struct ShopScan {
 }
 
 fn beyond_records(message: &str) -> Failure {
-    Failure::new(FailureKind::Refused, "beyond_records", message)
+    Failure::refused("beyond_records", message)
 }
 
 impl ShopScan {
@@ -155,12 +155,8 @@ impl ShopScan {
             now: gap.occurred_at,
         };
         let mut delivery = classic::FORMAT.compose(&draft, self.topic.name);
-        headers::set(
-            &mut delivery,
-            classic::FORMAT.delivery_id,
-            gap.provider_id.as_str(),
-        );
-        headers::set(&mut delivery, classic::FORMAT.api_version, version);
+        delivery.set_header(classic::FORMAT.delivery_id, gap.provider_id.as_str());
+        delivery.set_header(classic::FORMAT.api_version, version);
         Some(delivery)
     }
 }

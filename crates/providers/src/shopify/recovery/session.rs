@@ -151,7 +151,7 @@ fn check_body(body: &Value, count: usize) -> Result<(), Failure> {
             warning["field"],
             messages([warning]),
         );
-        Err(Failure::new(FailureKind::Refused, "invalid_search", message))
+        Err(Failure::refused("invalid_search", message))
     })
 }
 
