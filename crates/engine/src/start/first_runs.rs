@@ -98,4 +98,3 @@ impl<'a> FirstRuns<'a> {
         queue::put(tx, self.tickets.iter().map(|ticket| (ticket, Rest::No)))
     }
 }
-

@@ -107,4 +107,3 @@ pub(crate) fn json_delivery(body: Bytes) -> Delivery {
         body,
     }
 }
-
