@@ -66,9 +66,7 @@ fn a_source_from_the_api_gets_samples_that_the_server_signs(database: Database) 
     app.rehook(again).succeeds().says("sent as invoice.voided");
     assert_eq!(app.get("/api/events/evt_1/body").body, data);
     app.rehook(again).succeeds().says("It is a duplicate");
-    app.rehook("trigger py x")
-        .exits(2)
-        .says("use one of: pay");
+    app.rehook("trigger py x").exits(2).says("use one of: pay");
 }
 
 #[test]
