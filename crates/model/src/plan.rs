@@ -79,6 +79,16 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether this retention is its preset's, and `next` names a preset and takes that one's.
+    pub fn leaves_retention_to_presets(&self, next: &PlanConfig) -> bool {
+        let plain = PlanConfig {
+            preset: Some(self.preset),
+            ..PlanConfig::default()
+        };
+        let is_presets = self.retention == Self::from(&plain).retention;
+        is_presets && next.preset.is_some() && next.retention.is_none()
+    }
+
     pub fn limit_is_monthly(&self) -> bool {
         self.preset != Preset::Trial
     }

@@ -22,6 +22,8 @@ fn a_retention_that_would_remove_history_needs_confirming(database: Database) {
     let plan = "/api/workspaces/default/plan";
     app.put(plan, json!({ "retention": "90m" }))
         .refused("shortens_retention");
+    app.put(plan, json!({ "preset": "pro" }))
+        .refused("shortens_retention");
     app.put(&format!("{plan}?shortenRetention=maybe"), json!({}))
         .invalid("shortenRetention");
     assert_eq!(retention(&app), "90d");
@@ -39,6 +41,16 @@ fn a_shorter_retention_that_removes_nothing_is_applied_and_told(database: Databa
     app.folder.edit("rehook.toml", "90d", "9d");
     let deployed = app.rehook("deploy").succeeds();
     deployed.says("with a retention of 9d");
+}
+
+fn a_move_between_presets_needs_no_confirming(database: Database) {
+    let app = forwarding(database, "");
+    app.advance(DAY * 40);
+    let slip = json!({ "preset": "pro", "retention": "14m" });
+    app.put("/api/workspaces/default/plan", slip)
+        .refused("shortens_retention");
+    app.set_plan("default", json!({ "preset": "pro" }));
+    assert_eq!(retention(&app), "14d");
 }
 
 /// Only on SQLite does every start apply the folder.
@@ -88,6 +100,7 @@ fn a_leap_is_noticed_across_a_restart(database: Database) {
 }
 
 on_both_databases!(
+    a_move_between_presets_needs_no_confirming,
     a_retention_that_would_remove_history_needs_confirming,
     a_shorter_retention_that_removes_nothing_is_applied_and_told,
     a_leap_of_the_clock_counts_only_after_three_days,

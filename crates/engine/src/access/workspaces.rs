@@ -94,7 +94,9 @@ impl Engine {
         let (caller, name) = (caller.clone(), name.to_owned());
         self.change_catalog(move |core, tx, old| {
             let workspace = caller.find(old, Some(&name))?;
+            // A billing program moves workspaces between presets, and nobody is there to confirm.
             if !shorten_retention
+                && !workspace.plan.leaves_retention_to_presets(&plan)
                 && let Some(refusal) = shortening_refusal(core, tx, workspace, &plan)?
             {
                 return Err(refusal.into());

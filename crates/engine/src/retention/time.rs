@@ -34,7 +34,7 @@ impl ExpiryTime {
             tracing::warn!(
                 from = %last.at,
                 to = %next.at,
-                "over a day has gone by unseen, which retention will not count for 3 days; \
+                "over a day has gone by unseen, which retention will not count for up to 3 days; \
                  if the system's clock is wrong, correct it and restart"
             );
         }
@@ -55,7 +55,11 @@ fn after(last: Reading, at: Time) -> Reading {
         doubted = Duration::ZERO;
     }
     if step > LONGEST_STEP {
-        (doubted, until) = (doubted + step, at + DOUBTED_FOR);
+        // If each step renewed the doubt, a server that runs every other day would never count a stop.
+        if doubted.is_zero() {
+            until = at + DOUBTED_FOR;
+        }
+        doubted += step;
     }
     Reading { at, doubted, until }
 }
@@ -83,6 +87,11 @@ mod tests {
     #[test]
     fn a_leap_that_is_corrected_never_counts() {
         assert_eq!(believed([10, 9_000, 9_001, 11, 12]), [10, 10, 11, 11, 12]);
+    }
+
+    #[test]
+    fn a_server_that_runs_every_other_day_keeps_up() {
+        assert_eq!(believed([48, 96, 144, 192, 240]), [0, 0, 96, 96, 192]);
     }
 
     #[test]
