@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::{
-    App, Database, Delivery, Reply, SECRET, on_both_databases, signature, sorted,
+    App, Database, Delivery, Reply, SECRET, id, on_both_databases, signature, sorted,
 };
 
 /// Each method and path in the API's description, with `x` for every parameter.
@@ -157,7 +157,34 @@ fn a_viewer_is_not_shown_the_signature_that_would_let_it_deliver(database: Datab
     );
 }
 
+fn a_signature_is_hidden_under_any_name_and_where_a_script_passes_it_on(database: Database) {
+    let source =
+        "[sources.crm]\nprovider = 'generic'\nsecrets = ['s']\nauth = { header = 'X-Proof' }\n";
+    let hook = App::script("relay", "env = { TO = '${RECEIVER}' }").replace("shop", "crm");
+    let code = "export default (event, ctx) =>
+        ctx.http.post(ctx.env.TO, event.text(), { headers: { 'X-Proof': event.headers['x-proof'] } });";
+    let app = App::serve(
+        database,
+        &(source.to_owned() + &hook),
+        &[("hooks/relay.ts", code)],
+    );
+    let event = app.post("/api/sources/crm/samples/ping", json!({})).ok();
+    app.settle();
+    let run = &app.list("/api/runs", "")[0];
+    let shown = |role| {
+        let client = app.with_role(role);
+        let event = client.get(&format!("/api/events/{}", id(&event))).ok();
+        let run = client.get(&format!("/api/runs/{}", id(run))).ok();
+        [&event, &run["actions"][0]["request"]].map(|it| it["headers"]["x-proof"].clone())
+    };
+    assert_eq!(shown("viewer"), ["[hidden]", "[hidden]"]);
+    let [received, sent] = shown("operator");
+    assert_eq!(received, sent);
+    assert_ne!(sent, "[hidden]");
+}
+
 on_both_databases!(
+    a_signature_is_hidden_under_any_name_and_where_a_script_passes_it_on,
     a_viewer_is_not_shown_the_signature_that_would_let_it_deliver,
     every_api_route_needs_the_token,
     every_reference_in_the_description_leads_to_a_schema,

@@ -1,7 +1,7 @@
 //! Events, and their payloads.
 
 use bytes::Bytes;
-use rehook_model::api::{Event, EventFilter, Page, Paging, Role, SignRequest, Signed, header_map};
+use rehook_model::api::{Event, EventFilter, Page, Paging, SignRequest, Signed, header_map};
 use rehook_model::eligibility::Refusal;
 use rehook_model::event::Delivery;
 use rehook_model::{EventId, Problem, WorkspaceId};
@@ -10,9 +10,10 @@ use rehook_store::Tx;
 use rehook_store::events::{self, Stored};
 use rehook_store::packing::unpack_delivery;
 
+use super::signatures;
 use crate::attempt::ready_to_send;
 use crate::catalog::Catalog;
-use crate::{Access, Caller, Engine, Result};
+use crate::{Caller, Engine, Result};
 
 /// The event that goes by `id`, which may be its provider's.
 pub(crate) fn one_event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Stored> {
@@ -111,14 +112,8 @@ impl Engine {
     pub async fn event(&self, caller: &Caller, id: &str) -> Result<Event> {
         let (workspace, id) = (caller.workspace, id.to_owned());
         let mut event = self.read(move |_, tx| event(tx, workspace, &id)).await?;
-        // Many providers sign only the body, so its signature would let a viewer deliver it under any id and type.
-        if !caller.has(Access::Role(Role::Operator)) {
-            for (name, value) in event.headers.iter_mut().flatten() {
-                if name.contains("signature") || name.contains("hmac") {
-                    "[hidden]".clone_into(value);
-                }
-            }
-        }
+        let catalog = self.fresh_catalog().await?;
+        signatures::hide(&catalog, caller, &mut event.headers)?;
         Ok(event)
     }
 

@@ -3,6 +3,7 @@
 mod archive;
 mod events;
 mod search;
+mod signatures;
 
 use futures_util::Stream;
 use rehook_model::api::{ErrorGroup, HookErrorGroup, Page, Paging, Run};
@@ -153,8 +154,9 @@ impl Core {
 impl Engine {
     pub async fn run(&self, caller: &Caller, id: &str) -> Result<Run> {
         let (workspace, id) = (caller.workspace, run_id(id)?);
-        self.read(move |core, tx| core.run_view(tx, workspace, id))
-            .await
+        let run = self.read(move |core, tx| core.run_view(tx, workspace, id));
+        let run = run.await?;
+        signatures::hide_in_run(&self.core.catalog(), caller, run)
     }
 
     pub async fn runs(
@@ -227,14 +229,14 @@ impl Engine {
                     .map(|hook| hook.id())
             })
             .transpose()?;
-        let state = (self.clone(), self.core.ended.subscribe());
+        let state = (self.clone(), caller.clone(), self.core.ended.subscribe());
         if self.store.is_shared() {
             self.write(|core, tx, _| Ok(relay::set_following(tx, core.node, true)?))
                 .await?;
         }
         Ok(futures_util::stream::unfold(
             state,
-            move |(engine, mut ended)| async move {
+            move |(engine, caller, mut ended)| async move {
                 loop {
                     let item = match ended.recv().await {
                         Ok((owner, hook, run))
@@ -243,13 +245,16 @@ impl Engine {
                             engine
                                 .read(move |core, tx| core.run_view(tx, workspace, run))
                                 .await
+                                .and_then(|run| {
+                                    signatures::hide_in_run(&engine.core.catalog(), &caller, run)
+                                })
                                 .map_err(|_| 1)
                         }
                         Ok(_) => continue,
                         Err(RecvError::Lagged(missed)) => Err(missed),
                         Err(RecvError::Closed) => return None,
                     };
-                    return Some((item, (engine, ended)));
+                    return Some((item, (engine, caller, ended)));
                 }
             },
         ))
