@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{App, DAY, Database, Delivery, Reply, id, on_both_databases, until};
+use crate::harness::{App, DAY, Database, Delivery, Reply, follow, id, on_both_databases, until};
 
 const ACME: &str = "/api/sources/shop/accounts/acme.myshopify.com";
 
@@ -65,7 +65,25 @@ fn an_account_that_is_off_is_neither_run_nor_reconciled(database: Database) {
     assert_eq!(app.receiver.orders("/"), [2, 3]);
 }
 
+fn a_receipt_names_the_account_that_was_off_and_so_not_read(database: Database) {
+    let accounts = ["acme", "zed"].map(|name| {
+        format!("[sources.shop.accounts.'{name}.myshopify.com']\naccess_token = 't'\nbase_url = '${{RECEIVER}}'\n")
+    });
+    let app = App::serve(database, &accounts.concat(), &[]);
+    app.receiver.answer("/", Reply::status(401));
+    app.deliver(&Delivery::order(1));
+    switch(&app, ACME, false);
+    let window = json!({ "from": "2020-01-01T00:00:00Z", "to": "2999-01-01T00:00:00Z" });
+    let started = app.post("/api/recoveries", window).ok();
+    let look = || app.get(&format!("/api/recoveries/{}", id(&started))).ok();
+    let ended = follow("the recovery", look, |it| it["state"] != "running");
+    let mut notes = ended["receipt"]["unknown"].as_array().unwrap().iter();
+    let note = notes.find(|it| it["account"] == "acme.myshopify.com");
+    assert_eq!(note.unwrap()["code"], "source_not_reconciled");
+}
+
 on_both_databases!(
+    a_receipt_names_the_account_that_was_off_and_so_not_read,
     a_source_that_is_off_keeps_its_events_over_restarts_and_deploys,
     a_poller_is_polled_only_once_it_is_on,
     an_account_that_is_off_is_neither_run_nor_reconciled,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use rehook_model::api::{AccountError, ReconcileRequest};
+use rehook_model::eligibility::Refusal;
 use rehook_model::{Period, Problem, Time};
 use rehook_providers::scan::Window;
 use rehook_store::Tx;
@@ -212,16 +213,24 @@ impl Plan {
         if let (Some(name), []) = (named, &rows[..]) {
             return Err(Problem::not_found(format!("account named {name:?}")).into());
         }
-        rows.retain(|row| row.is_watched() || named.is_some());
+        rows.retain(|row| row.active || named.is_some());
+        let (rows, off): (Vec<_>, Vec<_>) = rows
+            .into_iter()
+            .partition(|row| row.enabled || named.is_some());
         let (usable, unusable): (Vec<_>, Vec<_>) = rows
             .into_iter()
             .partition(|row| catalog.has_credentials(source, &row.name));
         let name = &source.row.name;
         let remedy = format!("add them under [sources.{name}.accounts] or [sources.{name}.api]");
         if usable.is_empty() && unusable.is_empty() {
-            let detail = format!(
-                "{name} has no active account; add one, with its credentials, under [sources.{name}.accounts]"
-            );
+            let detail = match off.is_empty() {
+                true => format!(
+                    "{name} has no active account; add one, with its credentials, under [sources.{name}.accounts]"
+                ),
+                false => {
+                    format!("every account of {name} is switched off; name one, or switch it on")
+                }
+            };
             return Err(Problem::refused("no_credentials", detail).into());
         }
         if usable.is_empty() {
@@ -268,6 +277,10 @@ impl Plan {
         for row in unusable.iter().filter(|_| !order.scheduled) {
             let why = format!("there are no credentials for {}; {remedy}", row.name);
             planner.omit(&row.name, "no_credentials", why);
+        }
+        for row in off.iter().filter(|_| !order.scheduled) {
+            let why = format!("{} is switched off; name it, or switch it on", row.name);
+            planner.omit(&row.name, Refusal::AccountDisabled.as_str(), why);
         }
         Ok(Self {
             accounts,

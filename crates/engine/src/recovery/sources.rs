@@ -33,6 +33,7 @@ fn cause_of(error: &AccountError) -> UnknownCause {
     match error.code.as_str() {
         "before_first_seen" | "before_type_seen" => UnknownCause::BeforeFirstSeen,
         "before_receipts" | "beyond_records" | "gone" => UnknownCause::OutOfReach,
+        "account_disabled" => UnknownCause::SourceNotReconciled,
         _ => UnknownCause::AccountError,
     }
 }
