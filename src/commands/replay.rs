@@ -16,8 +16,8 @@ use crate::client::records::Records;
 use crate::client::{Answer, http};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::output::say;
 use crate::output::table::Table;
+use crate::output::{self, note, say};
 use crate::views;
 
 /// A flag for one run must exclude these itself: `requires = "id"` is waived once they rule `id` out.
@@ -104,13 +104,19 @@ async fn announce_repeats(context: &Context, chosen: &Chosen, is_confirmed: bool
     };
     let path = ["hooks", &run.hook, "batches", "preview"];
     let preview = match client.post::<Preview>(&path, &request).await {
-        Ok(preview) if !preview.value.repeats.is_empty() => preview.value,
+        Ok(preview) => preview.value,
         // What refuses the preview refuses the replay too, which says why.
-        Ok(_) | Err(Failure::Refused { .. }) => return Ok(()),
+        Err(Failure::Refused { .. }) => return Ok(()),
         Err(failure) => return Err(failure),
     };
-    views::batch::repeats(&preview);
-    if is_confirmed || !io::stdin().is_terminal() {
+    let Some(warning) = views::batch::repeats(&preview) else {
+        return Ok(());
+    };
+    note!("{warning}");
+    // A program that reads the output may have passed its own terminal on, and would wait for ever.
+    let is_watched =
+        io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal();
+    if is_confirmed || output::is_json() || !is_watched {
         return Ok(());
     }
     let instead = context.command(["replay", &run.id.to_string(), "--skip-completed"]);

@@ -34,22 +34,20 @@ pub fn preview(hook: &str, request: &BatchRequest, preview: &Preview) {
         let warning = format!("The plan allows {most} in a batch; narrow it with --from and --to.");
         say!("\n{}", style(warning).yellow());
     }
-    repeats(preview);
+    if let Some(warning) = repeats(preview) {
+        say!("\n{warning}");
+    }
 }
 
-pub fn repeats(preview: &Preview) {
-    if !preview.repeats.is_empty() {
-        let repeats = preview.repeats.iter();
-        let repeats = repeats.map(|each| each.in_words());
-        let repeats = one_line(&repeats.collect::<Vec<_>>().join(", "));
-        say!(
-            "\n{} {repeats}",
-            style("These completed writes would happen again:").yellow()
-        );
-        if preview.safe_to_rerun {
-            say!("The hook is marked safe_to_rerun.");
-        }
-    }
+pub fn repeats(preview: &Preview) -> Option<String> {
+    let repeats = preview.repeats.iter().map(|each| each.in_words());
+    let repeats = one_line(&repeats.collect::<Vec<_>>().join(", "));
+    let title = style("These completed writes would happen again:").yellow();
+    let remark = match preview.safe_to_rerun {
+        true => "\nThe hook is marked safe_to_rerun.",
+        false => "",
+    };
+    (!preview.repeats.is_empty()).then(|| format!("{title} {repeats}{remark}"))
 }
 
 pub fn skip_rows(table: &mut Table, skipped: &Skipped) {

@@ -1,6 +1,7 @@
 //! What commands say where a person would otherwise go wrong.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::process::Command;
 
 use crate::harness::{FAILS, Outcome, Project, Receiver, Running, terminal};
 
@@ -12,6 +13,23 @@ fn half_done(app: &Receiver) -> (Project, Running) {
     project.deliver_orders(1);
     app.answer("/ship", 200, "yes");
     (project, server)
+}
+
+/// Answers any question with no, and gives what the terminal showed.
+#[track_caller]
+fn declining_at_a_terminal(mut command: Command, status: i32) -> String {
+    let (mut person, program) = terminal();
+    writeln!(person, "n").unwrap();
+    let stream = || program.try_clone().unwrap();
+    command.stdin(stream()).stdout(stream()).stderr(stream());
+    let mut child = command.spawn().unwrap();
+    drop((command, program));
+    let mut shown = Vec::new();
+    // A terminal ends with an error, once its other side is closed.
+    let _ = person.read_to_end(&mut shown);
+    let shown = String::from_utf8_lossy(&shown).into_owned();
+    assert_eq!(child.wait().unwrap().code(), Some(status), "{shown}");
+    shown
 }
 
 #[test]
@@ -30,18 +48,27 @@ fn replaying_one_run_says_what_would_happen_twice_and_asks_a_terminal() {
     let app = Receiver::start();
     let (project, _server) = half_done(&app);
     let replay = || format!("replay {} --wait", project.latest_run());
-    let (mut person, program) = terminal();
-    writeln!(person, "n").unwrap();
-    Outcome::of(project.command(&replay()).stdin(program))
-        .exits(1)
-        .says("would happen again: 1 POST")
-        .says("--skip-completed");
+    let shown = declining_at_a_terminal(project.command(&replay()), 1);
+    assert!(shown.contains("1 POST"), "{shown}");
+    assert!(shown.contains("--skip-completed"), "{shown}");
     assert_eq!(app.requests("/tag").len(), 1);
 
-    project.run(&replay()).succeeds().says("would happen again");
-    let (_person, program) = terminal();
-    Outcome::of(project.command(&(replay() + " --yes")).stdin(program)).succeeds();
+    for flag in [" --yes", " --json"] {
+        declining_at_a_terminal(project.command(&(replay() + flag)), 0);
+    }
     assert_eq!(app.requests("/tag").len(), 3);
+}
+
+#[test]
+fn a_program_that_reads_a_replays_output_is_warned_and_not_asked() {
+    let app = Receiver::start();
+    let (project, _server) = half_done(&app);
+    let (mut person, program) = terminal();
+    writeln!(person, "n").unwrap();
+    let replay = format!("replay {} --wait", project.latest_run());
+    let replayed = Outcome::of(project.command(&replay).stdin(program));
+    let replayed = replayed.succeeds().says("would happen again: 1 POST");
+    assert!(replayed.stdout.starts_with("POST "), "{}", replayed.stdout);
 }
 
 #[test]
