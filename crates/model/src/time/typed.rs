@@ -106,7 +106,9 @@ fn split_zone_name(text: &str) -> (&str, Option<&str>) {
 }
 
 fn with_time_of_day(text: &str, dashed: &str) -> Option<DateTime> {
-    let iso = text.parse().ok().filter(|_| text.contains(':'));
+    // The parser would pass over a zone in brackets.
+    let is_local = text.contains(':') && !text.contains('[');
+    let iso = text.parse().ok().filter(|_| is_local);
     let clocks = ["%H:%M", "%H:%M:%S", "%I %p", "%I:%M %p", "%I:%M:%S %p"];
     let read = |clock| DateTime::strptime(format!("%Y-%m-%d {clock}"), dashed).ok();
     iso.or_else(|| clocks.into_iter().find_map(read))
@@ -186,6 +188,7 @@ mod tests {
             "20261018",
             "2026-10-18 9",
             "2026-10-18 13pm",
+            "2026-10-18T09:00[Asia/Tokyo]",
             "Sun, 18 Oct 2026 09:00:00 CEST",
         ] {
             let refusal = typed(text, Edge::From).unwrap_err();
