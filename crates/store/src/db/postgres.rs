@@ -28,8 +28,10 @@ pub(super) const FOR_WRITERS: &str =
 const FOR_READERS: &str =
     "SET plan_cache_mode = force_custom_plan; SET idle_in_transaction_session_timeout = '60s';";
 /// A statement for many rows is a look-up for each. Before a table's first `ANALYZE`, it could be a scan for each.
-const FOR_LOOK_UPS: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
-const FOR_SEARCHES: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on";
+const FOR_LOOK_UPS: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
+const FOR_SEARCHES: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;
+    SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on";
 const MOST_STATEMENTS: usize = 300;
 
 impl Address {
@@ -317,7 +319,8 @@ mod tests {
         let mut db = Address::parse(&url).unwrap().connect(FOR_READERS).unwrap();
         db.script("BEGIN").unwrap();
         db.planning = Some(FOR_SEARCHES);
-        let may_scan = "SELECT current_setting('enable_seqscan') = 'on' WHERE ?1 = 1";
+        let may_scan = "SELECT 'on' IN (current_setting('enable_seqscan'), current_setting('enable_bitmapscan'))
+                        WHERE ?1 = 1";
         let (mut tx, one) = (Tx(&mut db), || [Param::Int(Some(1))]);
         for _ in 0..2 {
             let each = tx.all_each(may_scan, [one()], |row| row.get::<bool>());
