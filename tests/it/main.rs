@@ -39,4 +39,5 @@ mod scripts;
 mod shop;
 mod stats;
 mod story;
+mod upgrade;
 mod workspaces;

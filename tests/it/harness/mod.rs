@@ -26,10 +26,10 @@ pub use self::api::{Answer, Api};
 pub use self::app::App;
 pub use self::database::{Database, Scratch};
 pub use self::delivery::{Delivery, SECRET, signature};
-pub use self::folder::{Outcome, Running, eventually};
-pub use self::node::Node;
+pub use self::folder::{Outcome, Project, Running, eventually};
+pub use self::node::{Node, SECRET_KEY};
 pub use self::proxy::Proxy;
-pub use self::receiver::Reply;
+pub use self::receiver::{Receiver, Reply, Request};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3_600);

@@ -131,13 +131,18 @@ pub struct Receiver {
 
 impl Receiver {
     pub fn start() -> Self {
-        let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        Self::on(0).unwrap()
+    }
+
+    /// Listens on this port of loopback.
+    pub fn on(port: u16) -> io::Result<Self> {
+        let listener = RUNTIME.block_on(TcpListener::bind(("127.0.0.1", port)))?;
         let shared = Arc::<Shared>::default();
-        Self {
+        Ok(Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             accepting: RUNTIME.spawn(accept(listener, shared.clone())),
             shared,
-        }
+        })
     }
 
     pub fn answer(&self, path: &str, reply: Reply) {
