@@ -1,7 +1,7 @@
 //! One pass of a script against the journal.
 //!
-//! After each turn of the script, the runner [admits](Execution::admit) its requests, does what
-//! [`permits`](Execution::permits) allows once the [records](Execution::take_records) are on disk,
+//! Each time the script waits, the runner [admits](Execution::admit) its requests, stores the
+//! [records](Execution::take_records) and then does what [`permits`](Execution::permits) allows,
 //! [settles](Execution::settle) what has finished, and [delivers](Execution::deliver) one answer.
 
 mod guard;
@@ -19,7 +19,7 @@ use crate::{Time, digest};
 pub struct Policy {
     pub safe_to_rerun: bool,
     pub on_change: OnChange,
-    /// Makes idempotency keys differ from those of other installations.
+    /// The salt makes idempotency keys differ from those of other installations.
     pub salt: u128,
 }
 
@@ -27,19 +27,19 @@ pub struct Policy {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OnChange {
     Stop,
-    /// For rehearsals, which send nothing.
+    /// Rehearsals send nothing, so they report the change and carry on.
     Report,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-enum Stage {
-    /// A write that matches nothing. It waits until the recorded answers are through, since only
-    /// then is it certain which completed writes are unmatched.
+enum RequestState {
+    /// The request is a write that matches no entry. It waits until all recorded answers have been delivered,
+    /// because only then is it certain which completed writes are unmatched.
     Held,
     Cleared,
     Resumed,
     InFlight,
-    /// `rank` orders the answers that have no recorded place.
+    /// The answer awaits delivery. `rank` orders the answers that have no recorded position.
     Ready {
         answer: Answer,
         rank: Position,
@@ -50,9 +50,9 @@ enum Stage {
 struct Pending {
     key: Key,
     ask: Ask,
-    /// Its place in the recorded order of answers.
-    place: Option<Position>,
-    stage: Stage,
+    /// When an earlier pass was given this request's answer, if that must be repeated in order.
+    recorded_at: Option<Position>,
+    state: RequestState,
 }
 
 #[derive(Debug)]
@@ -65,7 +65,7 @@ pub struct Execution {
     occurrences: HashMap<u128, u32>,
     /// The entries that a request of this pass accounts for.
     matched: HashSet<Key>,
-    /// The steps that were answered whole, which accounts for all inside them.
+    /// The steps whose recorded value was used. That accounts for every entry inside them.
     skipped_steps: HashSet<String>,
     is_retracing: bool,
 }
@@ -127,11 +127,14 @@ impl Execution {
     /// Whether a crash now would lose the result of a write or a step.
     pub fn has_unsaved_results(&self) -> bool {
         let matters = |entry: &Entry| entry.ask.class.writes() || entry.ask.class == Class::Step;
-        self.unsaved.iter().any(|record| matches!(record, Record::Settled { key, .. } if self.entry(*key).is_some_and(matters)))
+        self.unsaved.iter().any(|record| match record {
+            Record::Settled { key, .. } => self.entry(*key).is_some_and(matters),
+            _ => false,
+        })
     }
 
-    /// Whether the script is going over ground that this attempt covered before a sleep, a call or
-    /// a crash. What it logs there is in the log already.
+    /// Whether the script is repeating what this attempt did before a sleep, a call or a crash.
+    /// The lines that it logs meanwhile are in the log already.
     pub fn is_retracing(&self) -> bool {
         self.is_retracing
     }
@@ -145,7 +148,7 @@ impl Execution {
         self.unsaved.push(record);
     }
 
-    /// The records made since the last call, to be stored in order.
+    /// Returns the records made since the last call. The caller must store them in order.
     pub fn take_records(&mut self) -> Vec<Record> {
         std::mem::take(&mut self.unsaved)
     }
@@ -154,14 +157,13 @@ impl Execution {
         self.journal.known.entries.get(&key)
     }
 
-    /// Takes a request that needs an answer.
+    /// Registers a request that the script is waiting on.
     pub fn admit(&mut self, id: OpId, ask: Ask) {
         let first = key_of(&ask, 0);
         let count = self.occurrences.entry(first).or_default();
-        let key = if *count == 0 {
-            first
-        } else {
-            key_of(&ask, *count)
+        let key = match *count {
+            0 => first,
+            occurrence => key_of(&ask, occurrence),
         };
         *count += 1;
         self.enqueue(id, key, ask);
@@ -171,41 +173,38 @@ impl Execution {
         self.matched.insert(key);
         self.keys.insert(id, key);
         let entry = self.entry(key);
-        let place = entry.and_then(|entry| entry.delivered);
-        let stage = match entry {
-            Some(entry) if !entry.is_retired() => self.stage_of(entry),
-            _ if ask.class.writes() => Stage::Held,
-            _ => Stage::Cleared,
+        let recorded_at = entry.and_then(|entry| entry.delivered);
+        let state = match entry {
+            Some(entry) if !entry.is_retired() => self.state_of(entry),
+            _ if ask.class.writes() => RequestState::Held,
+            _ => RequestState::Cleared,
         };
-        if entry.is_some_and(|it| {
-            it.ask.class.writes() && it.is_completed() && it.sender.run != self.journal.begin.run
-        }) {
+        let completed_write = entry.filter(|it| it.ask.class.writes() && it.is_completed());
+        if completed_write.is_some_and(|it| it.sender.run != self.journal.begin.run) {
             self.record(Record::Reused { key });
         }
-        self.pending.insert(
-            id,
-            Pending {
-                key,
-                ask,
-                place,
-                stage,
-            },
-        );
+        let op = Pending {
+            key,
+            ask,
+            recorded_at,
+            state,
+        };
+        self.pending.insert(id, op);
     }
 
-    /// What to do about a request that the journal knows.
-    fn stage_of(&self, entry: &Entry) -> Stage {
+    /// Decides whether a request that has an entry is answered from it, resumed or done again.
+    fn state_of(&self, entry: &Entry) -> RequestState {
         let begin = &self.journal.begin;
         let Some(outcome) = &entry.outcome else {
             return match entry.ask.class {
-                Class::Sleep { .. } => Stage::Resumed,
+                Class::Sleep { .. } => RequestState::Resumed,
                 Class::Call if entry.sender.run == begin.run && entry.child.is_some() => {
-                    Stage::Resumed
+                    RequestState::Resumed
                 }
-                _ => Stage::Cleared,
+                _ => RequestState::Cleared,
             };
         };
-        let stands = match entry.ask.class {
+        let is_reused = match entry.ask.class {
             Class::Unrecorded => false,
             _ if entry.is_completed() => true,
             Class::Call if entry.child.is_some() && entry.was_refused() => {
@@ -216,13 +215,13 @@ impl Execution {
             }
             _ => entry.is_built_on(),
         };
-        if stands {
-            Stage::Ready {
+        if is_reused {
+            RequestState::Ready {
                 answer: outcome.answer.clone(),
                 rank: entry.issued,
             }
         } else {
-            Stage::Cleared
+            RequestState::Cleared
         }
     }
 
@@ -247,7 +246,7 @@ impl Execution {
         self.enqueue(id, key, ask);
     }
 
-    /// The script wants the value of a completed step.
+    /// Answers a completed step with its recorded value.
     pub fn step_result(&mut self, id: OpId, scope: Scope) {
         self.skipped_steps.insert(scope.as_str().to_owned());
         let ask = step_ask(scope);
@@ -259,7 +258,7 @@ impl Execution {
         self.pending.remove(&id);
     }
 
-    /// Takes the result of something that was permitted.
+    /// Records the outcome of a request that was permitted.
     pub fn settle(&mut self, id: OpId, outcome: Outcome, at: Time) {
         let Some(op) = self.pending.get_mut(&id) else {
             return;
@@ -268,7 +267,7 @@ impl Execution {
         if op.ask.class == Class::Unrecorded {
             stored.answer = Answer::Value(None);
         }
-        op.stage = Stage::Ready {
+        op.state = RequestState::Ready {
             answer: outcome.answer,
             rank: self.journal.position + 1,
         };
@@ -280,24 +279,25 @@ impl Execution {
         });
     }
 
-    /// The next answer for the script, if it is ready: first those with a recorded place, in that order.
+    /// Returns the next answer for the script, if it is ready. Answers with a recorded position
+    /// come first, in that order.
     pub fn deliver(&mut self) -> Option<(OpId, Answer)> {
-        let order = |op: &Pending| match (op.place, &op.stage) {
-            (Some(place), _) => Some((0, place)),
-            (None, Stage::Ready { rank, .. }) => Some((1, *rank)),
+        let order = |op: &Pending| match (op.recorded_at, &op.state) {
+            (Some(position), _) => Some((0, position)),
+            (None, RequestState::Ready { rank, .. }) => Some((1, *rank)),
             (None, _) => None,
         };
-        let (_, id) = self
-            .pending
-            .iter()
+        let pending = self.pending.iter();
+        let (_, id) = pending
             .filter_map(|(id, op)| Some((order(op)?, *id)))
             .min()?;
         let op = self.pending.get(&id)?;
-        let Stage::Ready { answer, .. } = &op.stage else {
+        let RequestState::Ready { answer, .. } = &op.state else {
             return None;
         };
-        let (key, answer) = (op.key, answer.clone());
-        self.is_retracing &= op.place.is_some();
+        let key = op.key;
+        let answer = answer.clone();
+        self.is_retracing &= op.recorded_at.is_some();
         self.pending.remove(&id);
         if !self.entry(key).is_some_and(Entry::is_built_on) {
             self.record(Record::Delivered { key });
@@ -305,20 +305,24 @@ impl Execution {
         Some((id, answer))
     }
 
-    /// The script has returned. The actions that it did not wait for are still done.
+    /// Notes that the script has returned. The actions that it did not await are still done.
     pub fn script_returned(&mut self) {
         self.pending.retain(|_, op| {
-            op.ask.action.is_some() && !matches!(op.stage, Stage::Ready { .. } | Stage::Resumed)
+            op.ask.action.is_some()
+                && !matches!(op.state, RequestState::Ready { .. } | RequestState::Resumed)
         });
-        self.pending.values_mut().for_each(|op| op.place = None);
+        for op in self.pending.values_mut() {
+            op.recorded_at = None;
+        }
     }
 
-    /// The script has stopped, perhaps of the failure of `cause`, which this gives back.
+    /// Notes that the script has stopped. If it stopped because request `cause` failed, this returns that failure.
     /// Nothing more is started, and what is in flight must still be settled.
     pub fn script_stopped(&mut self, cause: Option<OpId>) -> Option<Failure> {
-        self.pending.retain(|_, op| op.stage == Stage::InFlight);
+        self.pending
+            .retain(|_, op| op.state == RequestState::InFlight);
         let key = *self.keys.get(&cause?)?;
-        let failure = self.entry(key)?.outcome.as_ref()?.failure.clone()?;
+        let failure = self.entry(key)?.failure()?.clone();
         self.record(Record::Fatal { key });
         Some(failure)
     }
@@ -327,24 +331,16 @@ impl Execution {
     pub fn has_failed_actions(&self) -> bool {
         let entries = self.journal.known.entries.iter();
         let mut used = entries.filter(|(key, entry)| self.is_accounted_for(**key, entry));
-        used.any(|(_, entry)| {
-            entry
-                .outcome
-                .as_ref()
-                .is_some_and(|outcome| outcome.failure.is_some())
-        })
+        used.any(|(_, entry)| entry.failure().is_some())
     }
 
     fn is_accounted_for(&self, key: Key, entry: &Entry) -> bool {
-        self.matched.contains(&key)
-            || entry
-                .ask
-                .scope
-                .enclosing()
-                .any(|step| self.skipped_steps.contains(step))
+        let mut steps = entry.ask.scope.enclosing();
+        self.matched.contains(&key) || steps.any(|step| self.skipped_steps.contains(step))
     }
 
-    /// Request `id` with its outcome, live or recorded. A failure that was to be tried again, and was not, is none.
+    /// Returns request `id` with its outcome, live or recorded. An earlier attempt's failure does
+    /// not count if this attempt should have retried the request and did not.
     pub fn answered_action(&self, id: OpId) -> Option<(&Ask, &Outcome)> {
         let entry = self.entry(*self.keys.get(&id)?)?;
         let is_due_again = entry.is_retired()

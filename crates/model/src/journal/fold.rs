@@ -1,4 +1,4 @@
-//! Folds records into what is known.
+//! Folds a chain's records into the state that decides what a pass may reuse.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -7,11 +7,11 @@ use super::{Begin, Issued, Key, Record};
 use crate::api::Repeat;
 use crate::script::{Draws, Scope};
 
-/// What is known after some records.
+/// The state of a chain after a sequence of records.
 #[derive(Debug, Clone, Default)]
 pub struct Journal {
     pub(super) position: Position,
-    /// The latest start.
+    /// The start of the latest pass.
     pub(super) begin: Begin,
     pub(super) known: Known,
     /// What the chain knew before its last full replay, which only `skipCompleted` brings back.
@@ -22,16 +22,16 @@ pub struct Journal {
 pub(super) struct Known {
     pub entries: BTreeMap<Key, Entry>,
     pub draws: Vec<(Position, Draws)>,
-    /// The last suspension. Waking up is no retry, so nothing before it is done again.
+    /// The position of the last suspension. Resuming is not a retry, so the horizon is never before this.
     pub floor: Position,
 }
 
 impl Journal {
     pub fn fold(records: impl IntoIterator<Item = Record>) -> Self {
         let mut journal = Self::default();
-        records
-            .into_iter()
-            .for_each(|record| journal.apply(&record));
+        for record in records {
+            journal.apply(&record);
+        }
         journal
     }
 
@@ -50,7 +50,7 @@ impl Journal {
                 entry.delivered.get_or_insert(position);
                 entry.survived = true;
             }),
-            Record::Fatal { key } => self.die_of(key),
+            Record::Fatal { key } => self.mark_fatal(key),
             Record::Adopted { from, to, scope } => self.adopt(from, *to, scope),
             Record::Suspended => self.known.floor = position,
             Record::Reused { .. }
@@ -67,8 +67,9 @@ impl Journal {
         }
     }
 
-    /// What the script did between this failure and its end, it may not do once the failure is gone.
-    fn die_of(&mut self, key: &Key) {
+    /// Notes that the script failed because this request did. A pass in which the request succeeds may take
+    /// another path, so the requests made after the failure are no longer expected.
+    fn mark_fatal(&mut self, key: &Key) {
         let Some(failed) = self.known.entries.get_mut(key) else {
             return;
         };
@@ -85,21 +86,16 @@ impl Journal {
             self.known
                 .inherit(std::mem::take(&mut self.earlier), &mut self.position);
             if begin.consent.skip_completed {
-                self.known
-                    .entries
-                    .values_mut()
-                    .for_each(|entry| entry.reenter = true);
+                for entry in self.known.entries.values_mut() {
+                    entry.reenter = true;
+                }
             } else {
                 self.earlier = std::mem::take(&mut self.known);
             }
         }
-        // Consent covers what was there when it was given, not what the attempt itself sent before a crash.
-        for entry in self
-            .known
-            .entries
-            .values_mut()
-            .filter(|entry| !entry.was_sent_by(&begin))
-        {
+        // Consent covers the entries that existed when it was given, not what the attempt itself sent before a crash.
+        let entries = self.known.entries.values_mut();
+        for entry in entries.filter(|entry| !entry.was_sent_by(&begin)) {
             entry.is_expected &= !begin.consent.manual;
             entry.changeable |= begin.consent.allow_changed;
             entry.released |= begin.consent.resend_unknown && !entry.is_built_on();
@@ -135,10 +131,11 @@ impl Journal {
         entries.insert(issued.key, entry);
     }
 
-    /// The write leaves its old key, or one sending would answer two requests.
+    /// Moves a write to a new key. The old key is removed, or one send would answer two requests.
     fn adopt(&mut self, from: &Key, to: Key, scope: &Scope) {
         if let Some(mut entry) = self.known.entries.remove(from) {
-            (entry.issued, entry.delivered) = (self.position, None);
+            entry.issued = self.position;
+            entry.delivered = None;
             entry.ask.scope = scope.clone();
             self.known.entries.insert(to, entry);
         }
@@ -148,7 +145,7 @@ impl Journal {
         (self.begin.run, self.begin.attempt) == (run, attempt)
     }
 
-    /// The version of the code that `run` must keep to, because it has written.
+    /// Returns the version of the code that `run` must keep using, which it must once a write has taken effect.
     pub fn pinned_version(&self, run: i64) -> Option<i64> {
         let has_written = self.effects().next().is_some();
         (self.begin.run == run && has_written).then_some(self.begin.version)
@@ -156,10 +153,8 @@ impl Journal {
 
     /// The writes that have, or may have, taken effect.
     pub(super) fn effects(&self) -> impl Iterator<Item = (&Key, &Entry)> {
-        self.known
-            .entries
-            .iter()
-            .filter(|(_, entry)| entry.took_effect())
+        let entries = self.known.entries.iter();
+        entries.filter(|(_, entry)| entry.took_effect())
     }
 
     /// The completed writes, counted by target.
@@ -185,30 +180,21 @@ impl Journal {
         let entries = self.known.entries.iter();
         let writes = entries.filter(|(_, entry)| entry.ask.class.writes() && !entry.is_unknown());
         writes
-            .filter_map(|(key, entry)| {
-                let failure = entry.outcome.as_ref()?.failure.as_ref()?;
-                Some((*key, failure.message.clone()))
-            })
+            .filter_map(|(key, entry)| Some((*key, entry.failure()?.message.clone())))
             .collect()
     }
 
-    /// The steps whose function is not to be called.
+    /// Returns the steps that are answered with their recorded value, without calling their function.
     pub fn completed_steps(&self) -> Vec<Scope> {
-        let steps = self
-            .known
-            .entries
-            .values()
-            .filter(|entry| entry.is_completed_step() && !entry.reenter);
+        let entries = self.known.entries.values();
+        let steps = entries.filter(|entry| entry.is_completed_step() && !entry.reenter);
         steps.map(|entry| entry.ask.scope.clone()).collect()
     }
 
     /// The clock readings and random numbers to give out again.
     pub fn draws(&self) -> Vec<Draws> {
-        self.known
-            .draws
-            .iter()
-            .map(|(_, draws)| draws.clone())
-            .collect()
+        let draws = self.known.draws.iter();
+        draws.map(|(_, draws)| draws.clone()).collect()
     }
 }
 
@@ -218,12 +204,11 @@ impl Known {
         let horizon = anchors
             .map(|entry| entry.issued)
             .fold(self.floor, Position::max);
-        // A step's value rests on all that happened inside it, and `skipCompleted` enters it again.
-        let steps = self
-            .entries
-            .values()
-            .filter(|entry| entry.is_completed_step());
-        let steps: HashSet<String> = steps
+        // All that happened inside a completed step is kept: its value depends on that, and
+        // `skipCompleted` runs it again.
+        let entries = self.entries.values();
+        let steps: HashSet<String> = entries
+            .filter(|entry| entry.is_completed_step())
             .map(|entry| entry.ask.scope.as_str().to_owned())
             .collect();
         let is_in_step = |scope: &Scope| scope.enclosing().any(|step| steps.contains(step));

@@ -14,7 +14,7 @@ use crate::{RunId, Time};
 
 const LONGEST_SHOWN: usize = 64 * 1024;
 
-/// The start of a body, as text.
+/// Returns the start of a body as text, with a note of how much was cut.
 pub fn shown_text(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_SHOWN)]);
     match bytes.len().checked_sub(LONGEST_SHOWN) {
@@ -23,7 +23,7 @@ pub fn shown_text(bytes: &[u8]) -> String {
     }
 }
 
-/// JSON as it is, or as a string where masking a secret has broken it.
+/// Returns `text` as JSON. If masking a secret has made it invalid JSON, it becomes a JSON string.
 pub fn to_json(text: &str) -> Json {
     RawValue::from_string(text.to_owned())
         .or_else(|_| to_raw_value(text))
@@ -60,10 +60,7 @@ fn add_outcome(action: &mut Action, outcome: &Outcome) {
         Some(failure) if failure.kind == FailureKind::Unknown => ActionStatus::Unknown,
         Some(_) => ActionStatus::Failed,
     };
-    action.error = outcome
-        .failure
-        .as_ref()
-        .map(|failure| failure.message.clone());
+    action.error = outcome.failure.as_ref().map(|it| it.message.clone());
     let value = |json: &String| ActionReply {
         status: None,
         headers: Default::default(),
@@ -96,7 +93,8 @@ pub struct History {
 }
 
 impl History {
-    /// Reads a run's records. For one that skips completed writes, those of the earlier runs come first.
+    /// Folds a run's records. If the run skips completed writes, the records of the chain's earlier
+    /// runs must come first.
     pub fn of(run: RunId, records: impl IntoIterator<Item = Record>) -> Self {
         let mut history = Self::default();
         records.into_iter().for_each(|record| history.apply(record));
@@ -122,10 +120,8 @@ impl History {
                 }
             }
             Record::Reused { key } => {
-                if let Some(action) = self
-                    .inherited
-                    .get(&key)
-                    .filter(|_| !self.action_index.contains_key(&key))
+                if let Some(action) = self.inherited.get(&key)
+                    && !self.action_index.contains_key(&key)
                 {
                     self.action_index.insert(key, self.actions.len());
                     self.actions.push(Action {
@@ -138,8 +134,9 @@ impl History {
             Record::StepFailed { scope, at, message } => {
                 if let Some(index) = self.scopes.iter().rposition(|each| *each == scope) {
                     let step = &mut self.steps[index];
-                    (step.status, step.ended_at, step.error) =
-                        (Progress::Failed, Some(at), Some(message));
+                    step.status = Progress::Failed;
+                    step.ended_at = Some(at);
+                    step.error = Some(message);
                 }
             }
             Record::Log(line) => self.logs.push(Log {
@@ -148,21 +145,21 @@ impl History {
                 level: line.level,
                 message: line.message,
             }),
-            Record::Suspended => self
-                .attempts
-                .last_mut()
-                .into_iter()
-                .for_each(|it| it.status = Progress::Waiting),
+            Record::Suspended => {
+                if let Some(attempt) = self.attempts.last_mut() {
+                    attempt.status = Progress::Waiting;
+                }
+            }
             Record::End { at, result } => {
                 self.abandon_open_work();
                 self.output = result.as_ref().ok().and_then(Option::as_deref).map(to_json);
                 if let Some(attempt) = self.attempts.last_mut() {
-                    attempt.status = if result.is_ok() {
-                        Progress::Succeeded
-                    } else {
-                        Progress::Failed
+                    attempt.status = match result {
+                        Ok(_) => Progress::Succeeded,
+                        Err(_) => Progress::Failed,
                     };
-                    (attempt.ended_at, attempt.error) = (Some(at), result.err());
+                    attempt.ended_at = Some(at);
+                    attempt.error = result.err();
                 }
             }
             Record::Forwarded(forwarded) => self.forward(forwarded),
@@ -185,11 +182,8 @@ impl History {
         }
         self.abandon_open_work();
         self.begin = begin;
-        match self
-            .attempts
-            .last_mut()
-            .filter(|attempt| attempt.number == begin.attempt)
-        {
+        let last = self.attempts.last_mut();
+        match last.filter(|attempt| attempt.number == begin.attempt) {
             Some(resumed) => resumed.status = Progress::Running,
             None => self.attempts.push(Attempt {
                 number: begin.attempt,
@@ -204,11 +198,9 @@ impl History {
 
     /// Marks what a pass left open when it ended, or was cut off. Sleeps and calls outlive a pass.
     fn abandon_open_work(&mut self) {
-        for action in self
-            .actions
-            .iter_mut()
-            .filter(|it| it.status == ActionStatus::Pending && it.kind != ActionKind::Call)
-        {
+        let is_open =
+            |it: &Action| it.status == ActionStatus::Pending && it.kind != ActionKind::Call;
+        for action in self.actions.iter_mut().filter(|it| is_open(it)) {
             action.status = if action.write {
                 ActionStatus::Unknown
             } else {
@@ -216,11 +208,8 @@ impl History {
             };
             action.error = Some("it was cut off before its reply came".to_owned());
         }
-        for step in self
-            .steps
-            .iter_mut()
-            .filter(|step| step.status == Progress::Running)
-        {
+        let steps = self.steps.iter_mut();
+        for step in steps.filter(|step| step.status == Progress::Running) {
             step.status = Progress::Failed;
         }
     }
@@ -228,15 +217,11 @@ impl History {
     fn issue(&mut self, issued: &Issued) {
         let attempt = self.begin.attempt;
         if let Some(mut action) = action_view(&issued.ask, None, attempt, issued.at) {
-            if let Some(key) = issued
-                .idempotency
-                .filter(|_| action.kind == ActionKind::Http)
+            if let Some(key) = issued.idempotency
+                && action.kind == ActionKind::Http
             {
-                action
-                    .request
-                    .headers
-                    .entry("idempotency-key".to_owned())
-                    .or_insert_with(|| format!("{key:032x}"));
+                let header = action.request.headers.entry("idempotency-key".to_owned());
+                header.or_insert_with(|| format!("{key:032x}"));
             }
             self.action_index.insert(issued.key, self.actions.len());
             return self.actions.push(action);
@@ -276,22 +261,22 @@ impl History {
             (self.step_index.get(&key), &outcome.answer)
         {
             let step = &mut self.steps[*index];
-            (step.status, step.ended_at, step.output) =
-                (Progress::Succeeded, Some(at), value.as_deref().map(to_json));
+            step.status = Progress::Succeeded;
+            step.ended_at = Some(at);
+            step.output = value.as_deref().map(to_json);
         }
     }
 
     fn forward(&mut self, sent: Forwarded) {
-        let failed = sent.error.is_some();
+        let (action_status, attempt_status) = match sent.error {
+            Some(_) => (ActionStatus::Failed, Progress::Failed),
+            None => (ActionStatus::Completed, Progress::Succeeded),
+        };
         self.actions.push(Action {
             kind: ActionKind::Forward,
             target: Forwarded::target(&sent.url),
             write: true,
-            status: if failed {
-                ActionStatus::Failed
-            } else {
-                ActionStatus::Completed
-            },
+            status: action_status,
             reused: false,
             attempt: sent.attempt,
             step: None,
@@ -312,11 +297,7 @@ impl History {
         });
         self.attempts.push(Attempt {
             number: sent.attempt,
-            status: if failed {
-                Progress::Failed
-            } else {
-                Progress::Succeeded
-            },
+            status: attempt_status,
             version: sent.version,
             started_at: sent.at,
             ended_at: Some(sent.at + std::time::Duration::from_millis(sent.duration_ms)),
@@ -331,7 +312,7 @@ impl Forwarded {
         matches!(status, 400 | 401 | 403)
     }
 
-    /// What a forward to `url` is counted under.
+    /// Returns the target that a forward to `url` is counted under, such as `POST app.example.com`.
     pub fn target(url: &str) -> String {
         format!("POST {}", url.split('/').nth(2).unwrap_or_default())
     }

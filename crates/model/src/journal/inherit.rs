@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::Key;
-use super::entry::Position;
+use super::entry::{Entry, Position};
 use super::fold::Known;
 
 impl Known {
-    /// Adds the writes of `older` that this has not done again, with all that they rest on.
-    /// They are placed after `position`, which moves past them.
+    /// Adds the writes of `older` that have not been done again here, with the answers and draws that they depend on.
+    /// They get new positions after `position`, which is advanced past them.
     pub(super) fn inherit(&mut self, mut older: Known, position: &mut Position) {
         for key in self.redone(&older) {
             older.entries.remove(&key);
@@ -21,18 +21,16 @@ impl Known {
         if !older.entries.values().any(|entry| entry.took_effect()) {
             return;
         }
-        let places = older
-            .entries
-            .values()
+        let entries = older.entries.values();
+        let positions: Vec<Position> = entries
             .flat_map(|entry| [Some(entry.issued), entry.delivered])
-            .flatten();
-        let places: Vec<Position> = places
+            .flatten()
             .chain(older.draws.iter().map(|(at, _)| *at))
             .collect();
-        let first = places.iter().copied().min().unwrap_or(0);
+        let first = positions.iter().copied().min().unwrap_or(0);
         let base = *position + 1;
         let moved = |at: Position| at - first + base;
-        *position = places.into_iter().map(moved).max().unwrap_or(base);
+        *position = positions.into_iter().map(moved).max().unwrap_or(base);
 
         for (key, mut entry) in older.entries {
             entry.issued = moved(entry.issued);
@@ -41,14 +39,12 @@ impl Known {
         }
         let mut drawn = HashMap::new();
         for (_, draws) in &self.draws {
-            *drawn
-                .entry((draws.scope.clone(), draws.stream))
-                .or_insert(0) += draws.count;
+            let stream = (draws.scope.clone(), draws.stream);
+            *drawn.entry(stream).or_insert(0) += draws.count;
         }
         for (at, mut draws) in older.draws {
-            let ahead = drawn
-                .entry((draws.scope.clone(), draws.stream))
-                .or_insert(0);
+            let stream = (draws.scope.clone(), draws.stream);
+            let ahead = drawn.entry(stream).or_insert(0);
             let covered = draws.count.min(*ahead);
             *ahead -= covered;
             draws.first += covered;
@@ -59,14 +55,11 @@ impl Known {
         }
     }
 
-    /// The writes of `older` that this has done again. Their content may differ, so each of ours
-    /// stands for the one with its key, or else for the earliest in its step to its target.
+    /// Returns the writes of `older` that have been done again here. Their content may differ, so a new
+    /// write replaces the old one with its key, or else the earliest with the same scope and target.
     fn redone(&self, older: &Known) -> Vec<Key> {
-        let mut left: Vec<_> = older
-            .entries
-            .iter()
-            .filter(|(_, entry)| entry.took_effect())
-            .collect();
+        let entries = older.entries.iter();
+        let mut left: Vec<_> = entries.filter(|(_, entry)| entry.took_effect()).collect();
         left.sort_by_key(|(_, entry)| entry.issued);
         let (same, other): (Vec<_>, Vec<_>) = (self.entries.iter())
             .filter(|(_, entry)| entry.took_effect())
@@ -74,10 +67,9 @@ impl Known {
         let mut redone: Vec<Key> = same.into_iter().map(|(key, _)| *key).collect();
         left.retain(|(key, _)| !redone.contains(key));
         for (_, new) in other {
-            if let Some(index) = left
-                .iter()
-                .position(|(_, old)| old.ask.scope == new.ask.scope && old.aim() == new.aim())
-            {
+            let is_replaced =
+                |old: &Entry| old.ask.scope == new.ask.scope && old.aim() == new.aim();
+            if let Some(index) = left.iter().position(|(_, old)| is_replaced(old)) {
                 redone.push(*left.remove(index).0);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Execution, OnChange, Stage};
+use super::{Execution, OnChange, RequestState};
 use crate::RunError;
 use crate::journal::entry::Entry;
 use crate::journal::{Ask, Description, Key, Outcome, Record};
@@ -15,12 +15,11 @@ fn is_alike(one: &Ask, other: &Ask) -> bool {
 }
 
 impl Execution {
-    /// The earliest write that took effect, that nothing in this pass accounts for, and that passes `test`.
+    /// Finds the earliest write that took effect, that nothing in this pass accounts for, and that passes `test`.
     fn first_unmatched(&self, test: impl Fn(&Entry) -> bool) -> Option<(Key, &Entry)> {
-        let unmatched = self
-            .journal
-            .effects()
-            .filter(|(key, entry)| !self.is_accounted_for(**key, entry) && test(entry));
+        let effects = self.journal.effects();
+        let unmatched =
+            effects.filter(|(key, entry)| !self.is_accounted_for(**key, entry) && test(entry));
         unmatched
             .min_by_key(|(_, entry)| entry.issued)
             .map(|(key, entry)| (*key, entry))
@@ -31,14 +30,12 @@ impl Execution {
         if self.is_replaying() {
             return;
         }
-        let held = self
-            .pending
-            .iter()
-            .filter(|(_, op)| op.stage == Stage::Held);
-        for (id, to, ask) in held
+        let pending = self.pending.iter();
+        let held: Vec<_> = pending
+            .filter(|(_, op)| op.state == RequestState::Held)
             .map(|(id, op)| (*id, op.key, op.ask.clone()))
-            .collect::<Vec<_>>()
-        {
+            .collect();
+        for (id, to, ask) in held {
             if let Some((from, _)) = self.first_unmatched(|entry| entry.ask.content == ask.content)
             {
                 self.record(Record::Adopted {
@@ -51,7 +48,7 @@ impl Execution {
         }
     }
 
-    /// Gives the completed write that request `id` is a changed form of, or an error if that is not allowed.
+    /// Returns the earlier write that request `id` is a changed form of, if any. Fails if that change is not allowed.
     pub(super) fn check_change(
         &mut self,
         id: OpId,
@@ -61,25 +58,25 @@ impl Execution {
         };
         let aim = op.ask.action.as_ref().map(|action| action.aim);
         let version = self.journal.begin.version;
-        // The same code passes a write by only if a setting, or a value that is not recorded, has
-        // changed. A write like it that turns up in its place is then that one, readdressed.
-        let has_strayed = |entry: &Entry| {
+        // Unchanged code skips a write only if a setting or an unrecorded value has changed. So a
+        // similar write that appears instead is taken to be the same write with a new address.
+        let is_readdressed = |entry: &Entry| {
             entry.is_expected && is_alike(&entry.ask, &op.ask) && self.entry(op.key).is_none()
         };
-        let rival = match op.stage {
-            Stage::Held => {
-                let is_rival = |entry: &Entry| entry.aim() == aim;
-                self.first_unmatched(|entry| is_rival(entry) && !entry.changeable)
-                    .or_else(|| self.first_unmatched(|entry| is_rival(entry) || has_strayed(entry)))
+        let original = match op.state {
+            RequestState::Held => {
+                let same_target = |entry: &Entry| entry.aim() == aim;
+                self.first_unmatched(|entry| same_target(entry) && !entry.changeable)
+                    .or_else(|| self.first_unmatched(|it| same_target(it) || is_readdressed(it)))
             }
             // Older code caught this failure and then made the same write with success.
-            Stage::Cleared if !self.entry(op.key).is_some_and(Entry::took_effect) => self
+            RequestState::Cleared if !self.entry(op.key).is_some_and(Entry::took_effect) => self
                 .first_unmatched(|entry| {
                     entry.ask.content == op.ask.content && entry.sender.version != version
                 }),
             _ => None,
         };
-        let Some((key, entry)) = rival else {
+        let Some((key, entry)) = original else {
             return Ok(None);
         };
         if !entry.changeable && self.policy.on_change == OnChange::Stop {
@@ -101,7 +98,7 @@ impl Execution {
         Ok(replaced)
     }
 
-    /// The completed writes that nothing in this pass accounts for.
+    /// Returns the completed writes that nothing in this pass accounts for.
     pub fn dropped_writes(&self) -> Vec<(&Ask, &Outcome)> {
         let mut dropped: Vec<&Entry> = (self.journal.effects())
             .filter(|(key, entry)| entry.is_completed() && !self.is_accounted_for(**key, entry))
@@ -114,18 +111,13 @@ impl Execution {
             .collect()
     }
 
-    /// The error for a write whose outcome is unknown and which may not be sent again unasked.
-    /// With `even_if_caught`, one counts whose failure the script caught, unless a later write rests on that.
+    /// Returns an error if a write's outcome is unknown and the write may not be sent again without consent.
+    /// A write whose failure the script caught counts only with `even_if_caught`, and only if no anchor follows it.
     pub fn unknown_write(&self, even_if_caught: bool) -> Option<RunError> {
         let entries = self.journal.effects().map(|(_, entry)| entry);
-        let last_effect = self
-            .journal
-            .known
-            .entries
-            .values()
-            .filter(|entry| entry.is_anchor())
-            .map(|entry| entry.issued)
-            .max();
+        let all = self.journal.known.entries.values();
+        let anchors = all.filter(|entry| entry.is_anchor());
+        let last_effect = anchors.map(|entry| entry.issued).max();
         let is_settled = |entry: &Entry| {
             entry.survived
                 && (!even_if_caught || entry.delivered.is_some_and(|at| Some(at) < last_effect))
@@ -137,11 +129,7 @@ impl Execution {
                     && !is_settled(entry)
             })
             .min_by_key(|entry| entry.issued)?;
-        let cause = match entry
-            .outcome
-            .as_ref()
-            .and_then(|outcome| outcome.failure.as_ref())
-        {
+        let cause = match entry.failure() {
             Some(failure) => failure.message.clone(),
             None => format!("the server stopped while sending {}", entry.label()),
         };

@@ -2,44 +2,44 @@
 
 use std::sync::Arc;
 
-use super::{Execution, Stage};
+use super::{Execution, RequestState};
 use crate::journal::{Ask, Class, Description, Issued, Key, Record};
 use crate::script::OpId;
 use crate::{RunError, Time, digest};
 
-/// How many of one run's actions are in flight at once; the rest wait their turn.
+/// At most this many of a run's actions are in flight at once. The rest wait.
 const MOST_IN_FLIGHT: usize = 64;
 
-/// Leave to do something live.
+/// Permission to carry out one request live.
 #[derive(Debug, Clone)]
 pub struct Permit {
     pub id: OpId,
     pub key: Key,
     pub class: Class,
     pub idempotency: Option<u128>,
-    /// The run that this call started before.
+    /// The run that this call has already started.
     pub child: Option<i64>,
-    /// A sleep or call that is under way already, and only needs waiting for.
+    /// The request is a sleep or a call that is already under way, so the runner only waits for it.
     pub resumed: bool,
     /// The completed write that this one differs from.
     pub replaces: Option<Arc<Description>>,
 }
 
 impl Execution {
-    /// What may be done live now. A write may be sent only once the records are on disk.
-    /// An error ends the attempt, with none of these issued.
+    /// Issues the requests that may go live now. A write may be sent only once the records are on disk.
+    /// An error ends the attempt, and none of the requests is issued.
     pub fn permits(&mut self, now: Time) -> Result<Vec<Permit>, Box<RunError>> {
         self.adopt_moved_writes();
         let is_replaying = self.is_replaying();
         let in_flight = self
             .pending
             .values()
-            .filter(|op| op.stage == Stage::InFlight && is_sent(op.ask.class));
+            .filter(|op| op.state == RequestState::InFlight && is_sent(op.ask.class));
         let mut room = MOST_IN_FLIGHT.saturating_sub(in_flight.count());
         let mut starting = Vec::new();
         for (id, op) in &self.pending {
-            let may_start = matches!(op.stage, Stage::Cleared | Stage::Resumed)
-                || (op.stage == Stage::Held && !is_replaying);
+            let may_start = matches!(op.state, RequestState::Cleared | RequestState::Resumed)
+                || (op.state == RequestState::Held && !is_replaying);
             if may_start && (room > 0 || !is_sent(op.ask.class)) {
                 room -= usize::from(is_sent(op.ask.class));
                 starting.push(*id);
@@ -57,13 +57,15 @@ impl Execution {
     }
 
     pub(super) fn is_replaying(&self) -> bool {
-        self.pending.values().any(|op| op.place.is_some())
+        self.pending.values().any(|op| op.recorded_at.is_some())
     }
 
     fn issue(&mut self, id: OpId, replaces: Option<Arc<Description>>, at: Time) -> Option<Permit> {
         let op = self.pending.get_mut(&id)?;
-        let resumed = std::mem::replace(&mut op.stage, Stage::InFlight) == Stage::Resumed;
-        let (key, ask) = (op.key, op.ask.clone());
+        let resumed =
+            std::mem::replace(&mut op.state, RequestState::InFlight) == RequestState::Resumed;
+        let key = op.key;
+        let ask = op.ask.clone();
         if !resumed {
             let idempotency = ask.class.writes().then(|| self.idempotency_for(key, &ask));
             self.record(Record::Issued(Issued {
@@ -101,11 +103,10 @@ impl Execution {
             .or_else(failed_before)
             .and_then(|entry| entry.idempotency)
             .unwrap_or_else(|| {
-                let (run, position) = (self.journal.begin.run, self.journal.position);
                 digest(&[
                     &self.policy.salt.to_be_bytes(),
-                    &run.to_be_bytes(),
-                    &position.to_be_bytes(),
+                    &self.journal.begin.run.to_be_bytes(),
+                    &self.journal.position.to_be_bytes(),
                 ])
             })
     }
