@@ -1,4 +1,4 @@
-//! When a run that failed is tried again.
+//! The retry schedule: when a failed run is tried again.
 
 use std::time::Duration;
 
@@ -41,16 +41,16 @@ const CURVE: [u64; 26] = [
 const LONGEST_THROTTLE: Duration = Duration::from_secs(24 * HOUR);
 const LONGEST_RETRY_AFTER: Duration = Period::days(7).0;
 
-/// How far a run has come along its curve.
+/// A run's progress through its retry schedule.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Backoff {
-    /// How many delays it has spent.
+    /// The number of delays that the run has used.
     pub spent: u32,
-    /// When the last delay would end, as reckoned at the first failure.
+    /// When the last delay would end, as estimated at the first failure.
     pub ends_at: Option<Time>,
-    /// When the present series of rate limits began.
+    /// When the current series of rate-limited attempts began.
     pub throttled_since: Option<Time>,
-    /// The attempt was brought forward because its destination came back, so it spends no delay.
+    /// Whether the attempt was brought forward because its destination recovered. Such an attempt uses no delay.
     pub early: bool,
 }
 
@@ -58,7 +58,7 @@ pub struct Backoff {
 pub struct NextAttempt {
     pub at: Time,
     pub backoff: Backoff,
-    /// The destination whose return may bring the attempt forward.
+    /// The next attempt may be brought forward if this destination recovers.
     pub waits_for: Option<String>,
 }
 
@@ -73,7 +73,7 @@ fn delay(hook: &HookConfig, index: u32, jitter: f64) -> Option<Duration> {
 }
 
 impl Backoff {
-    /// The attempt that follows `failure`, if there is one.
+    /// Schedules the attempt that follows `failure`. Returns `None` if the run is not to be retried.
     pub fn after(
         self,
         failure: &Failure,
@@ -97,6 +97,8 @@ impl Backoff {
                         .sum::<Duration>()
                 };
                 let ends_at = Some(self.ends_at.unwrap_or_else(|| now + wait + rest()));
+                let may_start_early = asked.is_none() && !self.early;
+                let waits_for = failure.down.as_ref().filter(|_| may_start_early);
                 Some(NextAttempt {
                     at: now + wait,
                     backoff: Self {
@@ -105,11 +107,8 @@ impl Backoff {
                         throttled_since: None,
                         early: false,
                     },
-                    // Once brought forward in vain, a run waits out this delay: the fault may be its own.
-                    waits_for: failure
-                        .down
-                        .clone()
-                        .filter(|_| asked.is_none() && !self.early),
+                    // If an early attempt fails too, the fault may be the run's own, so it waits out the whole delay.
+                    waits_for: waits_for.cloned(),
                 })
             }
         }
@@ -139,7 +138,7 @@ impl Backoff {
         })
     }
 
-    /// The state of a run that was held back until its curve ended: its next attempt is its last.
+    /// Makes the next attempt the last, for a run that was held back until its schedule ended.
     pub fn exhausted(self) -> Self {
         Self {
             spent: u32::MAX - 1,
@@ -180,14 +179,8 @@ mod tests {
             (Duration::from_secs(2), Period::days(7).0)
         );
         for (jitter, hours) in [(0.0, 151), (1.0, 184)] {
-            assert_eq!(
-                retries(&down, &HookConfig::default(), jitter)
-                    .last()
-                    .unwrap()
-                    .as_secs()
-                    / HOUR,
-                hours
-            );
+            let times = retries(&down, &HookConfig::default(), jitter);
+            assert_eq!(times.last().unwrap().as_secs() / HOUR, hours);
         }
     }
 
@@ -209,17 +202,11 @@ mod tests {
         };
         let limited = failure(FailureKind::RateLimited, Some(3_600_000));
         assert_eq!(retries(&limited, &hook, 0.0).len(), 24);
-        assert_eq!(
-            retries(
-                &limited,
-                &HookConfig {
-                    rate_limit_handling: false,
-                    ..hook
-                },
-                0.0
-            ),
-            []
-        );
+        let unhandled = HookConfig {
+            rate_limit_handling: false,
+            ..hook
+        };
+        assert_eq!(retries(&limited, &unhandled, 0.0), []);
     }
 
     #[test]

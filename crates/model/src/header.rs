@@ -4,10 +4,10 @@
 
 use std::borrow::Cow;
 
-/// A kept byte is this plus the byte.
+/// A byte is kept as the code point `BASE + byte`.
 const BASE: u32 = 0x10_FF00;
 
-/// Never an ASCII byte, so no text can turn into a line break.
+/// Returns the byte that `letter` stands for. It is never ASCII, so no text can decode to a line break.
 fn kept_byte(letter: char) -> Option<u8> {
     let byte = u8::try_from(u32::from(letter).checked_sub(BASE)?).ok();
     byte.filter(|byte| !byte.is_ascii())
@@ -17,7 +17,7 @@ fn is_plain(text: &str) -> bool {
     text.is_ascii() || !text.chars().any(|letter| kept_byte(letter).is_some())
 }
 
-/// [`to_bytes`] gives `bytes` back.
+/// Encodes a header value as text. [`to_bytes`] reverses this exactly.
 pub fn to_text(bytes: &[u8]) -> String {
     if let Some(text) = str::from_utf8(bytes).ok().filter(|text| is_plain(text)) {
         return text.to_owned();
@@ -43,7 +43,7 @@ pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
     Cow::Owned(bytes)
 }
 
-/// For people and scripts: a value that is not UTF-8 reads as Latin-1.
+/// Converts an encoded value for people and scripts to read. A value that is not UTF-8 is read as Latin-1.
 pub fn readable(text: String) -> String {
     if is_plain(&text) {
         return text;

@@ -38,7 +38,7 @@ impl IdSource {
         }
     }
 
-    /// Later ids have this node number. They skip a millisecond, so as to rise even if it is a lower one.
+    /// Changes the node number of later ids. It skips a millisecond, so that ids still rise if the new number is lower.
     pub fn renumber(&self, node: i64) {
         self.last.fetch_add(1 << COUNTER_BITS, Ordering::Relaxed);
         self.node.store(node % NODE_NUMBERS, Ordering::Relaxed);
@@ -95,15 +95,10 @@ macro_rules! public_id {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let digits = (0..DIGITS)
-                    .rev()
-                    .map(|place| ALPHABET[(self.0 >> (5 * place) & 31) as usize]);
-                f.pad(
-                    &$prefix
-                        .chars()
-                        .chain(digits.map(char::from))
-                        .collect::<String>(),
-                )
+                let digit = |index: usize| ALPHABET[(self.0 >> (5 * index) & 31) as usize];
+                let mut text = String::from($prefix);
+                text.extend((0..DIGITS).rev().map(digit).map(char::from));
+                f.pad(&text)
             }
         }
 
@@ -117,11 +112,8 @@ macro_rules! public_id {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                let number = text
-                    .trim()
-                    .to_ascii_lowercase()
-                    .strip_prefix($prefix)
-                    .and_then(decode);
+                let lowercase = text.trim().to_ascii_lowercase();
+                let number = lowercase.strip_prefix($prefix).and_then(decode);
                 number.map(Self).ok_or_else(|| {
                     format!(
                         "{text:?} is not {} id, which is {} and {DIGITS} letters or digits",

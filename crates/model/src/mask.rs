@@ -43,15 +43,14 @@ impl Replacer {
             Answer::Value(json) => json.iter_mut().for_each(|json| self.text(json)),
             Answer::Error {
                 message, details, ..
-            } => details
-                .iter_mut()
-                .chain([message])
-                .for_each(|text| self.text(text)),
+            } => {
+                self.text(message);
+                details.iter_mut().for_each(|json| self.text(json));
+            }
             Answer::Reply(reply) => {
-                reply
-                    .headers
-                    .iter_mut()
-                    .for_each(|(_, value)| self.text(value));
+                for (_, value) in &mut reply.headers {
+                    self.text(value);
+                }
                 if self.finds(&reply.body) {
                     reply.body =
                         Bytes::from(self.finder.replace_all_bytes(&reply.body, &self.with));
@@ -105,7 +104,7 @@ impl Masker {
         }
     }
 
-    /// Masks an answer in a way that [`unseal`](Self::unseal) undoes, with the secrets' values of that time.
+    /// Masks an answer reversibly. [`unseal`](Self::unseal) puts back the values that the secrets have by then.
     pub fn seal(&self, answer: &mut Answer) {
         self.seal.answer(answer);
     }
@@ -119,7 +118,7 @@ impl Masker {
         self.unseal.answer(answer);
     }
 
-    /// A step's name is stored and shown too.
+    /// Seals a scope, because the names of its steps are stored and shown too.
     pub fn seal_scope(&self, scope: &mut Scope) {
         if !scope.is_root() {
             self.seal.text(&mut scope.0);
@@ -135,7 +134,7 @@ impl Masker {
     }
 }
 
-/// Where two spellings are the same, the first is the one that is found.
+/// Returns each encoding of a secret with its label. If two are equal, the matcher reports the first.
 fn spellings(value: &str) -> [(&'static str, String); 6] {
     let json = serde_json::Value::from(value).to_string();
     let form: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
@@ -160,13 +159,13 @@ fn spellings(value: &str) -> [(&'static str, String); 6] {
     ]
 }
 
-/// Messages name a URL as it is once parsed, without its login and query. That respells a secret
-/// in its path, and leaves part of a secret that is a whole URL.
+/// Returns the form that a secret takes in messages, which show URLs parsed and without credentials or query.
+/// That percent-encodes a secret in the path, and leaves only part of a secret that is a whole URL.
 fn url_spellings(value: &str) -> Option<(&'static str, String)> {
     match Url::parse(value) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => {
-            let place = &url[Position::BeforeHost..Position::AfterPath];
-            (url.path() != "/").then(|| (":place", format!("{}://{place}", url.scheme())))
+            let host_and_path = &url[Position::BeforeHost..Position::AfterPath];
+            (url.path() != "/").then(|| (":place", format!("{}://{host_and_path}", url.scheme())))
         }
         _ => {
             let url = Url::parse(&format!("http://host/{value}")).ok()?;
@@ -176,7 +175,7 @@ fn url_spellings(value: &str) -> Option<(&'static str, String)> {
     }
 }
 
-/// Whether a header's value is a credential whatever it holds.
+/// Whether the header's name alone marks its value as a credential.
 pub fn is_credential_header(name: &str) -> bool {
     let words = [
         "authorization",

@@ -53,10 +53,8 @@ impl PlanConfig {
                 return Err(ConfigError::at(key, remedy));
             }
         }
-        if self
-            .max_batch
-            .is_some_and(|it| !(1..=LARGEST_BATCH).contains(&it))
-        {
+        let batch_sizes = 1..=LARGEST_BATCH;
+        if self.max_batch.is_some_and(|it| !batch_sizes.contains(&it)) {
             let remedy = format!(
                 "give a number from 1 to {LARGEST_BATCH}; to forbid replays, set replay = false"
             );
@@ -79,7 +77,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether this retention is its preset's, and `next` names a preset and takes that one's.
+    /// Whether presets alone decide the retention, both in this plan and in `next`, which must name its preset.
     pub fn leaves_retention_to_presets(&self, next: &PlanConfig) -> bool {
         let plain = PlanConfig {
             preset: Some(self.preset),

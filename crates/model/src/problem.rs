@@ -61,7 +61,7 @@ impl Problem {
         )
     }
 
-    /// The request is understood, and a rule forbids it.
+    /// Reports a request that is understood, but that a rule forbids.
     pub fn refused(code: &str, detail: impl Into<String>) -> Self {
         Self::new(409, code, detail)
     }
@@ -69,20 +69,11 @@ impl Problem {
 
 impl From<CompileError> for Problem {
     fn from(error: CompileError) -> Self {
-        let place = error
-            .location
-            .as_ref()
-            .map(|at| format!("{at}: "))
-            .unwrap_or_default();
-        let remedy = error
-            .remedy
-            .map(|remedy| format!(". {remedy}"))
-            .unwrap_or_default();
-        let mut problem = Self::new(
-            400,
-            "compile_error",
-            format!("{place}{}{remedy}", error.message),
-        );
+        let prefix = error.location.as_ref().map(|at| format!("{at}: "));
+        let prefix = prefix.unwrap_or_default();
+        let remedy = error.remedy.map(|remedy| format!(". {remedy}"));
+        let detail = format!("{prefix}{}{}", error.message, remedy.unwrap_or_default());
+        let mut problem = Self::new(400, "compile_error", detail);
         problem.about.location = error.location;
         problem
     }

@@ -34,7 +34,7 @@ impl Time {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::MAX)
     }
 
-    /// Zero if `earlier` is not earlier.
+    /// Returns the time since `earlier`, or zero if that is in the future.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
     }
@@ -89,7 +89,7 @@ impl FromStr for Time {
     }
 }
 
-/// A number in the store's compact format, and text everywhere else.
+/// A time is a number in the store's compact format, and text everywhere else.
 impl serde::Serialize for Time {
     fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         if to.is_human_readable() {

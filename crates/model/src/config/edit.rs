@@ -8,7 +8,7 @@ use super::masking::{self, ACCOUNT, HIDDEN, HOOK, Holds, Keys, SOURCE, Shape, ke
 use super::{AccountConfig, ConfigError, HookConfig, ProviderKind, SourceConfig};
 use crate::Problem;
 
-/// What answers have besides settings. It is ignored, so that an answer can be sent back.
+/// Answers have these fields besides the settings. Edits ignore them, so that an answer can be sent back as it is.
 const STATUS: [&str; 10] = [
     "fromFiles",
     "path",
@@ -33,7 +33,7 @@ pub enum Verb {
 #[derive(Clone)]
 pub struct Edit {
     pub verb: Verb,
-    /// The version that the caller saw; 0 for none.
+    /// The version that the caller last saw, or 0 if the caller expects that nothing is stored yet.
     version: Option<i64>,
     keys: Keys,
 }
@@ -48,7 +48,8 @@ fn camel(key: &str) -> String {
     text
 }
 
-/// Keys may be spelled as in `rehook.toml`. Those that users choose stay as they are, but for accounts' case.
+/// Converts `rehook.toml`'s snake_case keys to camelCase. Keys that users choose are kept, but
+/// account names are lowercased.
 fn respell(keys: &mut Keys, shape: Shape) {
     let rename = |keys: &mut Keys, to: fn(&str) -> String| {
         let all = std::mem::take(keys).into_iter();
@@ -68,7 +69,7 @@ fn respell(keys: &mut Keys, shape: Shape) {
     }
 }
 
-/// A null stays, and is dropped with the others at the end.
+/// Applies a JSON merge patch, but keeps its nulls. [`Edit::apply`] drops all nulls at the end.
 fn merge(keys: &mut Keys, patch: Keys) {
     for (key, value) in patch {
         match (keys.get_mut(&key), value) {
@@ -96,9 +97,9 @@ fn keep_credentials(keys: &mut Keys, stored: &Value) {
     keep(keys, stored, secret);
 }
 
-/// An error in a body, whose keys are in camelCase.
+/// Rewrites an error's key in camelCase, as a request body spells it.
 pub fn in_body(mut error: ConfigError) -> ConfigError {
-    // Where users choose the keys.
+    // Users choose the keys of these tables, so those keys keep their spelling.
     let is_named = |table: &String| ["accounts", "headers", "every", "filter"].contains(&&**table);
     if let Some((key, tables)) = error.path.split_last_mut()
         && !tables.last().is_some_and(is_named)
@@ -109,7 +110,7 @@ pub fn in_body(mut error: ConfigError) -> ConfigError {
 }
 
 impl Edit {
-    /// `name` is the one in the path.
+    /// `name` is the name in the request's path.
     pub fn new(verb: Verb, name: &str, mut keys: Keys) -> Result<Self, Problem> {
         let named = keys.get("name").and_then(Value::as_str);
         if named.is_some_and(|it| !it.eq_ignore_ascii_case(name)) {
@@ -149,7 +150,7 @@ impl Edit {
         Err(Problem::refused("version_conflict", detail))
     }
 
-    /// Takes out a key that is not one of the settings.
+    /// Removes and returns a key of the body that is not a setting.
     pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Problem> {
         let value = self.keys.remove(key).unwrap_or_default();
         serde_json::from_value(value).map_err(|error| Problem::invalid(format!("{key}: {error}")))
@@ -205,7 +206,7 @@ impl Edit {
             let remedy = "a hook needs code, the text of a module, or forward, a URL";
             return Err(ConfigError::at("code", remedy).into());
         }
-        // As they are shown: the names of those to keep.
+        // Answers show secrets as a list of names, so a list names the stored secrets to keep.
         if let Some(Value::Array(names)) = keys.get("secrets") {
             let all = stored["secrets"].as_object().into_iter().flatten();
             let mut secrets: Keys = all.map(|(name, _)| (name.clone(), Value::Null)).collect();

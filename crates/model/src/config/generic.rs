@@ -64,7 +64,7 @@ pub struct AuthConfig {
 }
 
 impl AuthConfig {
-    /// The first key that is set though the scheme has no use for it.
+    /// Returns the first key that is set although the scheme does not use it.
     pub(super) fn unused_key(&self) -> Option<&'static str> {
         let is_hmac = self.scheme == AuthScheme::Hmac;
         let has_header = is_hmac || self.scheme == AuthScheme::Token;

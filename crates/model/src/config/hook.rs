@@ -70,7 +70,7 @@ impl Default for HookConfig {
 }
 
 impl HookConfig {
-    /// Checks what can be told without the rest of the project.
+    /// Checks the rules that do not depend on the rest of the project.
     pub fn check(&self) -> Result<(), ConfigError> {
         let refuse = |key, message: &str| Err(ConfigError::at(key, message));
         match (&self.script, &self.forward) {
@@ -95,11 +95,8 @@ impl HookConfig {
             }
             (Some(_), None) => {}
         }
-        if self
-            .signing_secret
-            .as_ref()
-            .is_some_and(|secret| secret.expose().is_empty())
-        {
+        let signing_secret = self.signing_secret.as_ref();
+        if signing_secret.is_some_and(|secret| secret.expose().is_empty()) {
             return refuse(
                 "signing_secret",
                 "it is empty; set it, or remove the key to sign with the source's secret",
@@ -123,19 +120,12 @@ impl HookConfig {
         if !(Size::megabytes(2)..=Size::megabytes(2_200)).contains(&self.memory) {
             return refuse("memory", "choose from 2MB to 2GB");
         }
-        if self
-            .retry
-            .iter()
-            .flatten()
-            .any(|delay| *delay > Period::days(365))
-        {
+        let mut delays = self.retry.iter().flatten();
+        if delays.any(|delay| *delay > Period::days(365)) {
             return refuse("retry", "a delay is 365d at most");
         }
-        match self
-            .secrets
-            .keys()
-            .find(|name| self.env.contains_key(*name))
-        {
+        let mut secret_names = self.secrets.keys();
+        match secret_names.find(|name| self.env.contains_key(*name)) {
             Some(name) => refuse(
                 "secrets",
                 &format!("{name} is in env too; keep it in one of the two"),
@@ -144,14 +134,14 @@ impl HookConfig {
         }
     }
 
-    /// Compiles `topics`. Letter case does not count.
+    /// Compiles `topics` into a case-insensitive test of an event's type.
     pub fn topic_matcher(&self) -> impl Fn(&str) -> bool + Send + Sync + use<> {
         let compile = |topic: &String| WildMatch::new_case_insensitive(topic.trim());
         let patterns: Vec<WildMatch> = self.topics.iter().map(compile).collect();
         move |event_type| patterns.iter().any(|pattern| pattern.matches(event_type))
     }
 
-    /// How many slots retries and batches may fill together, so that live events always find one.
+    /// Returns how much of `concurrency` retries and batches may use together, so that live events always have room.
     pub fn background_slots(&self) -> u32 {
         (self.concurrency / 2).max(1)
     }

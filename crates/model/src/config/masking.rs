@@ -1,4 +1,4 @@
-//! How settings are shown without their secrets, and how what was shown is read back as "unchanged".
+//! Masks the secrets in settings for display, and restores them when masked settings are sent back.
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -6,17 +6,17 @@ use url::{Position, Url};
 
 use super::{AccountConfig, ConfigError, HookConfig, SourceConfig};
 
-/// Stands for whatever is not shown.
+/// This mark replaces whatever is masked.
 pub const HIDDEN: &str = "…";
 
 /// Settings as JSON.
 pub type Keys = Map<String, Value>;
 
-/// What a key holds, as far as secrets go.
+/// The kind of value under a key, which decides how it is masked.
 #[derive(Clone, Copy)]
 pub(super) enum Holds {
     Secret,
-    /// Its credentials and query may be secret.
+    /// The credentials and the query of a URL may be secret.
     Url,
     SecretList,
     SecretsByName,
@@ -47,7 +47,7 @@ pub(super) const SOURCE: Shape = &[
     ("accounts", Holds::TablesByName(ACCOUNT)),
 ];
 
-/// A URL with a mark in place of its credentials and its query.
+/// Replaces a URL's credentials and query with [`HIDDEN`].
 pub fn cut_url(text: &str) -> String {
     let Ok(url) = Url::parse(text) else {
         return HIDDEN.to_owned();
@@ -59,28 +59,29 @@ pub fn cut_url(text: &str) -> String {
     }
     let login = if has_login { "…@" } else { "" };
     let query = if has_query { "?…" } else { "" };
-    let place = &url[Position::BeforeHost..Position::AfterPath];
-    format!("{}://{login}{place}{query}", url.scheme())
+    let host_and_path = &url[Position::BeforeHost..Position::AfterPath];
+    format!("{}://{login}{host_and_path}{query}", url.scheme())
 }
 
 fn nth_mark(index: usize) -> String {
     format!("{HIDDEN}{}", index + 1)
 }
 
-/// What follows the mark at the start of `text`. People type the mark as three dots.
+/// Returns what follows the mark at the start of `text`. Three typed dots count as the mark.
 fn after_mark(text: &str) -> Option<&str> {
     let text = text.trim();
     text.strip_prefix(HIDDEN).or(text.strip_prefix("..."))
 }
 
-/// Taken as it is, `${NAME}` would be a secret that anyone can guess.
+/// Whether `text` is a `${NAME}` reference. The API does not expand those, so it would be a secret
+/// that anyone can guess.
 fn is_variable(text: &str) -> bool {
     let name = text.trim().strip_prefix("${");
     name.and_then(|it| it.strip_suffix('}'))
         .is_some_and(|it| it.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
 }
 
-/// Without the keys that are not set.
+/// Serializes `settings`, leaving out the keys that are not set.
 pub(super) fn keys_of(settings: &impl Serialize) -> Keys {
     let Ok(Value::Object(mut keys)) = serde_json::to_value(settings) else {
         return Keys::new();
@@ -145,7 +146,7 @@ impl AccountConfig {
     }
 }
 
-/// Puts what is `stored` in place of the marks that stand for it, and refuses any other mark.
+/// Replaces each mark with the `stored` value that it stands for. A mark with no such value is an error.
 pub(super) fn restore_in(keys: &mut Keys, stored: &Value, shape: Shape) -> Result<(), ConfigError> {
     for (key, holds) in shape {
         if let Some(value) = keys.get_mut(*key) {

@@ -50,7 +50,7 @@ pub struct EmailConfig {
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{}: {message}", path.join("."))]
 pub struct ConfigError {
-    /// The keys that lead to it in `rehook.toml`.
+    /// The keys that lead to the setting in `rehook.toml`.
     pub path: Vec<String>,
     /// What is wrong, and the remedy.
     pub message: String,
@@ -78,7 +78,7 @@ impl From<ConfigError> for Problem {
     }
 }
 
-/// Names go into URLs and log lines as they are.
+/// Checks that a name can go into URLs and log lines without escaping.
 pub fn check_name(name: &str) -> Result<(), ConfigError> {
     let is_plain = name
         .bytes()

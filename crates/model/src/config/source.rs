@@ -23,9 +23,9 @@ named_enum! {
     }
 }
 
-// These name every provider, so that the compiler asks about a new one.
+// These matches list every provider, so that adding one is a compile error until it is handled here.
 impl ProviderKind {
-    /// Whether Rehook can call it, and so reconcile it.
+    /// Whether Rehook can call the provider's API, which reconciliation requires.
     pub fn has_api(self) -> bool {
         match self {
             Self::Shopify | Self::Stripe | Self::Github => true,
@@ -90,7 +90,7 @@ pub struct SourceConfig {
     /// `poller`: where an item has the value that `{cursor}` is set to.
     pub cursor: Option<String>,
     /// `poller`: where an item has what changes when it does; by default its cursor.
-    // In the API, `version` is the source's own.
+    // In the API, `version` means the source's own version number, so this key has another name there.
     #[serde(rename = "itemVersion", alias = "version")]
     pub version: Option<String>,
     /// `poller`: where the reply has its next page's URL or token, or `link` for the Link header.
@@ -124,14 +124,11 @@ pub struct AccountConfig {
 }
 
 impl SourceConfig {
-    /// Checks what holds for every provider.
+    /// Checks the rules that apply to every provider.
     pub fn check(&self) -> Result<(), ConfigError> {
         self.check_keys()?;
-        if self
-            .secrets
-            .iter()
-            .any(|secret| secret.expose().trim().is_empty())
-        {
+        let is_blank = |secret: &Secret| secret.expose().trim().is_empty();
+        if self.secrets.iter().any(is_blank) {
             return Err(ConfigError::at(
                 "secrets",
                 "a secret is empty, so anyone could sign with it; set it",
@@ -160,30 +157,32 @@ impl SourceConfig {
             .try_for_each(|api| api.check().map_err(|error| error.within(&["api"])))
     }
 
-    /// A key that would be ignored is a mistake: its author expects something of it.
+    /// Refuses a key that the provider would ignore, because whoever set it expects it to have an effect.
     fn check_keys(&self) -> Result<(), ConfigError> {
         use ProviderKind::{Generic, Poller, Shopify};
         let provider = self.provider;
-        let (is_generic, is_poller) = (provider == Generic, provider == Poller);
-        let (has_api, has_timestamp) = (provider.has_api(), provider.signs_timestamp());
-        let has_places = is_generic || is_poller;
+        let is_generic = provider == Generic;
+        let is_poller = provider == Poller;
+        let is_shopify = provider == Shopify;
+        let has_api = provider.has_api();
+        let has_field_paths = is_generic || is_poller;
         let keys = [
             ("secrets", !self.secrets.is_empty(), !is_poller),
             ("unsigned", self.unsigned, !is_poller),
             ("api", self.api.is_some(), has_api),
             ("reconcile", self.reconcile.is_some(), has_api),
+            ("subscriptions", !self.subscriptions.is_empty(), is_shopify),
             (
-                "subscriptions",
-                !self.subscriptions.is_empty(),
-                provider == Shopify,
+                "tolerance",
+                self.tolerance.is_some(),
+                provider.signs_timestamp(),
             ),
-            ("tolerance", self.tolerance.is_some(), has_timestamp),
             ("auth", self.auth.is_some(), is_generic),
             ("account", self.account.is_some(), is_generic),
             ("time", self.time.is_some(), is_generic),
-            ("id", self.id.is_some(), has_places),
-            ("type", self.event_type.is_some(), has_places),
-            ("resource", self.resource.is_some(), has_places),
+            ("id", self.id.is_some(), has_field_paths),
+            ("type", self.event_type.is_some(), has_field_paths),
+            ("resource", self.resource.is_some(), has_field_paths),
             ("url", self.url.is_some(), is_poller),
             ("every", self.every.is_some(), is_poller),
             ("headers", !self.headers.is_empty(), is_poller),
@@ -208,13 +207,10 @@ impl SourceConfig {
         Ok(())
     }
 
-    /// The account of an event that names none.
+    /// Returns the source's account if it has exactly one. An event that names no account belongs to it.
     pub fn only_account(&self) -> Option<&str> {
-        self.accounts
-            .keys()
-            .next()
-            .filter(|_| self.accounts.len() == 1)
-            .map(String::as_str)
+        let first = self.accounts.keys().next()?;
+        (self.accounts.len() == 1).then_some(first.as_str())
     }
 }
 
@@ -227,16 +223,12 @@ impl AccountConfig {
         if let Some(url) = &self.base_url {
             http_url("base_url", url)?;
         }
+        let access_token = self.access_token.as_ref().map(Secret::expose);
+        let client_secret = self.client_secret.as_ref().map(Secret::expose);
         let lines = [
-            (
-                "access_token",
-                self.access_token.as_ref().map(Secret::expose),
-            ),
+            ("access_token", access_token),
             ("client_id", self.client_id.as_deref()),
-            (
-                "client_secret",
-                self.client_secret.as_ref().map(Secret::expose),
-            ),
+            ("client_secret", client_secret),
             ("key_id", self.key_id.as_deref()),
         ];
         for (key, text) in lines {

@@ -77,7 +77,7 @@ impl Time {
             )
         };
         let instant = instant.map_err(|_| ambiguous("the clocks change then"))?;
-        // Several zones share a name such as CST, so only the reader's own is taken.
+        // Several zones share a name such as CST, so only the name of the user's own zone is accepted.
         let own = zone.to_offset_info(instant);
         match zone_name {
             Some(name) if !name.eq_ignore_ascii_case(own.abbreviation()) => {
@@ -88,11 +88,11 @@ impl Time {
     }
 }
 
-/// RFC 3339, or as mail, HTTP and git write it.
+/// Parses a time with an offset: RFC 3339, or the forms that mail, HTTP and git use.
 fn with_offset(text: &str) -> Option<Timestamp> {
     let spaced = || text.replace(" +", "+").replace(" -", "-").parse().ok();
     let mailed = || DateTimeParser::new().parse_timestamp(text).ok();
-    // RFC 2822 takes any name that it does not know for UTC.
+    // The RFC 2822 parser treats any zone name that it does not know as UTC.
     let is_plain = |name: &str| ["GMT", "UTC"].contains(&name);
     spaced().or_else(|| mailed().filter(|_| split_zone_name(text).1.is_none_or(is_plain)))
 }
@@ -106,7 +106,7 @@ fn split_zone_name(text: &str) -> (&str, Option<&str>) {
 }
 
 fn with_time_of_day(text: &str, dashed: &str) -> Option<DateTime> {
-    // The parser would pass over a zone in brackets.
+    // The parser would ignore a zone in brackets.
     let is_local = text.contains(':') && !text.contains('[');
     let iso = text.parse().ok().filter(|_| is_local);
     let clocks = ["%H:%M", "%H:%M:%S", "%I %p", "%I:%M %p", "%I:%M:%S %p"];
