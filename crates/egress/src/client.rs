@@ -6,10 +6,10 @@ use std::sync::Arc;
 use crate::transport::Transport;
 use crate::{Error, Guard, Reply, Request, destination};
 
-/// [Destinations](destination) that need pass no guard. One `*` in each stands for any text.
+/// The [destinations](destination) that bypass the guard. Each may have one `*`, which matches any text.
 pub type Trusted = Arc<BTreeSet<String>>;
 
-/// Its clones share their connections.
+/// An HTTP client whose clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     guarded: Arc<Transport>,
@@ -32,7 +32,7 @@ impl Client {
         }
     }
 
-    /// A request that begins at one of these is trusted wherever it is redirected.
+    /// Returns a client that trusts these destinations. A request that starts at one stays trusted through redirects.
     pub fn trusting(&self, trusted: Option<Trusted>) -> Self {
         Self {
             trusted,
@@ -47,7 +47,7 @@ impl Client {
         }
     }
 
-    /// For a connection that is not HTTP.
+    /// Returns the guard for a connection that is not HTTP.
     pub fn guard_for(&self, destination: String) -> Guard {
         self.transport(|| destination).guard.clone()
     }
@@ -56,7 +56,7 @@ impl Client {
         self.send_with_secrets(request, |_| false)
     }
 
-    /// A header whose value `is_secret` follows no redirect to another origin, whatever its name.
+    /// Sends a request. A redirect to another origin drops each header whose value `is_secret`, whatever its name.
     pub fn send_with_secrets(
         &self,
         request: Request,

@@ -50,7 +50,7 @@ const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 pub struct Blocked(IpAddr);
 
 impl Blocked {
-    /// The refusal in an error of [`Guard::resolve`].
+    /// Extracts the refusal from an error of [`Guard::resolve`], if it holds one.
     pub fn cause_of(error: &std::io::Error) -> Option<&Self> {
         error.get_ref()?.downcast_ref()
     }
@@ -63,7 +63,7 @@ pub struct Guard {
 }
 
 impl Guard {
-    /// For addresses that the instance's admin has configured.
+    /// Returns a guard that allows everything, for addresses that the instance's admin has configured.
     pub fn none() -> Self {
         Self { allowed: None }
     }
@@ -98,17 +98,16 @@ impl Guard {
         }
     }
 
-    /// The addresses of `host` that may be called. A refusal is a permission error that holds a [`Blocked`].
+    /// Resolves `host` to the addresses that may be called. If all are refused, the error holds a [`Blocked`].
     pub async fn resolve(&self, host: &str, port: u16) -> std::io::Result<Vec<SocketAddr>> {
         let mut refusal = None;
-        let found = tokio::net::lookup_host((host, port)).await?;
-        let allowed: Vec<_> = found
-            .filter(|at| {
-                self.check(at.ip())
-                    .map_err(|why| refusal = Some(why))
-                    .is_ok()
-            })
-            .collect();
+        let mut allowed = Vec::new();
+        for address in tokio::net::lookup_host((host, port)).await? {
+            match self.check(address.ip()) {
+                Ok(()) => allowed.push(address),
+                Err(blocked) => refusal = Some(blocked),
+            }
+        }
         match refusal.filter(|_| allowed.is_empty()) {
             Some(blocked) => Err(std::io::Error::new(
                 std::io::ErrorKind::PermissionDenied,

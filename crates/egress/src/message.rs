@@ -38,18 +38,16 @@ pub struct Reply {
     pub status: u16,
     pub headers: Headers,
     pub body: Bytes,
-    /// Why `body` is not all of it. The status holds all the same.
+    /// The error that cut `body` short, if any. The status is valid regardless.
     pub cut: Option<Error>,
-    /// The request was taken, and this is the reply of the page that it was redirected to.
-    pub is_second_hand: bool,
+    /// The server accepted the request and redirected it to a GET, and this is the reply to that GET.
+    pub is_redirected_to_get: bool,
 }
 
 impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .iter()
-            .find(|(each, _)| each == name)
-            .map(|(_, value)| value.as_str())
+        let (_, value) = self.headers.iter().find(|(each, _)| each == name)?;
+        Some(value)
     }
 }
 

@@ -15,7 +15,8 @@ use url::Host;
 
 use crate::{Error, Guard, Reply, Request, redirect, wire};
 
-/// Shorter than servers keep an idle connection (Node: 5 s). A write on one that closes meanwhile has no known outcome.
+/// Idle connections are dropped sooner than servers drop them (Node: 5 s), because a write on a
+/// connection that the server is closing has an unknown outcome.
 const IDLE: Duration = Duration::from_millis(1_500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REDIRECTS: usize = 10;
@@ -27,7 +28,7 @@ type TlsPool = Pool<HttpsConnector<HttpConnector<Guard>>>;
 pub(crate) struct Transport {
     pub guard: Guard,
     plain: Pool<HttpConnector<Guard>>,
-    /// Made at the first use, as it loads the system's certificates.
+    /// This pool is created on first use, because that loads the system's certificates.
     tls: OnceLock<Result<TlsPool, Error>>,
 }
 
@@ -61,11 +62,11 @@ impl Transport {
         mut request: Request,
         is_secret: impl Fn(&str) -> bool,
     ) -> Result<Reply, Error> {
-        let mut is_second_hand = false;
+        let mut is_redirected_to_get = false;
         for _ in 0..=MOST_REDIRECTS {
             let reply = self.exchange(&request).await.map_err(|error| match error {
                 Error::Timeout | Error::Broken(_) => error,
-                _ if is_second_hand => {
+                _ if is_redirected_to_get => {
                     Error::Broken(format!("the page that it was redirected to {error}"))
                 }
                 _ => error,
@@ -73,11 +74,11 @@ impl Transport {
             let method = request.method.clone();
             if !request.follow_redirects || !redirect::follow(&mut request, &reply, &is_secret) {
                 return Ok(Reply {
-                    is_second_hand,
+                    is_redirected_to_get,
                     ..reply
                 });
             }
-            is_second_hand |= request.method != method;
+            is_redirected_to_get |= request.method != method;
         }
         Err(Error::Broken(format!(
             "it was redirected more than {MOST_REDIRECTS} times"
@@ -85,17 +86,12 @@ impl Transport {
     }
 
     async fn exchange(&self, request: &Request) -> Result<Reply, Error> {
-        match request.url.host() {
-            Some(Host::Ipv4(address)) => self
-                .guard
-                .check(IpAddr::V4(address))
-                .map_err(Error::Blocked)?,
-            Some(Host::Ipv6(address)) => self
-                .guard
-                .check(IpAddr::V6(address))
-                .map_err(Error::Blocked)?,
-            _ => {}
-        }
+        let checked = match request.url.host() {
+            Some(Host::Ipv4(address)) => self.guard.check(IpAddr::V4(address)),
+            Some(Host::Ipv6(address)) => self.guard.check(IpAddr::V6(address)),
+            _ => Ok(()),
+        };
+        checked.map_err(Error::Blocked)?;
         let mut outgoing = wire::build(request)?;
         let connection = capture_connection(&mut outgoing);
         let sending = match request.url.scheme() {

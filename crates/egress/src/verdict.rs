@@ -7,25 +7,20 @@ use url::{Position, Url};
 
 use crate::{Error, Reply};
 
-/// The scheme, host and port.
+/// Returns the scheme, host and port of `url`.
 pub fn destination(url: &Url) -> String {
-    format!(
-        "{}://{}",
-        url.scheme(),
-        &url[Position::BeforeHost..Position::AfterPort]
-    )
+    let authority = &url[Position::BeforeHost..Position::AfterPort];
+    format!("{}://{authority}", url.scheme())
 }
 
-/// A URL without its credentials and query, which may be secret.
+/// Returns `url` without its credentials and query, which may be secret.
 pub fn public_form(url: &Url) -> String {
-    format!(
-        "{}://{}",
-        url.scheme(),
-        &url[Position::BeforeHost..Position::AfterPath]
-    )
+    let host_and_path = &url[Position::BeforeHost..Position::AfterPath];
+    format!("{}://{host_and_path}", url.scheme())
 }
 
-/// Gives the failure, unless the request succeeded. A write succeeds by its status alone.
+/// Classifies a result, and returns `None` for a success. A write with a 2xx status succeeds even
+/// if its reply is cut short.
 pub fn judge(
     method: &str,
     url: &Url,
@@ -56,7 +51,7 @@ pub fn judge(
         }
         Ok(reply) => {
             let (kind, code) = match reply.status {
-                _ if is_write && reply.is_second_hand => (FailureKind::Unknown, "http_error"),
+                _ if is_write && reply.is_redirected_to_get => (FailureKind::Unknown, "http_error"),
                 302 | 303 if is_write => (FailureKind::Unknown, "http_error"),
                 429 => (FailureKind::RateLimited, "rate_limited"),
                 // A gateway gave up waiting; 524 is Cloudflare's word for it.
@@ -67,10 +62,8 @@ pub fn judge(
             (kind, code, format!("answered {}", reply.status))
         }
     };
-    let asked = result
-        .as_ref()
-        .ok()
-        .and_then(|reply| reply.header("retry-after"));
+    let reply = result.as_ref().ok();
+    let asked = reply.and_then(|reply| reply.header("retry-after"));
     Some(Failure {
         retry_after_ms: asked.and_then(|text| retry_after_ms(text, now)),
         down: matches!(kind, FailureKind::Unavailable | FailureKind::Unknown)

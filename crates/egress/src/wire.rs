@@ -12,7 +12,7 @@ use tokio::time::timeout_at;
 
 use crate::{Blocked, Error, Reply, Request};
 
-/// The headers that are dropped from a request, as the client frames it itself.
+/// These headers are dropped from a request, because the client does its own framing.
 pub const FRAMING: [&str; 8] = [
     "host",
     "content-length",
@@ -34,11 +34,10 @@ pub(crate) fn build(request: &Request) -> Result<http::Request<Full<Bytes>>, Err
         .map_err(|error| Error::Invalid(format!("its URL has {error}")))?;
     let headers = outgoing.headers_mut();
     headers.reserve(request.headers.len().min(100) + 3);
-    for (name, value) in request
-        .headers
-        .iter()
-        .filter(|(name, _)| !FRAMING.contains(&name.as_str()))
-    {
+    for (name, value) in &request.headers {
+        if FRAMING.contains(&name.as_str()) {
+            continue;
+        }
         let invalid = || {
             Error::Invalid(format!(
                 "the header {name:?} holds a character that HTTP forbids"
@@ -52,18 +51,12 @@ pub(crate) fn build(request: &Request) -> Result<http::Request<Full<Bytes>>, Err
             .try_append(name, value)
             .map_err(|_| Error::Invalid("it has too many headers".into()))?;
     }
-    headers
-        .entry(USER_AGENT)
-        .or_insert(HeaderValue::from_static(concat!(
-            "Rehook/",
-            env!("CARGO_PKG_VERSION")
-        )));
+    let agent = HeaderValue::from_static(concat!("Rehook/", env!("CARGO_PKG_VERSION")));
+    headers.entry(USER_AGENT).or_insert(agent);
     if !url.username().is_empty() || url.password().is_some() {
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let basic = format!(
-            "Basic {}",
-            BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>())
-        );
+        let login: Vec<u8> = percent_decode_str(&login).collect();
+        let basic = format!("Basic {}", BASE64_STANDARD.encode(login));
         headers.extend(HeaderValue::try_from(basic).map(|value| (AUTHORIZATION, value)));
     }
     if request.body.is_empty() && matches!(request.method.as_str(), "POST" | "PUT" | "PATCH") {
@@ -114,16 +107,14 @@ pub(crate) async fn read(
         }
         Ok(())
     };
-    let cut = timeout_at(request.deadline, collect)
-        .await
-        .unwrap_or(Err(Error::Timeout))
-        .err();
+    let collected = timeout_at(request.deadline, collect).await;
+    let cut = collected.unwrap_or(Err(Error::Timeout)).err();
     let mut reply = Reply {
         status: head.status.as_u16(),
         headers,
         body: body.into(),
         cut,
-        is_second_hand: false,
+        is_redirected_to_get: false,
     };
     if reply.cut.is_none() && !reply.body.is_empty() {
         reply.cut = decode(&mut reply, request.largest_reply).err();
@@ -134,11 +125,8 @@ pub(crate) async fn read(
 
 fn decode(reply: &mut Reply, largest: usize) -> Result<(), Error> {
     let packed = &reply.body[..];
-    let decoder: Box<dyn Read> = match reply
-        .header("content-encoding")
-        .map(str::to_ascii_lowercase)
-        .as_deref()
-    {
+    let encoding = reply.header("content-encoding");
+    let decoder: Box<dyn Read> = match encoding.map(str::to_ascii_lowercase).as_deref() {
         Some("gzip" | "x-gzip") => Box::new(flate2::read::MultiGzDecoder::new(packed)),
         Some("deflate") => Box::new(flate2::read::ZlibDecoder::new(packed)),
         _ => return Ok(()),
