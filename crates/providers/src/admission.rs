@@ -7,7 +7,7 @@ use rehook_model::event::Facts;
 use crate::content::{decompress, is_compressed};
 use crate::{Delivery, Rejection, generic, headers, provider};
 
-/// These are a sender's credentials, and no part of its event.
+/// These headers are the sender's credentials and no part of its event, so they are not stored.
 const CREDENTIALS: [&str; 3] = ["authorization", "proxy-authorization", "cookie"];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -15,14 +15,14 @@ pub enum Arrival {
     Event(Facts),
     /// An event whose real body has to be fetched.
     Stub(Facts, Stub),
-    /// No event: the provider is testing the address, and wants a 200 with this in it.
+    /// The provider is testing the address, and expects a 200 with this body. No event is made.
     Handshake {
         content_type: &'static str,
         body: String,
     },
 }
 
-/// Where the body of an event is, which was too large to be sent.
+/// Where to fetch the body of an event that was too large to send.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Stub {
     pub url: String,
@@ -38,12 +38,12 @@ impl Arrival {
     }
 }
 
-/// Marks what `rehook trigger` sends.
+/// This header marks the deliveries that `rehook trigger` sends.
 pub(crate) const SAMPLE_HEADER: &str = "rehook-sample";
 
-/// Verifies a delivery that arrived at `now`, and makes it fit to be kept.
+/// Verifies a delivery that arrived at `now`, and prepares it for storage.
 ///
-/// A delivery that is rejected is left as it was, so that it can be judged again under other secrets.
+/// A rejected delivery is left unchanged, so that it can be verified again under other secrets.
 pub fn admit(
     source: &SourceConfig,
     delivery: &mut Delivery,
@@ -55,7 +55,7 @@ pub fn admit(
     }
     if !source.unsigned || source.provider == ProviderKind::Poller {
         match provider.verify(source, delivery, now) {
-            // Compression that the signature does not cover was only for the way here.
+            // If the signature covers the decompressed body, the compression was only for transport.
             Err(Rejection::Mismatch) if is_compressed(delivery) => {
                 let mut plain = Delivery {
                     headers: delivery.headers.clone(),
@@ -75,7 +75,7 @@ pub fn admit(
     Ok(provider.arrival(delivery, describe(source, delivery)))
 }
 
-/// What a delivery says of itself, genuine or not.
+/// Extracts a delivery's facts without verifying it.
 pub fn describe(source: &SourceConfig, delivery: &Delivery) -> Facts {
     let facts = provider(source.provider).describe(source, delivery);
     let account = facts.account.as_deref().or_else(|| source.only_account());

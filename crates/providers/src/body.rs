@@ -1,4 +1,4 @@
-//! Picking values out of JSON without building it.
+//! Picks values out of JSON without building a tree.
 //!
 //! What is not asked for is skipped by `serde_json`'s loop, so no depth of nesting uses the stack.
 
@@ -9,10 +9,10 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visito
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-/// As seconds this is the year 5138, and as milliseconds 1973.
+/// A Unix time from this value up is read as milliseconds. As seconds it is the year 5138, and as milliseconds 1973.
 const FEWEST_MILLISECONDS: f64 = 1e11;
 
-/// The values of these keys in a JSON object. Of a repeated key the last counts, as in JavaScript.
+/// Returns the values of `keys` in a JSON object. If a key is repeated, the last value counts, as in JavaScript.
 pub(crate) fn members<'a, const N: usize>(
     json: &'a [u8],
     keys: [&str; N],
@@ -22,7 +22,7 @@ pub(crate) fn members<'a, const N: usize>(
     found.filter(|_| reader.end().is_ok()).unwrap_or([None; N])
 }
 
-/// The same, in a value that may be absent.
+/// Does what [`members`] does, for a value that may be absent.
 pub(crate) fn members_of<'a, const N: usize>(
     json: Option<&'a RawValue>,
     keys: [&str; N],
@@ -59,16 +59,16 @@ pub(crate) fn steps(pointer: &str) -> Option<impl DoubleEndedIterator<Item = Str
 
 fn element<'a>(json: &'a [u8], step: &str) -> Option<&'a RawValue> {
     // An index has no sign and no leading zero.
-    let index = step
-        .parse()
-        .ok()
-        .filter(|n: &usize| n.to_string() == step)?;
+    let index: usize = step.parse().ok()?;
+    if index.to_string() != step {
+        return None;
+    }
     let mut reader = serde_json::Deserializer::from_slice(json);
     let found = reader.deserialize_seq(Element(index)).ok()?;
     found.filter(|_| reader.end().is_ok())
 }
 
-/// The `id` of a JSON object that begins with it, found without reading the rest.
+/// Returns the `id` of a JSON object that begins with that key, without reading the rest.
 pub(crate) fn leading_id(body: &[u8]) -> Option<&RawValue> {
     let value = body.strip_prefix(br#"{"id":"#)?;
     Deserialize::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()
@@ -122,7 +122,7 @@ impl<'de, const N: usize> Visitor<'de> for Members<'_, N> {
     }
 }
 
-/// Finds a key among those wanted. It is read as bytes, so that an odd one does not hide its neighbours.
+/// Finds a key among those wanted. Keys are read as bytes, so that invalid Unicode in one does not fail the object.
 struct Position<'k>(&'k [&'k str]);
 
 impl<'de> DeserializeSeed<'de> for Position<'_> {
@@ -155,7 +155,8 @@ impl<'de> Visitor<'de> for Element {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let (mut found, mut index) = (None, 0);
+        let mut found = None;
+        let mut index = 0;
         while let Some(item) = items.next_element()? {
             if index == self.0 {
                 found = Some(item);

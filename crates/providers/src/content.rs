@@ -1,4 +1,4 @@
-//! What a body holds, under its compression, its character set and its form encoding.
+//! Decodes a body's compression, character set and form encoding.
 //!
 //! Nothing here changes a delivery: signatures and forwards need its bytes as they came.
 
@@ -39,7 +39,7 @@ pub(crate) fn looks_like_json(body: &[u8]) -> bool {
 
 /// A body made ready for reading.
 pub(crate) struct Content {
-    /// Decompressed, in UTF-8 where it is text, and with no byte-order mark.
+    /// The body, decompressed, in UTF-8 if it is text, and without a byte-order mark.
     pub bytes: Bytes,
     pub is_form: bool,
     charset: &'static Encoding,
@@ -57,7 +57,7 @@ impl Content {
         let (charset, mark) = Encoding::for_bom(&bytes).unwrap_or((declared, 0));
         let bytes = in_utf8(bytes.slice(mark..), charset);
         Self {
-            // Tools such as curl call anything a form unless told otherwise.
+            // Tools such as curl label any body as a form unless told otherwise.
             is_form: says_form && !looks_like_json(&bytes),
             bytes,
             charset: charset.output_encoding(),
@@ -70,7 +70,7 @@ impl Content {
         Some(self.unescape(value))
     }
 
-    /// The JSON: the body's own, or what a form holds in its `payload` field.
+    /// Returns a form's `payload` field if there is one, and otherwise the body itself.
     pub fn payload(&self) -> Bytes {
         let wrapped = self.field("payload");
         wrapped.map_or_else(|| self.bytes.clone(), Bytes::from)
@@ -109,7 +109,8 @@ fn charset_of(parameter: &str) -> Option<&'static Encoding> {
     charset.filter(|_| name.eq_ignore_ascii_case("charset"))
 }
 
-/// Senders often label UTF-8 as something else, and other text is hardly ever valid UTF-8 by chance.
+/// Converts to UTF-8, unless the bytes are valid UTF-8 already: senders often mislabel it, and it
+/// hardly occurs by chance.
 fn in_utf8(bytes: Bytes, charset: &'static Encoding) -> Bytes {
     // UTF-16 of plain letters is valid UTF-8 too, but full of NULs.
     if charset == UTF_8 || str::from_utf8(&bytes).is_ok_and(|text| !text.contains('\0')) {
@@ -119,7 +120,7 @@ fn in_utf8(bytes: Bytes, charset: &'static Encoding) -> Bytes {
     text.into_owned().into()
 }
 
-/// A string, or an array of them if the field is repeated.
+/// A form field, which serializes as a string, or as an array if it is repeated.
 struct Field(Vec<String>);
 
 impl Serialize for Field {
@@ -131,7 +132,7 @@ impl Serialize for Field {
     }
 }
 
-/// The JSON behind a script's `event.data`, where that is not the body itself.
+/// Returns the JSON for a script's `event.data`, or `None` if that is the body as it came.
 pub fn data_of(delivery: &Delivery) -> Option<Bytes> {
     let content = Content::of(delivery);
     if !content.is_form {

@@ -1,4 +1,4 @@
-//! Events of our own making, dressed as a provider would deliver them.
+//! Builds deliveries of Rehook's own, in the form in which a provider would send them.
 
 use bytes::Bytes;
 use rand::distr::{Alphanumeric, SampleString};
@@ -9,10 +9,10 @@ use crate::admission::{Arrival, SAMPLE_HEADER, admit};
 use crate::content::{FORM, looks_like_json};
 use crate::{Delivery, headers, provider};
 
-/// Carries a draft's type where the provider has no header for it, as its body may not be altered.
+/// This header carries a draft's type if the provider has no header for it, because the body may not be altered.
 const TYPE_HEADER: &str = "rehook-event-type";
 
-/// An event to be dressed as the provider would deliver it.
+/// An event from which a provider composes a delivery.
 #[derive(Debug, Clone)]
 pub struct Draft<'a> {
     pub event_type: &'a str,
@@ -22,7 +22,7 @@ pub struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    /// As JSON, with these headers.
+    /// Builds a delivery with these headers. Its content type is JSON unless they set another.
     pub(crate) fn with_headers(&self, pairs: &[(&str, &str)]) -> Delivery {
         let mut delivery = Delivery {
             headers: Vec::new(),
@@ -34,12 +34,12 @@ impl Draft<'_> {
         delivery
     }
 
-    /// For a provider that reads the type from the body; see [`type_or_fallback`].
+    /// Returns the type header for a provider that reads the type from the body; see [`type_or_fallback`].
     pub(crate) fn type_header(&self) -> (&'static str, &str) {
         (TYPE_HEADER, self.event_type)
     }
 
-    /// For a provider that sends both JSON and forms.
+    /// Chooses the content type from the body, for a provider that sends both JSON and forms.
     pub(crate) fn content_type_header(&self) -> (&'static str, &'static str) {
         let is_form = !looks_like_json(&self.body) && self.body.contains(&b'=');
         let media_type = if is_form { FORM } else { "application/json" };
@@ -54,7 +54,7 @@ pub(crate) fn type_or_fallback(given: Option<String>, delivery: &Delivery) -> St
         .unwrap_or_else(|| "unknown".to_owned())
 }
 
-/// A signed delivery of `data`, or of a sample, for trying a source.
+/// Builds a signed delivery of `data`, or of a sample body, for trying out a source.
 pub fn sample(
     source: &SourceConfig,
     event_type: &str,
@@ -63,7 +63,7 @@ pub fn sample(
     sample_at(source, event_type, data, jiff::Timestamp::now().into())
 }
 
-/// A [`sample`] to be delivered at `now`, marked as one, with the type that its event will have.
+/// Builds a [`sample`] for delivery at `now` and marks it as one. Also returns the type that its event will have.
 pub fn trial(
     name: &str,
     source: &SourceConfig,
@@ -125,7 +125,7 @@ pub(crate) fn random_uuid() -> String {
         .to_string()
 }
 
-/// Such as `evt_8fK2…`.
+/// Returns an id such as `evt_8fK2…`.
 pub(crate) fn random_id(prefix: &str) -> String {
     prefix.to_owned() + &Alphanumeric.sample_string(&mut rand::rng(), 24)
 }

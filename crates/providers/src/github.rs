@@ -21,7 +21,7 @@ const SIGNATURE: Scheme = Scheme {
     prefix: "sha256=",
     ..Scheme::in_header("x-hub-signature-256")
 };
-/// Never trusted here, but older apps still check it.
+/// Rehook never verifies this signature, but renews it because older apps still check it.
 const OLD_SIGNATURE: Scheme = Scheme {
     prefix: "sha1=",
     algorithm: Algorithm::Sha1,
@@ -89,7 +89,7 @@ impl Provider for Github {
         let action = scalar(action);
         let [id, updated_at] = members_of(subject, ["id", "updated_at"]);
         let (kind, id) = match scalar(id) {
-            // Each kind of comment is numbered by itself.
+            // Each kind of comment has its own sequence of ids.
             Some(id) if key == "comment" => (event.as_str(), Some(id)),
             Some(id) => (key, Some(id)),
             None => ("repository", scalar(members_of(repository, ["id"])[0])),
@@ -99,7 +99,7 @@ impl Provider for Github {
             account: account(source, delivery, &json),
             resource_kind: id.as_ref().map(|_| kind.to_owned()),
             resource_id: id,
-            // GitHub sends no time of its own, and a deletion does not touch its subject's.
+            // GitHub sends no event time, so the subject's `updated_at` is used. A deletion does not change that.
             occurred_at: time(updated_at).filter(|_| action.as_deref() != Some("deleted")),
             event_type: match &action {
                 Some(action) => format!("{event}.{action}"),

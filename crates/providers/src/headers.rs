@@ -19,7 +19,7 @@ pub(crate) fn text(delivery: &Delivery, name: &str) -> Option<String> {
     first(delivery, name).map(str::to_owned)
 }
 
-/// Even a blank one counts.
+/// Whether the header is present, even if it is blank.
 pub(crate) fn has(delivery: &Delivery, name: &str) -> bool {
     let mut headers = delivery.headers.iter();
     headers.any(|(each, _)| each.eq_ignore_ascii_case(name))

@@ -5,7 +5,7 @@ use rehook_model::config::{ConfigError, SourceConfig};
 use rehook_model::event::Facts;
 use serde_json::Value;
 
-use crate::generic::Places;
+use crate::generic::FieldPaths;
 use crate::standard::Standard;
 use crate::{Delivery, Draft, Provider, Rejection, poller};
 
@@ -29,7 +29,7 @@ impl Provider for Polled {
     }
 
     fn describe(&self, source: &SourceConfig, delivery: &Delivery) -> Facts {
-        Places::of_item(source).describe(delivery)
+        FieldPaths::of_item(source).describe(delivery)
     }
 
     fn compose(&self, _: &SourceConfig, draft: Draft<'_>) -> Delivery {
@@ -37,6 +37,6 @@ impl Provider for Polled {
     }
 
     fn sample_body(&self, source: &SourceConfig, event_type: &str, now: Time) -> Value {
-        Places::of_item(source).sample_body(event_type, None, now)
+        FieldPaths::of_item(source).sample_body(event_type, None, now)
     }
 }

@@ -2,7 +2,7 @@
 
 use rehook_model::Period;
 
-/// It never quotes a signature, a secret, or anything else that the sender wrote.
+/// A rejection never quotes a signature, a secret, or anything else that the sender wrote.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Rejection {
     #[error(

@@ -19,13 +19,13 @@ const BASE64_URL: GeneralPurpose =
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Scheme<'a> {
-    /// Holds one or more items, of which those that begin with `prefix` are signatures.
+    /// This header holds one or more items. Those that begin with `prefix` are signatures.
     pub header: &'a str,
     pub separator: &'a str,
     pub prefix: &'a str,
     pub algorithm: Algorithm,
     pub encoding: Encoding,
-    /// A template, as [`pieces`] reads it.
+    /// The template of the signed text, as [`pieces`] reads it.
     pub signed: &'a str,
     pub stamp: Option<Stamp<'a>>,
     /// Whether the tolerance limits only a timestamp's age.
@@ -46,7 +46,7 @@ pub(crate) enum Piece<'a> {
     Body,
     Timestamp,
     Header(&'a str),
-    /// Braces that mean nothing, which a source's settings may not have.
+    /// A placeholder that is not recognized. A source whose settings have one is refused.
     Unknown,
 }
 
@@ -66,7 +66,7 @@ pub(crate) fn pieces(template: &str) -> impl Iterator<Item = Piece<'_>> {
 }
 
 impl<'a> Scheme<'a> {
-    /// The body's HMAC-SHA256, in hex.
+    /// Returns the default scheme: `header` holds the body's HMAC-SHA256 in hex.
     pub const fn in_header(header: &'a str) -> Self {
         Self {
             header,
@@ -80,7 +80,7 @@ impl<'a> Scheme<'a> {
         }
     }
 
-    /// For a scheme whose keys are the secrets' own bytes.
+    /// Verifies a delivery under a scheme whose keys are the secrets' own bytes.
     pub fn verify(
         &self,
         source: &SourceConfig,
@@ -91,7 +91,7 @@ impl<'a> Scheme<'a> {
         self.verify_with(keys, source.tolerance, delivery, now)
     }
 
-    /// The time is judged last, so that a complaint about it is only ever made of a genuine delivery.
+    /// The timestamp's age is checked last, so that only a genuine delivery is ever rejected for it.
     pub fn verify_with(
         &self,
         mut keys: impl Iterator<Item = impl AsRef<[u8]>>,
@@ -139,7 +139,7 @@ impl<'a> Scheme<'a> {
         delivery.set_header(self.header, value);
     }
 
-    /// The headers that the signed text is made of, and the delivery lacks.
+    /// Returns the headers that the signed text includes and the delivery lacks.
     pub fn missing_headers(&self, delivery: &Delivery) -> impl Iterator<Item = &'a str> {
         pieces(self.signed).filter_map(|piece| match piece {
             Piece::Header(name) if headers::first(delivery, name).is_none() => Some(name),
@@ -155,7 +155,7 @@ impl<'a> Scheme<'a> {
             .filter_map(move |item| item.trim().strip_prefix(prefix))
     }
 
-    /// As it was written, and as a number. Only the first counts, as each would cost a pass over the body.
+    /// Returns the timestamp as text and as a number. Only the first counts, as each would cost a pass over the body.
     fn timestamp<'d>(&self, delivery: &'d Delivery) -> Result<Option<(&'d str, u64)>, Rejection> {
         let (header, text) = match self.stamp {
             None => return Ok(None),
@@ -211,7 +211,7 @@ fn authenticate<'a, M: Mac + KeyInit>(
     mac.finalize().into_bytes().to_vec()
 }
 
-/// Compares in constant time. Nothing matches the empty string.
+/// Compares in constant time. An empty value matches nothing.
 pub(crate) fn is_same(given: &[u8], expected: &[u8]) -> bool {
     !given.is_empty() && bool::from(given.ct_eq(expected))
 }

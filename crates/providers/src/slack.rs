@@ -105,11 +105,11 @@ impl Provider for Slack {
     }
 
     fn arrival(&self, delivery: &Delivery, facts: Facts) -> Arrival {
-        let challenge = (facts.event_type == "url_verification")
-            .then(|| scalar(find(&Content::of(delivery).bytes, "/challenge")));
-        challenge
-            .flatten()
-            .map_or(Arrival::Event(facts), Arrival::text)
+        if facts.event_type != "url_verification" {
+            return Arrival::Event(facts);
+        }
+        let challenge = scalar(find(&Content::of(delivery).bytes, "/challenge"));
+        challenge.map_or(Arrival::Event(facts), Arrival::text)
     }
 
     fn compose(&self, _: &SourceConfig, draft: Draft<'_>) -> Delivery {

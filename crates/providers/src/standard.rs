@@ -40,7 +40,7 @@ const SVIX: Names = Names {
 };
 
 impl Names {
-    /// Verifying and describing both choose here, so the id that tells duplicates is the one that was signed.
+    /// Chooses the names for both verifying and describing, so that the deduplication key is the id that was signed.
     fn of(delivery: &Delivery) -> &'static Self {
         let is_signed = headers::first(delivery, WEBHOOK.signature.header).is_some();
         if !is_signed && SVIX.are_in(delivery) {
@@ -83,7 +83,7 @@ impl Provider for Standard {
 
     /// The standard's SDK knows only its own names, so those are always sent.
     fn sign(&self, _: &SourceConfig, delivery: &mut Delivery, secret: &str, now: Time) {
-        // An app tells duplicates by the id, so one that is made up must be the same on every attempt.
+        // An app deduplicates by the id, so a generated one must be the same on every attempt.
         let id = headers::text(delivery, Names::of(delivery).id)
             .or_else(|| headers::text(delivery, "rehook-event-id"))
             .unwrap_or_else(|| format!("msg_{:032x}", digest(&[&delivery.body])));

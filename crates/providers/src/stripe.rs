@@ -20,7 +20,7 @@ const SIGNATURE: Scheme = Scheme {
     ..Scheme::in_header("stripe-signature")
 };
 
-/// What Stripe allows every account in 30 days, however few its transactions.
+/// Stripe allows every account this many reads in 30 days, however few its transactions.
 const READ_ALLOWANCE: u64 = 10_000;
 
 /// The fewest reads that a schedule takes in 30 days: two for each type's scan, and one for each check of the endpoint.
@@ -119,7 +119,8 @@ fn thin_sample(event_type: &str, kind: &str, now: Time) -> Value {
 }
 
 fn sample_object(subject: &str, created: u64) -> Value {
-    let (email, customer) = ("buyer@example.com", random_id("cus_"));
+    let email = "buyer@example.com";
+    let customer = random_id("cus_");
     match subject {
         "customer" => {
             json!({ "id": customer, "object": subject, "created": created, "email": email })

@@ -75,9 +75,10 @@ impl Token<'_> {
         if headers::first(delivery, self.header).is_none() {
             return Err(Rejection::Unsigned(self.header.to_owned()));
         }
-        // Digests are compared, so that the time taken does not tell a secret's length.
+        // Digests are compared, so that the time taken does not reveal a secret's length.
         let is_secret = |given: Vec<u8>| {
-            let (given, mut secrets) = (Sha256::digest(given), source.secrets.iter());
+            let given = Sha256::digest(given);
+            let mut secrets = source.secrets.iter();
             secrets.any(|secret| is_same(&given, &Sha256::digest(secret.expose())))
         };
         let values = headers::values(delivery, self.header);
@@ -136,10 +137,8 @@ fn check_table(auth: &AuthConfig) -> Result<(), ConfigError> {
         ("timestamp_prefix", &auth.timestamp_prefix),
     ];
     for (key, text) in texts {
-        if text
-            .as_deref()
-            .is_some_and(|it| it.is_empty() || it.contains(char::is_control))
-        {
+        let is_invalid = |text: &str| text.is_empty() || text.contains(char::is_control);
+        if text.as_deref().is_some_and(is_invalid) {
             return Err(ConfigError::at(
                 key,
                 "this must be one line of text; set it, or remove the key",

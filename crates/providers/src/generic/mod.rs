@@ -1,7 +1,7 @@
 //! Any other sender: the source's settings say how it signs, and where its ids are.
 
 mod auth;
-mod places;
+mod field_paths;
 
 use rehook_model::Time;
 use rehook_model::config::{ConfigError, SourceConfig};
@@ -9,12 +9,13 @@ use rehook_model::event::Facts;
 use serde_json::Value;
 
 use self::auth::Auth;
-pub(crate) use self::places::Places;
+pub(crate) use self::field_paths::FieldPaths;
 use crate::{Delivery, Draft, Provider, Rejection, random_uuid};
 
 pub(crate) struct Generic;
 
-/// The header in which the sender puts the secret itself, if it does. What is signed for such a source reveals the secret.
+/// Returns the header in which the sender puts the secret itself, if it does. Signing for such a
+/// source reveals the secret.
 pub fn token_header(source: &SourceConfig) -> Option<&str> {
     match Auth::of(source) {
         Auth::Hmac(_) => None,
@@ -25,7 +26,7 @@ pub fn token_header(source: &SourceConfig) -> Option<&str> {
 impl Provider for Generic {
     fn check(&self, source: &SourceConfig) -> Result<(), ConfigError> {
         auth::check(source)?;
-        Places::of(source).check()?;
+        FieldPaths::of(source).check()?;
         crate::check_secrets(self, source)
     }
 
@@ -56,11 +57,11 @@ impl Provider for Generic {
     }
 
     fn describe(&self, source: &SourceConfig, delivery: &Delivery) -> Facts {
-        Places::of(source).describe(delivery)
+        FieldPaths::of(source).describe(delivery)
     }
 
     fn compose(&self, source: &SourceConfig, draft: Draft<'_>) -> Delivery {
-        let mut delivery = Places::of(source).compose(&draft);
+        let mut delivery = FieldPaths::of(source).compose(&draft);
         if let Auth::Hmac(scheme) = Auth::of(source) {
             for name in Vec::from_iter(scheme.missing_headers(&delivery)) {
                 delivery.set_header(name, random_uuid());
@@ -70,6 +71,6 @@ impl Provider for Generic {
     }
 
     fn sample_body(&self, source: &SourceConfig, event_type: &str, now: Time) -> Value {
-        Places::of(source).sample_body(event_type, source.only_account(), now)
+        FieldPaths::of(source).sample_body(event_type, source.only_account(), now)
     }
 }

@@ -1,4 +1,4 @@
-//! Which of two cursor values is the later.
+//! Compares a poller's cursor values.
 
 use std::cmp::Ordering;
 
@@ -11,9 +11,10 @@ fn both<T: std::str::FromStr>(a: &str, b: &str) -> Option<(T, T)> {
     a.parse().ok().zip(b.parse().ok())
 }
 
-/// Numbers and times go by their value. Of two other texts, the one that the API listed later is taken for the later.
+/// Compares numbers and times by value. For any other text, the value that the API listed later is the later.
 fn compare(listed_later: &str, other: &str) -> Ordering {
-    let (a, b) = (listed_later, other);
+    let a = listed_later;
+    let b = other;
     let by_value = (both::<i128>(a, b).map(|(a, b)| a.cmp(&b)))
         .or_else(|| {
             both::<f64>(a, b)
@@ -49,7 +50,7 @@ pub(super) fn is_far_ahead<'a>(
     Time::parse_in(value, Edge::From, &TimeZone::UTC).is_ok_and(|time| time > tomorrow)
 }
 
-/// The latest cursor value that has been seen, and the one before it. Empty is before all.
+/// The latest cursor value that has been seen, and the one before it. An empty value comes before all others.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Marks {
     pub latest: String,

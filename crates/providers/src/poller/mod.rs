@@ -1,4 +1,4 @@
-//! Reading a JSON API that lists items: its settings, its pages, and the order to ask for them in.
+//! Polls a JSON API that lists items: its settings, its pages, and the order in which they are fetched.
 
 mod cursor;
 mod page;
@@ -32,18 +32,12 @@ fn template(source: &SourceConfig) -> &str {
 
 fn address(source: &SourceConfig, cursor: &str, next: &str) -> Result<Url, ConfigError> {
     let encode = |value| utf8_percent_encode(value, RESERVED).to_string();
-    http_url(
-        "url",
-        &template(source)
-            .replace(CURSOR, &encode(cursor))
-            .replace(NEXT, &encode(next)),
-    )
+    let url = template(source).replace(CURSOR, &encode(cursor));
+    http_url("url", &url.replace(NEXT, &encode(next)))
 }
 
 pub fn every(source: &SourceConfig) -> Duration {
-    source
-        .every
-        .map_or(Duration::from_secs(60), |every| every.0)
+    source.every.map_or(Duration::from_secs(60), |it| it.0)
 }
 
 pub fn headers(source: &SourceConfig) -> Headers {
@@ -58,12 +52,10 @@ pub fn headers(source: &SourceConfig) -> Headers {
     headers
 }
 
-/// `type`, where that is a name and not a pointer.
+/// Returns the source's `type` if that is a name and not a pointer.
 fn fixed_type(source: &SourceConfig) -> Option<&str> {
-    source
-        .event_type
-        .as_deref()
-        .filter(|name| !name.starts_with('/'))
+    let event_type = source.event_type.as_deref();
+    event_type.filter(|name| !name.starts_with('/'))
 }
 
 pub fn bulk_type(source: &SourceConfig) -> String {
@@ -85,19 +77,16 @@ pub(crate) fn check(source: &SourceConfig) -> Result<(), ConfigError> {
     let mut braced = unknown
         .split('{')
         .skip(1)
-        .filter_map(|rest| rest.split_once('}'));
-    if braced
-        .any(|(name, _)| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_'))
-    {
+        .filter_map(|it| it.split_once('}'));
+    let is_word = |name: &str| name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if braced.any(|(name, _)| !name.is_empty() && is_word(name)) {
         return refuse(
             "url",
             "only {cursor} and {next} are filled in; write another brace as %7B",
         );
     }
-    let next = source
-        .next
-        .as_ref()
-        .filter(|next| !next.eq_ignore_ascii_case(LINK));
+    let next = source.next.as_ref();
+    let next = next.filter(|next| !next.eq_ignore_ascii_case(LINK));
     let pointers = [
         ("items", source.items.as_ref()),
         ("id", source.id.as_ref()),
@@ -108,13 +97,9 @@ pub(crate) fn check(source: &SourceConfig) -> Result<(), ConfigError> {
     ];
     for (key, pointer) in pointers {
         if let Some(pointer) = pointer.filter(|it| !it.is_empty() && !it.starts_with('/')) {
-            return refuse(
-                key,
-                &format!(
-                    "this is a JSON pointer; write it as \"/{}\"",
-                    pointer.replace('.', "/")
-                ),
-            );
+            let pointer = pointer.replace('.', "/");
+            let remedy = format!("this is a JSON pointer; write it as \"/{pointer}\"");
+            return refuse(key, &remedy);
         }
     }
     let is_header = |(name, value): &(String, String)| {

@@ -12,12 +12,12 @@ use crate::body::{pointer, scalar};
 #[derive(Debug, Clone)]
 pub struct Item {
     pub facts: Facts,
-    /// As the API wrote it.
+    /// The item's JSON, exactly as the API wrote it.
     pub body: Bytes,
 }
 
 impl Item {
-    /// Its id and version, by which it is known when it comes again.
+    /// Returns the deduplication key, which is made of the item's id and version.
     pub fn key(&self) -> &str {
         self.facts.provider_id.as_deref().unwrap_or_default()
     }
@@ -27,13 +27,13 @@ impl Item {
 pub struct Page {
     pub items: Vec<Item>,
     pub(super) size: usize,
-    /// Of the items that have one, in the API's order.
+    /// The cursor values of the items that have one, in the API's order.
     pub(super) cursors: Vec<String>,
     pub(super) next: Option<String>,
 }
 
-fn value_at(json: &RawValue, place: Option<&String>) -> Option<String> {
-    scalar(pointer(json, place?))
+fn value_at(json: &RawValue, path: Option<&String>) -> Option<String> {
+    scalar(pointer(json, path?))
 }
 
 /// The target of the link whose `rel` is `next`.
@@ -52,12 +52,10 @@ pub(crate) fn next_link(header: &str) -> Option<String> {
 }
 
 impl Page {
-    /// An error goes on from "the reply of …".
+    /// Parses a reply. An error is worded to follow "the reply of …".
     pub fn read(source: &SourceConfig, body: &Bytes, link: Option<&str>) -> Result<Self, String> {
-        let json = body
-            .strip_prefix(b"\xef\xbb\xbf")
-            .unwrap_or(body)
-            .trim_ascii();
+        let json = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
+        let json = json.trim_ascii();
         let reply: &RawValue = match json.first() {
             None => return Err("is empty".to_owned()),
             Some(b'<') => {
@@ -69,15 +67,15 @@ impl Page {
                 serde_json::from_slice(json).map_err(|error| format!("is not JSON: {error}"))?
             }
         };
-        let place = source.items.as_deref().unwrap_or_default();
-        let listed = pointer(reply, place)
+        let path = source.items.as_deref().unwrap_or_default();
+        let listed = pointer(reply, path)
             .and_then(|items| serde_json::from_str::<Option<Vec<&RawValue>>>(items.get()).ok());
         let listed = listed
-            .ok_or_else(|| format!("has no array at {place:?}; set items to where the array is"))?
+            .ok_or_else(|| format!("has no array at {path:?}; set items to where the array is"))?
             .unwrap_or_default();
         // Some APIs write null for an empty list, and GraphQL does for a failure.
-        let is_error = |place| {
-            pointer(reply, place).is_some_and(|it| {
+        let is_error = |path| {
+            pointer(reply, path).is_some_and(|it| {
                 !matches!(it.get(), "null" | "false" | "[]" | "{}" | "\"\"" | "0")
             })
         };
@@ -86,41 +84,41 @@ impl Page {
         }
 
         let id = source.id.clone().unwrap_or_else(|| "/id".to_owned());
-        // An odd item must not block the rest, but if all are odd it is the setting that is wrong.
-        for (key, place) in [
+        // One item that lacks a field must not block the rest, but if all lack it, the setting is wrong.
+        for (key, path) in [
             ("id", Some(&id)),
             ("cursor", source.cursor.as_ref()),
             ("version", source.version.as_ref()),
         ] {
-            if let Some(place) = place.filter(|_| {
-                !listed.is_empty() && listed.iter().all(|item| value_at(item, place).is_none())
-            }) {
+            if let Some(path) = path
+                && !listed.is_empty()
+                && listed
+                    .iter()
+                    .all(|item| value_at(item, Some(path)).is_none())
+            {
                 return Err(format!(
-                    "has no item with a string or number at {place:?}; set {key} to where it is"
+                    "has no item with a string or number at {path:?}; set {key} to where it is"
                 ));
             }
         }
         let next = match &source.next {
-            Some(place) if place.eq_ignore_ascii_case(LINK) => link.and_then(next_link),
-            place => value_at(reply, place.as_ref()),
+            Some(path) if path.eq_ignore_ascii_case(LINK) => link.and_then(next_link),
+            path => value_at(reply, path.as_ref()),
         };
+        let cursor_of = |item: &&RawValue| value_at(item, source.cursor.as_ref());
+        let items = listed.iter().map(|json| item(source, &id, json, body));
         Ok(Self {
             size: listed.len(),
-            cursors: listed
-                .iter()
-                .filter_map(|item| value_at(item, source.cursor.as_ref()))
-                .collect(),
-            items: listed
-                .iter()
-                .map(|json| item(source, &id, json, body))
-                .collect(),
+            cursors: listed.iter().filter_map(cursor_of).collect(),
+            items: items.collect(),
             next,
         })
     }
 }
 
 fn item(source: &SourceConfig, id: &String, json: &RawValue, page: &Bytes) -> Item {
-    let (id, text) = (value_at(json, Some(id)), json.get().as_bytes());
+    let id = value_at(json, Some(id));
+    let text = json.get().as_bytes();
     let version = value_at(json, source.version.as_ref().or(source.cursor.as_ref()));
     let key = match (&id, &version) {
         (Some(id), Some(version)) => format!("{id}@{version}"),

@@ -18,9 +18,9 @@ use url::{Position, Url};
 use super::cursor::{Marks, descends, is_far_ahead};
 use super::{CURSOR, NEXT, Page, address, template};
 
-/// A poll ends after this many, and the next goes on from there.
+/// A poll ends after this many requests, and the next poll continues from there.
 const MOST_REQUESTS: usize = 1_000;
-/// A page of this size, and as full as any, may well have been cut.
+/// A page with at least this many items, and as many as any page so far, may have been cut off by the API's limit.
 const SUSPECT_SIZE: usize = 10;
 
 const ALL_TIED: &str = "a whole page has one cursor value, so more items may share it and be out of reach; \
@@ -33,7 +33,7 @@ const FAR_AHEAD: &str = "an item's cursor value is far ahead of the rest, so the
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
-    /// A digest of the settings that the rest has a meaning under.
+    /// A digest of the settings that the other fields are valid for.
     under: String,
     marks: Marks,
     /// Where the next poll begins, if that is before the latest value.
@@ -59,7 +59,7 @@ impl Progress {
         Some(self.marks.latest.as_str()).filter(|cursor| !cursor.is_empty())
     }
 
-    /// Has the pass start over, since the API may no longer know its page.
+    /// Restarts the current pass, because the API may no longer know its next page.
     pub fn forget_page(&mut self) {
         self.pass = None;
     }
@@ -81,7 +81,7 @@ pub struct Walk<'a> {
     progress: Progress,
     requests: usize,
     passes: usize,
-    /// The pages of this pass.
+    /// The pages that this pass has requested.
     visited: HashSet<Url>,
     now: Time,
     warning: Option<&'static str>,
@@ -89,12 +89,9 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(source: &'a SourceConfig, mut progress: Progress, now: Time) -> Self {
-        let first = source
-            .start
-            .as_deref()
-            .filter(|start| !is_now(start))
-            .unwrap_or_default();
-        // Its query may change, to hold a new key for instance, without the cursor being lost.
+        let start = source.start.as_deref();
+        let first = start.filter(|start| !is_now(start)).unwrap_or_default();
+        // The URL's query is left out, so that it can change (to hold a new key, say) without the cursor being lost.
         let endpoint = address(source, "", "")
             .map(|url| url[Position::BeforeHost..Position::AfterPath].to_owned());
         let parts = [
@@ -133,7 +130,7 @@ impl<'a> Walk<'a> {
         &self.progress
     }
 
-    /// Whether new items become events, and are not only noted.
+    /// Whether new items become events. If not, they are only marked as seen.
     pub fn emits(&self) -> bool {
         self.progress.is_primed || !self.source.start.as_deref().is_some_and(is_now)
     }
@@ -150,17 +147,14 @@ impl<'a> Walk<'a> {
         self.warning.map(str::to_owned)
     }
 
-    /// Whether the API is being asked for items since nothing, which some refuse.
+    /// Whether the request has an empty `{cursor}`, which some APIs refuse.
     pub fn has_empty_cursor(&self) -> bool {
-        let is_empty = self
-            .progress
-            .pass
-            .as_ref()
-            .is_some_and(|pass| pass.since.is_empty());
+        let pass = self.progress.pass.as_ref();
+        let is_empty = pass.is_some_and(|pass| pass.since.is_empty());
         is_empty && template(self.source).contains(CURSOR)
     }
 
-    /// `None` when the poll is over.
+    /// Returns the next URL to fetch, or `None` when the poll is over.
     pub fn next_url(&mut self) -> Result<Option<Url>, String> {
         let Some(pass) = self.progress.pass.as_ref().filter(|_| !self.is_over()) else {
             return Ok(None);
@@ -193,18 +187,15 @@ impl<'a> Walk<'a> {
         Ok(Some(url))
     }
 
-    /// Takes the page that was asked for. `has_new` says whether any of its items had not been seen before.
+    /// Moves past the page that was fetched. `has_new` says whether any of its items had not been seen before.
     pub fn advance(&mut self, page: &Page, has_new: bool) {
         let progress = &mut self.progress;
         let Some(mut pass) = progress.pass.take() else {
             return;
         };
         for value in &page.cursors {
-            if is_far_ahead(
-                value,
-                [&pass.marks.latest].into_iter().chain(page.cursors.last()),
-                self.now,
-            ) {
+            let others = [&pass.marks.latest].into_iter().chain(page.cursors.last());
+            if is_far_ahead(value, others, self.now) {
                 self.warning = Some(FAR_AHEAD);
             } else {
                 pass.marks.see(value);
@@ -213,16 +204,10 @@ impl<'a> Walk<'a> {
         progress.has_paged |= page.next.is_some();
         pass.found_new |= has_new;
         progress.largest_page = progress.largest_page.max(page.size);
-        // Some APIs name a next page for ever, and end with an empty one that names itself.
-        if let Some(next) = page
-            .next
-            .clone()
-            .filter(|next| page.size > 0 || pass.next.as_ref() != Some(next))
-        {
-            progress.pass = Some(Pass {
-                next: Some(next),
-                ..pass
-            });
+        // Some APIs always name a next page, and end with an empty page that names itself.
+        if page.next.is_some() && (page.size > 0 || pass.next != page.next) {
+            pass.next = page.next.clone();
+            progress.pass = Some(pass);
             return;
         }
         let has_moved = pass.found_new || pass.marks.latest != progress.marks.latest;
@@ -241,7 +226,7 @@ impl<'a> Walk<'a> {
         self.passes += 1;
         self.visited.clear();
 
-        // With no paging to follow, a full page may have been cut, and the cursor is the only way on.
+        // With no paging to follow, a full page may have been cut off, and only the cursor can reach the rest.
         let is_full = page.size > 0 && page.size == progress.largest_page;
         let may_be_cut = is_full && !progress.has_paged && template(self.source).contains(CURSOR);
         let may_have_more = may_be_cut && self.source.next.is_none();

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::rest::{Dialect, Rest, Unread, malformed, settings};
+use super::rest::{Dialect, Rest, malformed, settings};
 use super::{Access, Finding, Record, Records, Scan, Window};
 use crate::Delivery;
 use crate::content::FORM;
@@ -22,6 +22,8 @@ use crate::poller::next_link;
 
 /// Deliveries that are made together may be listed out of order, so reading goes this far past the window.
 const DISORDER: Duration = Duration::from_secs(300);
+const HOOK_MISSING: &str =
+    "the hook has been deleted, or the token may not see it; check it in GitHub's settings";
 const DIALECT: Dialect = Dialect {
     base_url: "https://api.github.com",
     headers: &[
@@ -84,7 +86,8 @@ impl Hook {
         if !self.active {
             return Some("the hook is not active; turn it on in GitHub's settings".to_owned());
         }
-        let (address, target) = (public_form(address?), self.config.url.as_ref()?);
+        let address = public_form(address?);
+        let target = self.config.url.as_ref()?;
         let is_here =
             Url::parse(target).is_ok_and(|url| public_form(&url).trim_end_matches('/') == address);
         (!is_here).then(|| {
@@ -127,17 +130,21 @@ impl Records for Github {
             let mut rest = connect(access)?;
             let fault = match rest.get::<Hook>(rest.url(&access.account, &[]), None).await {
                 Ok((hook, _)) => hook.fault(address),
-                Err(Unread { status: Some(404), .. }) => Some("the hook has been deleted, or the token may not see it; check it in GitHub's settings".to_owned()),
-                Err(unread) => return Err(unread.into()),
+                Err(error) if error.status == Some(404) => Some(HOOK_MISSING.to_owned()),
+                Err(error) => return Err(error.into()),
             };
-            let finding = fault.map(|message| Finding { subject: "hook".to_owned(), message, is_repaired: false });
+            let finding = fault.map(|message| Finding {
+                subject: "hook".to_owned(),
+                message,
+                is_repaired: false,
+            });
             Ok(finding.into_iter().collect())
         }
         .boxed()
     }
 }
 
-/// One try at a delivery. Its status is of no use: a proxy may have answered 200 for what never came.
+/// One attempt at a delivery. Its status is ignored, because a proxy may have answered 200 for what never arrived.
 #[derive(Deserialize)]
 struct Attempt {
     id: u64,
@@ -174,7 +181,7 @@ impl Detail {
                     delivery.body = form.append_pair("payload", payload.get()).finish().into();
                     delivery.set_header(&name, value);
                 }
-                // It does not fit these bytes, but signing renews it only where it is present.
+                // The old signature does not match these bytes, but the header stays so that signing renews it.
                 "x-hub-signature" => delivery.set_header(&name, ""),
                 own if own == "user-agent" || own.starts_with("x-github-") => {
                     delivery.set_header(own, value)
@@ -188,7 +195,7 @@ impl Detail {
     }
 }
 
-/// The list is newest first, and has no filter by time.
+/// A scan of GitHub's list, which is newest first and has no filter by time.
 struct Deliveries {
     rest: Rest,
     path: String,
@@ -226,12 +233,8 @@ impl Deliveries {
                 self.cursor = cursor;
             }
         }
-        Ok(Some(
-            attempts
-                .into_iter()
-                .filter_map(|it| self.record(it))
-                .collect(),
-        ))
+        let records = attempts.into_iter().filter_map(|it| self.record(it));
+        Ok(Some(records.collect()))
     }
 
     /// A delivery's time is that of its first attempt, whenever it was sent again.

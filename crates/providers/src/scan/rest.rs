@@ -13,7 +13,7 @@ use wildmatch::WildMatch;
 
 use super::{Access, Window};
 
-/// Ten a second is well within what both Stripe and GitHub allow.
+/// Requests are this far apart. Ten a second is well within what both Stripe and GitHub allow.
 const SPACING: Duration = Duration::from_millis(100);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const TRIES: u32 = 5;
@@ -28,7 +28,7 @@ pub(super) struct Dialect {
     pub headers: &'static [(&'static str, &'static str)],
     /// What the token must be allowed to do.
     pub permission: &'static str,
-    /// How long to wait, if this reply is throttling that its status and `Retry-After` do not show.
+    /// Returns how long to wait, if the reply signals throttling other than by its status and `Retry-After`.
     pub throttled_for: fn(&Reply, Time) -> Option<Duration>,
 }
 
@@ -41,14 +41,14 @@ pub(super) struct Rest {
 }
 
 /// A failure, and the status of the reply if there was one.
-pub(super) struct Unread {
+pub(super) struct ReadError {
     pub status: Option<u16>,
     pub failure: Box<Failure>,
 }
 
-impl From<Unread> for Failure {
-    fn from(unread: Unread) -> Self {
-        *unread.failure
+impl From<ReadError> for Failure {
+    fn from(error: ReadError) -> Self {
+        *error.failure
     }
 }
 
@@ -56,7 +56,7 @@ pub(super) fn malformed(message: String) -> Failure {
     Failure::new(FailureKind::Unavailable, "malformed_reply", message)
 }
 
-/// The account's own settings, and then the source's.
+/// Returns the account's own settings, followed by the source's.
 pub(super) fn settings(access: &Access) -> impl Iterator<Item = &AccountConfig> {
     let own = access.source.accounts.get(&access.account);
     own.into_iter().chain(&access.source.api)
@@ -122,26 +122,25 @@ impl Rest {
         url
     }
 
-    /// Gives the body as a `T`, and the `Link` header.
+    /// Returns the parsed body and the `Link` header.
     pub async fn get<T: DeserializeOwned>(
         &mut self,
         url: Url,
         header: Option<(&str, &str)>,
-    ) -> Result<(T, Option<String>), Unread> {
+    ) -> Result<(T, Option<String>), ReadError> {
         let mut tries = 0;
         loop {
             sleep_until(self.next_at).await;
             self.next_at = Instant::now() + SPACING;
-            let unread = match self.get_once(&url, header).await {
+            let error = match self.get_once(&url, header).await {
                 Ok(read) => return Ok(read),
-                Err(unread) => unread,
+                Err(error) => error,
             };
-            let asked = unread.failure.retry_after_ms.map(Duration::from_millis);
+            let asked = error.failure.retry_after_ms.map(Duration::from_millis);
             let wait = asked.unwrap_or_default().max(FIRST_WAIT * (1 << tries));
             tries += 1;
-            if unread.failure.kind == FailureKind::Refused || tries == TRIES || wait > LONGEST_WAIT
-            {
-                return Err(unread);
+            if error.failure.kind == FailureKind::Refused || tries == TRIES || wait > LONGEST_WAIT {
+                return Err(error);
             }
             self.next_at = Instant::now() + wait;
         }
@@ -151,7 +150,7 @@ impl Rest {
         &self,
         url: &Url,
         header: Option<(&str, &str)>,
-    ) -> Result<(T, Option<String>), Unread> {
+    ) -> Result<(T, Option<String>), ReadError> {
         let headers = self.dialect.headers.iter().copied().chain(header);
         let headers = headers.chain([("authorization", self.bearer.as_str())]);
         let request = Request {
@@ -161,13 +160,14 @@ impl Rest {
             ..Request::get(url.clone(), Instant::now() + TIMEOUT, LARGEST_REPLY)
         };
         let result = self.client.send(request).await;
-        let (reply, now) = (result.as_ref().ok(), jiff::Timestamp::now().into());
-        let unread = |failure| Unread {
+        let reply = result.as_ref().ok();
+        let now = jiff::Timestamp::now().into();
+        let error = |failure| ReadError {
             status: reply.map(|reply| reply.status),
             failure: Box::new(failure),
         };
         if let Some(failure) = judge("GET", url, false, &result, now) {
-            return Err(unread(self.explain(failure, reply, now)));
+            return Err(error(self.explain(failure, reply, now)));
         }
         // The parser's own message may quote the reply.
         let read = reply.and_then(|reply| {
@@ -176,7 +176,7 @@ impl Rest {
         });
         read.ok_or_else(|| {
             let url = public_form(url);
-            unread(malformed(format!(
+            error(malformed(format!(
                 "GET {url} gave a reply that is not what its API describes"
             )))
         })
@@ -185,10 +185,10 @@ impl Rest {
     fn explain(&self, mut failure: Failure, reply: Option<&Reply>, now: Time) -> Failure {
         let Some(reply) = reply else { return failure };
         if let Some(wait) = (self.dialect.throttled_for)(reply, now) {
-            (failure.kind, failure.code) = (FailureKind::RateLimited, "rate_limited".into());
-            failure
-                .retry_after_ms
-                .get_or_insert(wait.as_millis() as u64);
+            failure.kind = FailureKind::RateLimited;
+            failure.code = "rate_limited".into();
+            let wait_ms = wait.as_millis() as u64;
+            failure.retry_after_ms.get_or_insert(wait_ms);
         }
         if failure.kind == FailureKind::RateLimited {
             failure.message += "; the token's rate limit is used up, so try again later";

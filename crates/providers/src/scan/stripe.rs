@@ -85,7 +85,7 @@ struct Events {
     access: Access,
     window: Window,
     connected_id: Option<String>,
-    /// Those that the endpoint takes, or `None` for all.
+    /// The event types that the endpoint receives, or `None` for all.
     types: Option<BTreeSet<String>>,
     after: Option<String>,
     is_done: bool,
@@ -141,19 +141,17 @@ impl Events {
         if self.is_done || self.types.as_ref().is_some_and(BTreeSet::is_empty) {
             return Ok(None);
         }
-        let (url, id) = (self.url(), self.connected_id.as_deref());
-        let (list, _): (List<Box<RawValue>>, _) = self
-            .rest
-            .get(url, id.map(|id| ("stripe-account", id)))
-            .await?;
-        let (mut records, mut last) = (Vec::new(), None);
+        let url = self.url();
+        let account = self.connected_id.as_deref();
+        let header = account.map(|id| ("stripe-account", id));
+        let (list, _): (List<Box<RawValue>>, _) = self.rest.get(url, header).await?;
+        let mut records = Vec::new();
+        let mut last = None;
         self.page.clear();
         for event in list.data {
+            let content_type = "application/json; charset=utf-8";
             let delivery = Delivery {
-                headers: vec![(
-                    "content-type".into(),
-                    "application/json; charset=utf-8".into(),
-                )],
+                headers: vec![("content-type".into(), content_type.into())],
                 body: Bytes::copy_from_slice(event.get().as_bytes()),
             };
             let facts = Stripe.describe(&self.access.source, &delivery);
@@ -163,10 +161,8 @@ impl Events {
                 ));
             };
             last = Some(id.clone());
-            let is_enabled = self
-                .types
-                .as_ref()
-                .is_none_or(|types| types.contains(&facts.event_type));
+            let types = self.types.as_ref();
+            let is_enabled = types.is_none_or(|types| types.contains(&facts.event_type));
             if is_enabled && self.window.holds(&facts.event_type, at) {
                 self.page.insert(id.clone(), delivery);
                 records.push(Record {
@@ -184,7 +180,8 @@ impl Events {
                 "Stripe's list of events says that it has more, and does not move on".into(),
             ));
         }
-        (self.after, self.is_done) = (last, !list.has_more);
+        self.after = last;
+        self.is_done = !list.has_more;
         Ok(Some(records))
     }
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::Access;
-use super::rest::{Dialect, Rest, Unread};
+use super::rest::{Dialect, ReadError, Rest};
 
 pub(super) const DIALECT: Dialect = Dialect {
     base_url: "https://api.stripe.com",
@@ -20,7 +20,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     throttled_for: |_, _| None,
 };
 
-/// Rehook names accounts in lower case, and Stripe's ids have both cases. An id never changes.
+/// Maps Rehook's lowercase account names to Stripe's mixed-case ids. An id never changes, so no entry expires.
 static ACCOUNT_IDS: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
 
 #[derive(Deserialize)]
@@ -41,11 +41,11 @@ pub(super) struct Endpoint {
     url: String,
     pub status: String,
     pub enabled_events: Vec<String>,
-    /// Set on one that gets connected accounts' events.
+    /// This is set on an endpoint that receives the events of connected accounts.
     application: Option<String>,
 }
 
-/// Whether it is reached through the platform's key.
+/// Whether the account is a connected one, which is reached through the platform's key.
 pub(super) fn is_connected(access: &Access) -> bool {
     let own = access.source.accounts.get(&access.account);
     access.account.starts_with("acct_") && own.is_none_or(|own| own.access_token.is_none())
@@ -54,7 +54,7 @@ pub(super) fn is_connected(access: &Access) -> bool {
 async fn list_all<T: DeserializeOwned>(
     rest: &mut Rest,
     path: &str,
-) -> Result<Vec<Item<T>>, Unread> {
+) -> Result<Vec<Item<T>>, ReadError> {
     let mut items: Vec<Item<T>> = Vec::new();
     loop {
         let after = items.last().map(|last| last.id.clone());
@@ -68,18 +68,15 @@ async fn list_all<T: DeserializeOwned>(
     }
 }
 
-/// A restricted key may be unable to read these, and still read events.
+/// Lists everything at `path`, or returns `None` if the key may not. A restricted key may still be able to read events.
 pub(super) async fn list_if_allowed<T: DeserializeOwned>(
     rest: &mut Rest,
     path: &str,
 ) -> Result<Option<Vec<Item<T>>>, Failure> {
     match list_all(rest, path).await {
         Ok(items) => Ok(Some(items)),
-        Err(Unread {
-            status: Some(403 | 404),
-            ..
-        }) => Ok(None),
-        Err(unread) => Err(unread.into()),
+        Err(error) if matches!(error.status, Some(403 | 404)) => Ok(None),
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -88,12 +85,13 @@ pub(super) async fn account_id(rest: &mut Rest, name: &str) -> Result<String, Fa
         return Ok(id.clone());
     }
     let accounts = list_if_allowed::<()>(rest, "v1/accounts").await?;
-    let (accounts, mut ids) = (accounts.into_iter().flatten(), ACCOUNT_IDS.lock());
+    let accounts = accounts.into_iter().flatten();
+    let mut ids = ACCOUNT_IDS.lock();
     ids.extend(accounts.map(|it| (it.id.to_lowercase(), it.id)));
     Ok(ids.get(name).map_or(name, String::as_str).to_owned())
 }
 
-/// Those of `all` that send this account's events to the source. With no address, any host will do.
+/// Returns the endpoints that send this account's events to the source. Without an `address`, any host matches.
 pub(super) fn sending_here<'a>(
     all: &'a [Item<Endpoint>],
     access: &Access,

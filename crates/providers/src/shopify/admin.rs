@@ -18,9 +18,9 @@ use super::graphql::{Cost, Operation, Response};
 use super::share::Share;
 use super::token::{self, Token};
 
-/// A longer wait is left to a scheduled retry, which holds no slot.
+/// A longer wait is left to a scheduled retry, which uses none of the hook's concurrency meanwhile.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-/// What a document is taken to cost until Shopify has said. A mutation costs 10.
+/// A document is assumed to cost this much until Shopify reports its cost. A mutation costs 10.
 const UNKNOWN_COST: f64 = 10.0;
 const MOST_COSTS: usize = 200;
 
@@ -37,7 +37,7 @@ pub struct Admin {
     pub(super) refuses_rest: AtomicBool,
 }
 
-/// What one call is made with.
+/// The parameters of one call to the Admin API.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub client: &'a Client,
@@ -75,11 +75,10 @@ impl Admin {
     /// `path` is as in `orders/1.json`, with or without `/admin/api/{version}/` before it.
     pub fn rest_url(&self, path: &str) -> Result<Url, Failure> {
         let path = path.trim_start_matches('/');
-        self.url(
-            &path
-                .strip_prefix("admin/")
-                .map_or_else(|| format!("api/{}/{path}", self.version), str::to_owned),
-        )
+        match path.strip_prefix("admin/") {
+            Some(rest) => self.url(rest),
+            None => self.url(&format!("api/{}/{path}", self.version)),
+        }
     }
 
     /// `variables` is JSON.
@@ -95,39 +94,26 @@ impl Admin {
         } else {
             variables
         };
-        let body = format!(
-            r#"{{"query":{},"variables":{variables}}}"#,
-            serde_json::Value::from(document)
-        );
-        let (url, key) = (self.graphql_url()?, digest(&[document.as_bytes()]));
+        let query = serde_json::Value::from(document);
+        let body = Bytes::from(format!(r#"{{"query":{query},"variables":{variables}}}"#));
+        let url = self.graphql_url()?;
+        let key = digest(&[document.as_bytes()]);
         let cost = self.costs.lock().get(&key).copied().unwrap_or(UNKNOWN_COST);
         let result = self
-            .paced(
-                call,
-                &self.points,
-                cost,
-                http::Method::POST,
-                &url,
-                body.into(),
-            )
+            .paced(call, &self.points, cost, http::Method::POST, &url, body)
             .await?;
         if let Some(failure) = judge("POST", &url, operation.is_mutation, &result, call.now) {
             return Err(failure);
         }
-        let Some(response) = result
-            .ok()
-            .and_then(|reply| serde_json::from_slice::<Response>(&reply.body).ok())
-        else {
+        let parse = |reply: Reply| serde_json::from_slice::<Response>(&reply.body).ok();
+        let Some(response) = result.ok().and_then(parse) else {
             let kind = if operation.is_mutation {
                 FailureKind::Unknown
             } else {
                 FailureKind::Unavailable
             };
-            return Err(Failure::new(
-                kind,
-                "shopify_error",
-                format!("Shopify's reply to {} cannot be read", operation.fields),
-            ));
+            let message = format!("Shopify's reply to {} cannot be read", operation.fields);
+            return Err(Failure::new(kind, "shopify_error", message));
         };
         if let Some(cost) = response.extensions.cost {
             self.observe_points(cost);
@@ -160,13 +146,10 @@ impl Admin {
         let result = self
             .paced(call, &self.requests, 1.0, method, url, body)
             .await?;
-        let limit = result.as_ref().ok().and_then(|reply| {
-            reply
-                .header("x-shopify-shop-api-call-limit")?
-                .split_once('/')
-        });
-        if let Some((Ok(used), Ok(size))) =
-            limit.map(|(used, size)| (used.parse::<f64>(), size.parse::<f64>()))
+        if let Ok(reply) = &result
+            && let Some(limit) = reply.header("x-shopify-shop-api-call-limit")
+            && let Some((used, size)) = limit.split_once('/')
+            && let (Ok(used), Ok(size)) = (used.parse::<f64>(), size.parse::<f64>())
         {
             // A bucket of 40 drains at 2 a second, and one of 400 at 20.
             self.requests
@@ -176,7 +159,7 @@ impl Admin {
         Ok(result)
     }
 
-    /// The outer error is for a request that was never sent.
+    /// Sends a request once `bucket` can pay for it. The outer error means that the request was never sent.
     async fn paced(
         &self,
         call: Call<'_>,
@@ -187,14 +170,12 @@ impl Admin {
         body: Bytes,
     ) -> Result<Result<Reply, Error>, Failure> {
         let wait = {
-            let (mut bucket, now) = (bucket.lock(), Instant::now());
+            let mut bucket = bucket.lock();
+            let now = Instant::now();
             let wait = bucket.wait_for(cost, now);
             if wait > LONGEST_WAIT.min(call.deadline.duration_since(now) / 2) {
-                let failure = Failure::new(
-                    FailureKind::RateLimited,
-                    "rate_limited",
-                    "the shop's Admin API budget is spent",
-                );
+                let message = "the shop's Admin API budget is spent";
+                let failure = Failure::new(FailureKind::RateLimited, "rate_limited", message);
                 return Err(Failure {
                     retry_after_ms: Some(wait.as_millis() as u64),
                     ..failure
@@ -223,7 +204,7 @@ impl Admin {
                 ("x-shopify-access-token", Some(token.expose())),
                 ("content-type", Some("application/json")),
                 ("accept", Some("application/json")),
-                // Makes Shopify say how it read a search, and what it ignored.
+                // This header makes Shopify report how it read a search, and what it ignored.
                 ("shopify-search-query-debug", Some("1")),
                 ("idempotency-key", call.idempotency_key),
             ];
@@ -250,7 +231,7 @@ impl Admin {
         Ok(result)
     }
 
-    /// A token that is in date, and is not the one that was `refused`.
+    /// Returns a token that has not expired and is not the one that was `refused`, fetching a new one if needed.
     async fn token(&self, call: Call<'_>, refused: Option<&Secret>) -> Result<Secret, Failure> {
         if let Some(token) = &self.credentials.access_token {
             return Ok(token.clone());
@@ -263,14 +244,9 @@ impl Admin {
         if let Some(token) = kept.as_ref().filter(is_good) {
             return Ok(token.value.clone());
         }
-        let token = token::fetch(
-            call.client,
-            &self.credentials,
-            self.url("oauth/access_token")?,
-            call.deadline,
-            call.now,
-        )
-        .await?;
+        let url = self.url("oauth/access_token")?;
+        let token =
+            token::fetch(call.client, &self.credentials, url, call.deadline, call.now).await?;
         Ok(kept.insert(token).value.clone())
     }
 }

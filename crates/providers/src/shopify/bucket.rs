@@ -8,7 +8,7 @@ use tokio::time::Instant;
 pub(super) struct Bucket {
     size: f64,
     per_second: f64,
-    /// Negative while requests are waiting for points that have yet to be restored.
+    /// The level is negative while requests are waiting for points that have yet to be restored.
     level: f64,
     at: Instant,
     /// The cost of the requests that have been let through and not yet answered.
@@ -36,8 +36,8 @@ impl Bucket {
 
     /// How long until the bucket holds `cost`.
     pub fn wait_for(&mut self, cost: f64, now: Instant) -> Duration {
-        self.level = (self.level + now.duration_since(self.at).as_secs_f64() * self.per_second)
-            .min(self.size);
+        let restored = now.duration_since(self.at).as_secs_f64() * self.per_second;
+        self.level = (self.level + restored).min(self.size);
         self.at = now;
         Duration::try_from_secs_f64((cost.min(self.size) - self.level) / self.per_second)
             .unwrap_or_default()
@@ -48,12 +48,12 @@ impl Bucket {
         self.promised += cost;
     }
 
-    /// A request that was promised `cost` is over.
+    /// Notes that a request for which `cost` was promised has ended.
     pub fn settle(&mut self, cost: f64) {
         self.promised = (self.promised - cost).max(0.0);
     }
 
-    /// Takes Shopify's own figures, which the app's other requests have drawn on too.
+    /// Adopts Shopify's own figures, which also reflect the app's other requests.
     pub fn observe(&mut self, size: f64, available: f64, per_second: f64, now: Instant) {
         if size > 0.0 && per_second > 0.0 {
             *self = Self {

@@ -36,8 +36,8 @@ pub(super) fn describe(delivery: &Delivery, json: &[u8]) -> Facts {
         }
     };
     let id = joined_id(kind, json).or(id).or_else(|| {
-        let mut places = other_places(kind).iter();
-        places.find_map(|place| plain_id(find(json, place)))
+        let mut pointers = id_pointers(kind).iter();
+        pointers.find_map(|pointer| plain_id(find(json, pointer)))
     });
     Facts {
         resource_kind: Some(kind.to_owned()),
@@ -49,7 +49,7 @@ pub(super) fn describe(delivery: &Delivery, json: &[u8]) -> Facts {
     }
 }
 
-/// For the resources that only two fields together tell apart.
+/// Returns the id of a resource that is identified by two fields together.
 fn joined_id(kind: &str, json: &[u8]) -> Option<String> {
     let keys = match kind {
         "inventory_levels" => ["inventory_item_id", "location_id"],
@@ -62,8 +62,8 @@ fn joined_id(kind: &str, json: &[u8]) -> Option<String> {
     Some(format!("{}:{}", scalar(first)?, scalar(second)?))
 }
 
-/// Where the id is in a body that wraps its resource, or only refers to it.
-fn other_places(kind: &str) -> &'static [&'static str] {
+/// Returns where the id may be in a body that wraps its resource, or only refers to it.
+fn id_pointers(kind: &str) -> &'static [&'static str] {
     match kind {
         "orders" => &["/order_edit/order_id", "/order_id"],
         "fulfillment_orders" => &[

@@ -1,4 +1,4 @@
-//! Events: a topic such as `Product`, an action, and the result of the app's own query.
+//! Shopify's Events format: a topic such as `Product`, an action, and the result of the app's own query.
 
 use heck::{ToLowerCamelCase, ToSnakeCase};
 use rehook_model::event::{Carries, Facts};
@@ -52,7 +52,7 @@ pub(super) fn describe(delivery: &Delivery, json: &[u8]) -> Facts {
     }
 }
 
-/// `Product` is `products`, so that a resource is the same one in both formats.
+/// Maps `Product` to `products`, so that a resource has the same kind in both formats.
 pub(super) fn classic_kind(topic: &str) -> String {
     let singular = topic.to_snake_case();
     match singular.strip_suffix('y') {
@@ -70,7 +70,7 @@ pub(super) fn stub(delivery: &Delivery) -> Option<Stub> {
     })
 }
 
-/// `None` if the draft's type is a classic one.
+/// Composes a delivery in this format, or returns `None` if the draft's type is a classic one.
 pub(super) fn compose(draft: &Draft<'_>) -> Option<Delivery> {
     let (topic, action) = split_type(draft.event_type)?;
     let mut delivery = FORMAT.compose(draft, topic);

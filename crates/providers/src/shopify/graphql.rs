@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-/// What can be told from a document's text.
+/// The facts about a GraphQL document that its text reveals.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Operation {
     pub is_mutation: bool,
@@ -18,7 +18,7 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// A document that does not parse is taken for a mutation, which is the safe mistake.
+    /// A document that does not parse is treated as a mutation, which is the safer mistake.
     pub fn of(document: &str) -> Self {
         let Ok(document) = parse_query::<&str>(document) else {
             return Self {
@@ -27,7 +27,9 @@ impl Operation {
                 fields: "graphql".to_owned(),
             };
         };
-        let (mut is_mutation, mut is_idempotent, mut fields) = (false, true, Vec::new());
+        let mut is_mutation = false;
+        let mut is_idempotent = true;
+        let mut fields = Vec::new();
         for definition in &document.definitions {
             let selections = match definition {
                 Definition::Operation(OperationDefinition::Mutation(mutation)) => {
@@ -39,18 +41,14 @@ impl Operation {
                 _ => continue,
             };
             for selection in &selections.items {
-                let field = if let Selection::Field(field) = selection {
-                    Some(field)
-                } else {
-                    None
+                let Selection::Field(field) = selection else {
+                    is_idempotent = false;
+                    continue;
                 };
-                is_idempotent &= field
-                    .is_some_and(|field| field.directives.iter().any(|it| it.name == "idempotent"));
-                fields.extend(
-                    field
-                        .map(|field| field.name)
-                        .filter(|name| !fields.contains(name)),
-                );
+                is_idempotent &= field.directives.iter().any(|it| it.name == "idempotent");
+                if !fields.contains(&field.name) {
+                    fields.push(field.name);
+                }
             }
         }
         Self {
@@ -101,20 +99,15 @@ fn user_errors(payload: &Value) -> impl Iterator<Item = &Value> {
 
 pub(super) fn messages<'a>(errors: impl IntoIterator<Item = &'a Value>) -> String {
     let message = |error: &Value| {
-        error["message"]
-            .as_str()
-            .or(error.as_str())
-            .map_or_else(|| error.to_string(), str::to_owned)
+        let text = error["message"].as_str().or(error.as_str());
+        text.map_or_else(|| error.to_string(), str::to_owned)
     };
-    errors
-        .into_iter()
-        .map(message)
-        .collect::<Vec<_>>()
-        .join("; ")
+    let all: Vec<String> = errors.into_iter().map(message).collect();
+    all.join("; ")
 }
 
 impl Response {
-    /// Shopify reports nearly every failure with HTTP 200.
+    /// Judges the reply by its body, because Shopify reports nearly every failure with HTTP 200.
     pub fn outcome(self, operation: &Operation) -> Outcome {
         let errors: Vec<&Value> = match &self.errors {
             Value::Null => Vec::new(),
@@ -130,25 +123,15 @@ impl Response {
             .filter_map(Value::as_object)
             .flat_map(|all| all.values())
             .collect();
-        let refusals: Vec<&Value> = payloads
-            .iter()
-            .flat_map(|payload| user_errors(payload))
-            .collect();
+        let refusals: Vec<&Value> = payloads.iter().copied().flat_map(user_errors).collect();
         if errors.is_empty() && refusals.is_empty() {
             return Outcome::value(data.map(str::to_owned));
         }
-        let has_code = |code: &str| {
-            errors
-                .iter()
-                .any(|error| error["extensions"]["code"] == code)
-        };
+        let has_code = |code: &str| errors.iter().any(|it| it["extensions"]["code"] == code);
+        let succeeded =
+            |payload: &&Value| !payload.is_null() && user_errors(payload).next().is_none();
         let (kind, code) = match () {
-            () if payloads
-                .iter()
-                .any(|it| !it.is_null() && user_errors(it).next().is_none()) =>
-            {
-                (FailureKind::Unknown, "shopify_error")
-            }
+            () if payloads.iter().any(succeeded) => (FailureKind::Unknown, "shopify_error"),
             () if has_code("THROTTLED") => (FailureKind::RateLimited, "rate_limited"),
             () if has_code("INTERNAL_SERVER_ERROR") => (FailureKind::Unavailable, "shopify_error"),
             () if errors.is_empty() => (FailureKind::Refused, "shopify_user_errors"),
@@ -165,11 +148,10 @@ impl Response {
             messages(errors.iter().chain(&refusals).copied())
         );
         let details = json!({ "errors": errors, "userErrors": refusals }).to_string();
-        let retry_after_ms = self
-            .extensions
-            .cost
-            .filter(|_| kind == FailureKind::RateLimited)
-            .and_then(Cost::wait_ms);
+        let retry_after_ms = match kind {
+            FailureKind::RateLimited => self.extensions.cost.and_then(Cost::wait_ms),
+            _ => None,
+        };
         Outcome {
             answer: Answer::Error {
                 code: code.to_owned(),
@@ -186,15 +168,10 @@ impl Response {
 
 impl Cost {
     fn wait_ms(self) -> Option<u64> {
-        let ThrottleStatus {
-            currently_available,
-            restore_rate,
-            ..
-        } = self.throttle_status;
-        (restore_rate > 0.0).then(|| {
-            ((self.requested_query_cost - currently_available) / restore_rate * 1_000.0).ceil()
-                as u64
-        })
+        let status = self.throttle_status;
+        let missing = self.requested_query_cost - status.currently_available;
+        let seconds = missing / status.restore_rate;
+        (status.restore_rate > 0.0).then(|| (seconds * 1_000.0).ceil() as u64)
     }
 }
 

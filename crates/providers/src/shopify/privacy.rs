@@ -33,7 +33,8 @@ fn email(value: Option<&RawValue>) -> Option<Mention> {
     mention(EMAIL, address.filter(|it| it.contains('@')))
 }
 
-/// Only the body is signed, so any signed body can be sent again under these topics and for any shop.
+/// Reads an erasure request. The body must agree with the topic and the shop, because only the body
+/// is signed: any signed body could be sent again with other headers.
 pub(super) fn redaction(delivery: &Delivery, facts: &Facts) -> Option<Redaction> {
     let topic = facts.event_type.as_str();
     if !matches!(topic, "shop/redact" | "customers/redact") {
@@ -50,10 +51,7 @@ pub(super) fn redaction(delivery: &Delivery, facts: &Facts) -> Option<Redaction>
         // Every other compliance body begins with the same two fields.
         return (body.len() == 2).then_some(Redaction::Account);
     }
-    if field("data_request")
-        .or(field("orders_requested"))
-        .is_some()
-    {
+    if body.contains_key("data_request") || body.contains_key("orders_requested") {
         return None;
     }
     let orders: Vec<&RawValue> = serde_json::from_str(field("orders_to_redact")?.get()).ok()?;

@@ -11,10 +11,8 @@ fn random_id() -> u64 {
 }
 
 pub(super) fn events_body(topic: &str, action: &str) -> Value {
-    let (field, gid) = (
-        topic.to_lower_camel_case(),
-        format!("gid://shopify/{topic}/{}", random_id()),
-    );
+    let field = topic.to_lower_camel_case();
+    let gid = format!("gid://shopify/{topic}/{}", random_id());
     let updated = (action == "update").then(|| format!("{field}[id: '{gid}'].title"));
     json!({
         "topic": topic, "action": action, "handle": HANDLE,

@@ -21,7 +21,7 @@ const HIGHEST_COST: f64 = 1_000.0;
 const HEADROOM: f64 = 0.95;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Held for the whole of each background request, so that a shop gets one at a time.
+/// The pacing state of background work. Its lock is held for each whole request, so that a shop gets one at a time.
 #[derive(Default)]
 pub(super) struct Share {
     /// When the last query, and the last REST request, will have been paid for.
@@ -35,9 +35,9 @@ pub(super) struct Share {
 pub(super) struct Query<'a> {
     pub document: &'a str,
     pub most: usize,
-    /// What an item is taken to cost until Shopify has said.
+    /// An item is assumed to cost this much until Shopify reports its cost.
     pub guess: f64,
-    /// The variables for this many items.
+    /// Builds the variables for a given number of items.
     pub variables: &'a (dyn Fn(usize) -> Value + Sync),
 }
 
@@ -45,7 +45,7 @@ pub(super) struct Answered {
     pub count: usize,
     pub url: Url,
     pub result: Result<Reply, Error>,
-    /// Null unless the reply is JSON.
+    /// The parsed reply, or null if it is not JSON.
     pub body: Value,
 }
 
@@ -53,7 +53,7 @@ fn time_to_earn(cost: f64, per_second: f64) -> Duration {
     Duration::try_from_secs_f64(cost / (per_second * SHARE)).unwrap_or_default()
 }
 
-/// The wait for the budget does not count against a request's time.
+/// Starts the call's deadline now, so that the wait for the budget does not count against it.
 fn from_now(call: Call<'_>) -> Call<'_> {
     Call {
         deadline: Instant::now() + TIMEOUT,
@@ -63,7 +63,7 @@ fn from_now(call: Call<'_>) -> Call<'_> {
 }
 
 impl Admin {
-    /// Always at the version that our documents are written for.
+    /// Runs a query within the background share, always at the API version that Rehook's documents are written for.
     pub(super) async fn background_graphql(
         &self,
         call: Call<'_>,
@@ -84,20 +84,15 @@ impl Admin {
         sleep(wait).await;
 
         let request = json!({ "query": query.document, "variables": (query.variables)(count) });
+        let request = Bytes::from(request.to_string());
         let sent_at = Instant::now();
         let result = self
-            .authorized(
-                from_now(call),
-                http::Method::POST,
-                &url,
-                request.to_string().into(),
-            )
+            .authorized(from_now(call), http::Method::POST, &url, request)
             .await?;
-        let body = result
-            .as_ref()
-            .ok()
-            .and_then(|reply| serde_json::from_slice(&reply.body).ok());
-        let body: Value = body.unwrap_or_default();
+        let body: Value = match &result {
+            Ok(reply) => serde_json::from_slice(&reply.body).unwrap_or_default(),
+            Err(_) => Value::Null,
+        };
 
         let mut requested = body["errors"][0]["extensions"]["cost"].as_f64();
         if let Ok(cost) = Cost::deserialize(&body["extensions"]["cost"]) {

@@ -11,12 +11,8 @@ use super::Admin;
 
 /// The shop in a delivery's header is not signed, so credentials go only to Shopify's own domain.
 pub(super) fn is_shop_domain(name: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label
-                .bytes()
-                .all(|c| c.is_ascii_alphanumeric() || c == b'-')
-    };
+    let is_allowed = |c: u8| c.is_ascii_alphanumeric() || c == b'-';
+    let is_label = |label: &str| !label.is_empty() && label.bytes().all(is_allowed);
     name.strip_suffix(".myshopify.com").is_some_and(is_label)
 }
 
@@ -33,15 +29,14 @@ impl Shops {
         if let Some(admin) = self.0.lock().get(shop) {
             return Ok(admin.clone());
         }
-        let own = source
-            .accounts
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(shop))
-            .map(|(_, own)| own);
+        let mut accounts = source.accounts.iter();
+        let own = accounts.find_map(|(name, own)| name.eq_ignore_ascii_case(shop).then_some(own));
         let settings = || own.into_iter().chain(&source.api);
-        let credentials = settings().find(|it| it.has_credentials()).cloned().ok_or_else(|| {
-            unusable(format!("there are no credentials for {shop}; add access_token under the source's [accounts.\"{shop}\"]"))
-        })?;
+        let Some(credentials) = settings().find(|it| it.has_credentials()).cloned() else {
+            let remedy = format!("add access_token under the source's [accounts.\"{shop}\"]");
+            let message = format!("there are no credentials for {shop}; {remedy}");
+            return Err(unusable(message));
+        };
         let base = settings()
             .find_map(|it| it.base_url.clone())
             .unwrap_or_else(|| "https://{shop}".to_owned());
@@ -50,11 +45,8 @@ impl Shops {
         let base = base.ok_or_else(|| unusable(format!("{shop} is not a myshopify.com domain")))?;
         let version = settings().find_map(|it| it.api_version.as_deref());
         let admin = Admin::new(&base, version.unwrap_or(super::API_VERSION), credentials);
-        Ok(self
-            .0
-            .lock()
-            .entry(shop.to_owned())
-            .or_insert_with(|| Arc::new(admin))
-            .clone())
+        let mut clients = self.0.lock();
+        let client = clients.entry(shop.to_owned());
+        Ok(client.or_insert_with(|| Arc::new(admin)).clone())
     }
 }

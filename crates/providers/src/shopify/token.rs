@@ -1,5 +1,5 @@
-//! The ways to get an Admin API token. Refresh tokens are not among them: only one party can own
-//! a chain of those, and that is the app.
+//! Gets Admin API tokens. Refresh tokens are not supported, because only one party can own a
+//! sequence of them, and that is the app.
 
 use std::time::Duration;
 
@@ -17,10 +17,11 @@ use serde_json::json;
 use tokio::time::Instant;
 use url::Url;
 
+use crate::content::FORM;
 use crate::random_uuid;
 
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
-/// Shopify takes 300 at most.
+/// An assertion is valid for this long. Shopify accepts 300 seconds at most.
 const ASSERTION_SECONDS: i64 = 120;
 
 #[derive(Debug, Clone)]
@@ -60,29 +61,25 @@ fn assertion(account: &AccountConfig, audience: &Url, now: Time) -> Option<Strin
         .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
         .join(".");
     let mut signature = vec![0; key.public_modulus_len()];
+    let random = SystemRandom::new();
     key.sign(
         &RSA_PKCS1_SHA256,
-        &SystemRandom::new(),
+        &random,
         signed.as_bytes(),
         &mut signature,
     )
     .ok()?;
-    Some(format!(
-        "{signed}.{}",
-        BASE64_URL_SAFE_NO_PAD.encode(signature)
-    ))
+    let signature = BASE64_URL_SAFE_NO_PAD.encode(signature);
+    Some(format!("{signed}.{signature}"))
 }
 
 fn grant(account: &AccountConfig, url: &Url, now: Time) -> String {
     let mut form = form_urlencoded::Serializer::new(String::new());
     form.append_pair("grant_type", "client_credentials");
     form.extend_pairs(account.client_id.iter().map(|id| ("client_id", id)));
-    form.extend_pairs(
-        account
-            .client_secret
-            .iter()
-            .map(|secret| ("client_secret", secret.expose())),
-    );
+    if let Some(secret) = &account.client_secret {
+        form.append_pair("client_secret", secret.expose());
+    }
     if let Some(assertion) = assertion(account, url, now) {
         form.append_pair("client_assertion_type", ASSERTION_TYPE)
             .append_pair("client_assertion", &assertion);
@@ -105,10 +102,7 @@ pub(super) async fn fetch(
     }
     let request = Request {
         method: http::Method::POST,
-        headers: vec![(
-            "content-type".into(),
-            "application/x-www-form-urlencoded".into(),
-        )],
+        headers: vec![("content-type".into(), FORM.into())],
         body: grant(account, &url, now).into(),
         url: url.clone(),
         deadline,
@@ -128,11 +122,8 @@ pub(super) async fn fetch(
         .ok()
         .and_then(|reply| serde_json::from_slice::<Granted>(&reply.body).ok());
     let granted = granted.ok_or_else(|| {
-        Failure::new(
-            FailureKind::Unavailable,
-            "shopify_auth",
-            format!("{url} gave no token"),
-        )
+        let message = format!("{url} gave no token");
+        Failure::new(FailureKind::Unavailable, "shopify_auth", message)
     })?;
     let lifetime = Duration::from_secs(granted.expires_in.unwrap_or(3_600).into());
     Ok(Token {

@@ -26,7 +26,8 @@ fn one_right_signature_among_repeated_or_joined_headers_is_enough() {
     for (source, event_type) in signing_sources() {
         let good = signed(&source, event_type, "{}");
         let (name, value) = good.headers.last().unwrap();
-        let (mut repeated, mut joined) = (good.clone(), good.clone());
+        let mut repeated = good.clone();
+        let mut joined = good.clone();
         repeated.headers.insert(0, (name.clone(), "junk".into()));
         joined.set_header(name, format!("{value}, junk"));
         assert_eq!(verdict(&source, &repeated, NOW), "accepted");

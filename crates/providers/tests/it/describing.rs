@@ -15,12 +15,9 @@ fn told(
     body: &str,
 ) -> String {
     let facts = describe(source, &delivery(headers, body));
-    let time = facts.occurred_at.map(|time| {
-        if time == NOW {
-            "now".into()
-        } else {
-            time.to_string()
-        }
+    let time = facts.occurred_at.map(|time| match time == NOW {
+        true => "now".into(),
+        false => time.to_string(),
     });
     let parts = [
         Some(facts.event_type),
@@ -199,11 +196,9 @@ fn slack_events_commands_and_interactions_each_have_a_type() {
 
 #[test]
 fn a_generic_source_reads_headers_pointers_and_form_fields() {
-    let places = json!({ "id": "X-Id", "type": "/kind", "resource": "/rows/1/id", "account": "/team", "time": "X-At" });
-    let (source, headers) = (
-        generic(places),
-        [("x-id", "7"), ("x-at", "1800000000"), FORM],
-    );
+    let paths = json!({ "id": "X-Id", "type": "/kind", "resource": "/rows/1/id", "account": "/team", "time": "X-At" });
+    let source = generic(paths);
+    let headers = [("x-id", "7"), ("x-at", "1800000000"), FORM];
     let json = r#"{"kind":"made","team":"A","rows":[{},{"id":18446744073709551617}]}"#;
     assert_eq!(
         told(&source, &headers[..2], json),

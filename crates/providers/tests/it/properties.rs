@@ -53,7 +53,8 @@ proptest! {
         body in vec(any::<u8>(), 0..200),
         age in 0..30 * 86_400u64,
     ) {
-        let (first, later) = (signed(&source, event_type, body), NOW + Duration::from_secs(age));
+        let first = signed(&source, event_type, body);
+        let later = NOW + Duration::from_secs(age);
         let mut again = first.clone();
         provider(source.provider).sign(&source, &mut again, OTHER_SECRET, later);
         prop_assert_eq!(again.headers.len(), first.headers.len());
@@ -68,7 +69,8 @@ proptest! {
         body in any_json(),
         steps in vec(select(&["/a", "/0", "/1", "/01", "/", "/a~1b", "/~0"][..]), 1..4),
     ) {
-        let (pointer, sent) = (steps.concat(), delivery(&[], format!("{body:#}")));
+        let pointer = steps.concat();
+        let sent = delivery(&[], format!("{body:#}"));
         let expected = body.pointer(&pointer).filter(|it| it.is_number());
         let facts = describe(&generic(json!({ "resource": pointer })), &sent);
         prop_assert_eq!(facts.resource_id, expected.map(Value::to_string));

@@ -12,7 +12,7 @@ use rehook_providers::{Arrival, Delivery, Draft, admit, provider};
 use serde_json::{Value, json};
 
 pub const NOW: Time = Time::from_ms(1_800_000_000_000);
-/// Both suit every provider. To `standard`, this one is the key `key`.
+/// Both secrets suit every provider. For `standard`, this one decodes to the key `key`.
 pub const SECRET: &str = "whsec_a2V5";
 pub const OTHER_SECRET: &str = "whsec_b3RoZXI=";
 
@@ -68,7 +68,7 @@ pub fn delivery(headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Delivery {
     }
 }
 
-/// Signed by the crate itself, at [`NOW`].
+/// Returns a delivery that the crate itself has signed at [`NOW`].
 pub fn signed(source: &SourceConfig, event_type: &str, body: impl AsRef<[u8]>) -> Delivery {
     let provider = provider(source.provider);
     let draft = Draft {
@@ -87,7 +87,7 @@ pub fn sample_body(source: &SourceConfig, event_type: &str) -> String {
     json.to_string()
 }
 
-/// HMAC-SHA256, with none of the crate's code.
+/// Computes HMAC-SHA256 without using the crate's code.
 pub fn mac(key: &str, text: &str) -> Vec<u8> {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes()).unwrap();
     mac.chain_update(text).finalize().into_bytes().to_vec()
@@ -99,7 +99,7 @@ pub fn gzip(plain: impl AsRef<[u8]>) -> Bytes {
     encoder.finish().unwrap().into()
 }
 
-/// `accepted`, or the code of a rejection, which must have left the delivery alone.
+/// Returns `accepted` or the rejection's code, and checks that a rejection left the delivery unchanged.
 #[track_caller]
 pub fn verdict(source: &SourceConfig, delivery: &Delivery, now: Time) -> &'static str {
     let mut judged = delivery.clone();

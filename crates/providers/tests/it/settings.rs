@@ -77,7 +77,7 @@ fn an_auth_table_that_proves_nothing_or_cannot_be_met_is_refused() {
 }
 
 #[test]
-fn a_place_is_a_header_or_a_pointer() {
+fn a_field_path_is_a_header_or_a_pointer() {
     assert_eq!(
         wrong_key("generic", json!({ "resource": "data/id" })),
         "resource"

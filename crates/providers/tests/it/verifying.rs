@@ -1,4 +1,4 @@
-//! Each scheme against signatures made here by the provider's description of it.
+//! Checks each scheme against signatures that are made here from the provider's description of it.
 
 use std::time::Duration;
 
@@ -64,7 +64,8 @@ fn a_timestamp_counts_to_the_second_within_the_tolerance() {
 
 #[test]
 fn standard_webhooks_verify_under_either_set_of_names_and_forward_under_both() {
-    let (source, good) = (source("standard"), mac("key", "msg_1.1800000000.{}"));
+    let source = source("standard");
+    let good = mac("key", "msg_1.1800000000.{}");
     let good = format!("v1,{}", BASE64_STANDARD.encode(good));
     for family in ["webhook", "svix"] {
         let [id, timestamp, signature] =
@@ -117,14 +118,13 @@ fn github_never_trusts_sha1_but_renews_it_on_a_forward() {
 
 #[test]
 fn a_shopify_forward_has_only_its_own_formats_signature() {
-    let (source, good) = (source("shopify"), BASE64_STANDARD.encode(mac(SECRET, "{}")));
-    let mut both = delivery(
-        &[
-            ("x-shopify-hmac-sha256", "old"),
-            ("shopify-hmac-sha256", "old"),
-        ],
-        "{}",
-    );
+    let source = source("shopify");
+    let good = BASE64_STANDARD.encode(mac(SECRET, "{}"));
+    let headers = [
+        ("x-shopify-hmac-sha256", "old"),
+        ("shopify-hmac-sha256", "old"),
+    ];
+    let mut both = delivery(&headers, "{}");
     provider(source.provider).sign(&source, &mut both, SECRET, NOW);
     assert_eq!(both, delivery(&[("shopify-hmac-sha256", &good)], "{}"));
 }
@@ -147,12 +147,8 @@ fn slacks_challenge_is_answered_only_when_signed() {
 
 #[test]
 fn slacks_certificate_check_needs_no_signature_and_is_no_event() {
-    let form = |body| {
-        delivery(
-            &[("content-type", "application/x-www-form-urlencoded")],
-            body,
-        )
-    };
+    let headers = [("content-type", "application/x-www-form-urlencoded")];
+    let form = |body| delivery(&headers, body);
     let answer = admit(&source("slack"), &mut form("ssl_check=1&token=x"), NOW);
     assert!(matches!(answer, Ok(Arrival::Handshake { body, .. }) if body.is_empty()));
     assert_eq!(
@@ -243,7 +239,8 @@ fn a_poller_takes_no_delivery_and_signs_as_standard_webhooks() {
         provider: ProviderKind::Poller,
         ..SourceConfig::default()
     };
-    let (mut first, again) = (signed(&poller, "item", "{}"), signed(&poller, "item", "{}"));
+    let mut first = signed(&poller, "item", "{}");
+    let again = signed(&poller, "item", "{}");
     assert_eq!(verdict(&poller, &first, NOW), "source_is_poller");
     let id = event(&source("standard"), &mut first).provider_id;
     assert_eq!(id.as_deref(), again.header("webhook-id"));

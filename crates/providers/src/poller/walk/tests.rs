@@ -44,18 +44,17 @@ impl Api {
             .last()
             .filter(|_| matching.len() > page.len())
             .map(|(id, _)| id);
-        json!({ "data": page.iter().map(|(id, at)| json!({ "id": id, "at": at })).collect::<Vec<_>>(), "next": next }).to_string()
+        let items: Vec<_> = page
+            .iter()
+            .map(|(id, at)| json!({ "id": id, "at": at }))
+            .collect();
+        json!({ "data": items, "next": next }).to_string()
     }
 
     fn source(&self) -> SourceConfig {
+        let paging = if self.is_paged { "&page={next}" } else { "" };
         SourceConfig {
-            url: Some(
-                format!(
-                    "http://api/items?since={{cursor}}{}",
-                    if self.is_paged { "&page={next}" } else { "" }
-                )
-                .into(),
-            ),
+            url: Some(format!("http://api/items?since={{cursor}}{paging}").into()),
             items: Some("/data".into()),
             cursor: Some("/at".into()),
             next: self.is_paged.then(|| "/next".into()),
@@ -63,7 +62,7 @@ impl Api {
         }
     }
 
-    /// Gives how many requests the poll made. It dies after `dies_after`.
+    /// Polls once, crashing after `dies_after` requests, and returns how many requests it made.
     fn poll(
         &self,
         progress: &mut Progress,
@@ -92,7 +91,8 @@ impl Api {
 fn every_item_arrives_whatever_the_ties_the_paging_and_the_crashes() {
     for seed in 0..400 {
         let mut random = StdRng::seed_from_u64(seed);
-        let (is_paged, page_size) = (random.random(), random.random_range(2..6));
+        let is_paged = random.random();
+        let page_size = random.random_range(2..6);
         let mut api = Api {
             items: Vec::new(),
             page_size,
@@ -106,14 +106,14 @@ fn every_item_arrives_whatever_the_ties_the_paging_and_the_crashes() {
         } else {
             page_size - usize::from(api.is_inclusive)
         };
-        let (mut progress, mut seen, mut at) = (Progress::default(), HashSet::new(), 1);
+        let mut progress = Progress::default();
+        let mut seen = HashSet::new();
+        let mut at = 1;
         for _ in 0..6 {
-            let mut may_tie = true;
             for _ in 0..random.random_range(1..15) {
-                may_tie &= api.items.iter().filter(|(_, each)| *each == at).count() < most_ties;
+                let may_tie = api.items.iter().filter(|(_, each)| *each == at).count() < most_ties;
                 at += u32::from(!may_tie || random.random_bool(0.3));
                 api.items.push((api.items.len(), at));
-                may_tie = true;
             }
             api.poll(&mut progress, &mut seen, random.random_range(1..8));
         }
@@ -139,35 +139,25 @@ fn every_item_arrives_whatever_the_ties_the_paging_and_the_crashes() {
     }
 }
 
-/// Makes one poll, which is given these pages of `(id, cursor value)` in turn, and gives its URLs and its warning.
+/// Polls once, answering with these pages of `(id, cursor value)`, and returns the poll's queries and its warning.
 fn poll(
     source: &SourceConfig,
     progress: &mut Progress,
     pages: &[&[(u32, i64)]],
 ) -> (Vec<String>, Option<String>) {
-    let (mut walk, mut urls) = (
-        Walk::new(source, progress.clone(), Time::default()),
-        Vec::new(),
-    );
+    let mut walk = Walk::new(source, progress.clone(), Time::default());
+    let mut urls = Vec::new();
     for (number, items) in pages.iter().enumerate() {
-        urls.push(
-            walk.next_url()
-                .unwrap()
-                .unwrap()
-                .query()
-                .unwrap()
-                .to_owned(),
-        );
+        let url = walk.next_url().unwrap().unwrap();
+        urls.push(url.query().unwrap().to_owned());
         let items: Vec<_> = items
             .iter()
             .map(|(id, at)| json!({ "id": id, "at": at }))
             .collect();
         let reply =
             json!({ "data": items, "next": (number + 1 < pages.len()).then_some(number + 2) });
-        walk.advance(
-            &Page::read(source, &reply.to_string().into(), None).unwrap(),
-            !items.is_empty(),
-        );
+        let page = Page::read(source, &reply.to_string().into(), None).unwrap();
+        walk.advance(&page, !items.is_empty());
     }
     *progress = walk.progress().clone();
     (urls, walk.warning())
@@ -186,7 +176,8 @@ fn source(is_paged: bool) -> SourceConfig {
 
 #[test]
 fn several_pages_are_read_once_more_in_case_they_shifted() {
-    let (source, mut progress) = (source(true), Progress::default());
+    let source = source(true);
+    let mut progress = Progress::default();
     poll(&source, &mut progress, &[&[(1, 1), (2, 2)]]);
     poll(
         &source,
@@ -223,7 +214,8 @@ fn newest_first_with_no_paging_gets_a_warning() {
 
 #[test]
 fn starting_now_happens_once_even_if_the_address_changes() {
-    let (mut source, mut progress) = (source(true), Progress::default());
+    let mut source = source(true);
+    let mut progress = Progress::default();
     source.start = Some("now".into());
     poll(&source, &mut progress, &[&[(1, 1)]]);
     source.url = Some("http://api/v2/items?since={cursor}&page={next}".into());

@@ -6,7 +6,7 @@ const PAGE_INFO: &str = "pageInfo { hasNextPage endCursor }";
 pub(super) struct Connection {
     pub field: &'static str,
     node_type: &'static str,
-    /// How many come with their owner. Each is paid for up front, whether it exists or not.
+    /// How many nodes are fetched with their owner. Each is paid for up front, whether it exists or not.
     first: usize,
 }
 
@@ -39,7 +39,7 @@ pub(super) fn connections(type_name: &str) -> impl Iterator<Item = Connection> {
     })
 }
 
-/// GraphQL refuses a document with a fragment that it does not use.
+/// Appends only the fragments that `document` uses, because GraphQL refuses a document with an unused one.
 fn with_fragments(mut document: String) -> String {
     let mut unused: Vec<&str> = FRAGMENTS.split("fragment ").skip(1).collect();
     let is_spread_in = |document: &str, fragment: &str| {
@@ -60,7 +60,7 @@ impl Connection {
         format!("{field}({arguments}) {{ nodes {{ ...{node_type} }} {PAGE_INFO} }}")
     }
 
-    /// Takes `$id`, `$first` and `$after`.
+    /// Builds the query for the connection's later pages. It takes `$id`, `$first` and `$after`.
     pub fn next_pages(&self, owner_type: &str) -> String {
         let selection = self.selection("first: $first, after: $after");
         with_fragments(format!(
@@ -69,7 +69,7 @@ impl Connection {
     }
 }
 
-/// Takes `$ids`.
+/// Builds the query for records of one type. It takes `$ids`.
 pub(super) fn by_ids(type_name: &str) -> String {
     let pages = connections(type_name).map(|it| it.selection(&format!("first: {}", it.first)));
     let pages = pages.collect::<Vec<_>>().join(" ");

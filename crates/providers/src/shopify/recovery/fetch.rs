@@ -1,4 +1,4 @@
-//! Records in full, with every page of everything nested in them.
+//! Fetches records in full, with every page of everything nested in them.
 
 use std::collections::HashMap;
 
@@ -10,13 +10,13 @@ use super::payload::{items, type_of};
 use super::session::{Page, Session};
 use crate::shopify::share::Query;
 
-/// Those that still exist, by id, with each connection as an array. The ids are all of one type.
+/// Fetches the records that still exist, keyed by id, with each connection as an array. The ids must be of one type.
 pub(super) async fn in_full(
     session: &Session,
     ids: &[&str],
 ) -> Result<HashMap<String, Value>, Failure> {
     let mut records = of_one_type(session, ids).await?;
-    // An order's own query has room only for the ids of these.
+    // An order's own query can afford only the ids of its refunds and fulfillments, so they are fetched separately.
     for field in ["refunds", "fulfillments"] {
         let listed = records.values().flat_map(|record| items(&record[field]));
         let ids: Vec<&str> = listed.filter_map(|it| it["id"].as_str()).collect();
@@ -78,15 +78,11 @@ async fn read_nested_pages(
             continue;
         };
         if next.is_some() {
-            let (document, pointer) = (
-                connection.next_pages(type_name),
-                format!("/node/{}", connection.field),
-            );
-            nodes.extend(
-                session
-                    .all_pages(&document, json!({ "id": node["id"] }), &pointer, next)
-                    .await?,
-            );
+            let document = connection.next_pages(type_name);
+            let pointer = format!("/node/{}", connection.field);
+            let variables = json!({ "id": node["id"] });
+            let later_pages = session.all_pages(&document, variables, &pointer, next);
+            nodes.extend(later_pages.await?);
         }
         node[connection.field] = nodes.into();
     }

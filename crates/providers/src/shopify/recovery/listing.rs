@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::search::Search;
 use super::session::{LARGEST_PAGE, Page, Session};
-use super::topic::{Sighting, Topic};
+use super::topic::{Occurrence, Topic};
 use crate::scan::Window;
 use crate::shopify::share::Query;
 
@@ -24,11 +24,11 @@ pub(super) struct Listing {
     window: Window,
     filter: Option<String>,
     now: Time,
-    /// The last is being read.
+    /// The searches that remain. The last one is being read.
     searches: Vec<Search>,
     after: Option<String>,
     paged: usize,
-    /// What a later search may list again, and the time by which it would.
+    /// The occurrences that a later search may list again, each with the time that it is listed under.
     seen: HashMap<u128, Time>,
 }
 
@@ -67,11 +67,15 @@ impl Listing {
         Ok(())
     }
 
-    pub async fn next_page(&mut self, session: &Session) -> Result<Option<Vec<Sighting>>, Failure> {
+    pub async fn next_page(
+        &mut self,
+        session: &Session,
+    ) -> Result<Option<Vec<Occurrence>>, Failure> {
         let Some(search) = self.searches.last().cloned() else {
             return Ok(None);
         };
-        let (filter, after) = (self.filter.as_deref(), self.after.as_deref());
+        let filter = self.filter.as_deref();
+        let after = self.after.as_deref();
         let query = Query {
             document: &search.document(),
             most: LARGEST_PAGE,
@@ -80,17 +84,17 @@ impl Listing {
         };
         let read = |data: Value, _| {
             let page = Page::read_after(&data.get("location").unwrap_or(&data)["page"], after)?;
-            let look = |node| Some((search.time_of(node)?, search.topic.sightings(node)?));
-            let sightings = page.nodes.iter().map(look).collect::<Option<Vec<_>>>()?;
-            Some((page, sightings))
+            let look = |node| Some((search.time_of(node)?, search.topic.occurrences(node)?));
+            let occurrences = page.nodes.iter().map(look).collect::<Option<Vec<_>>>()?;
+            Some((page, occurrences))
         };
-        let (page, sightings) = session.ask(query, read).await?;
+        let (page, occurrences) = session.ask(query, read).await?;
 
         let mut found = Vec::new();
-        for (listed_at, all) in sightings {
-            for sighting in all {
-                let key = digest(&[sighting.gid.as_bytes(), &sighting.at.ms().to_be_bytes()]);
-                if !(self.window.from..self.window.to).contains(&sighting.at)
+        for (listed_at, all) in occurrences {
+            for occurrence in all {
+                let key = digest(&[occurrence.gid.as_bytes(), &occurrence.at.ms().to_be_bytes()]);
+                if !(self.window.from..self.window.to).contains(&occurrence.at)
                     || self.seen.contains_key(&key)
                 {
                     continue;
@@ -99,7 +103,7 @@ impl Listing {
                 if search.first_id.is_none() {
                     self.seen.insert(key, listed_at);
                 }
-                found.push(sighting);
+                found.push(occurrence);
             }
         }
         self.advance(&search, page)?;
@@ -110,7 +114,8 @@ impl Listing {
         let paged = self.paged + page.nodes.len().max(1);
         let remainder = match page.next {
             Some(_) if paged < MOST_PAGED => {
-                (self.after, self.paged) = (page.next, paged);
+                self.after = page.next;
+                self.paged = paged;
                 return Ok(());
             }
             Some(_) => search.remainder(&page.nodes, self.now).ok_or_else(|| {
@@ -124,11 +129,10 @@ impl Listing {
         };
         self.searches.pop();
         self.searches.extend(remainder);
-        (self.after, self.paged) = (None, 0);
-        let here = self
-            .searches
-            .iter()
-            .filter(|it| it.location == search.location);
+        self.after = None;
+        self.paged = 0;
+        let searches = self.searches.iter();
+        let here = searches.filter(|it| it.location == search.location);
         let earliest = here.map(|it| it.from).min();
         self.seen
             .retain(|_, listed_at| earliest.is_some_and(|from| listed_at.ms() + 1_000 > from.ms()));

@@ -1,6 +1,6 @@
-//! Orders and customers by REST, which is closer to a webhook's body, where the app may use it.
+//! Fetches orders and customers by REST, if the app may use it, because that is closer to a webhook's body.
 //!
-//! REST is never the last word: whatever it does not give is asked of GraphQL.
+//! Any record that REST does not return is then fetched by GraphQL.
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
@@ -35,13 +35,12 @@ fn trim_customer(customer: &mut Value) {
 
 fn trim_order(order: &mut Value) {
     remove(order, &["checkout_id"]);
-    order
-        .get_mut("customer")
-        .into_iter()
-        .for_each(trim_customer);
+    if let Some(customer) = order.get_mut("customer") {
+        trim_customer(customer);
+    }
 }
 
-/// The bodies that could be had, by their GraphQL ids.
+/// Returns the bodies that REST provides, keyed by their GraphQL ids.
 pub(super) async fn bodies(
     session: &Session,
     topic: Topic,
@@ -66,10 +65,10 @@ pub(super) async fn bodies(
         ids.join(",")
     );
     let found = async { session.rest_list(&admin.rest_url(&path)?, list).await }.await;
-    // A dead token says nothing about REST.
-    if found
-        .as_ref()
-        .is_err_and(|it| it.kind == FailureKind::Refused && it.code == "http_error")
+    // Only an HTTP refusal turns REST off. A revoked token has another code, and says nothing about REST.
+    if let Err(failure) = &found
+        && failure.kind == FailureKind::Refused
+        && failure.code == "http_error"
     {
         admin.refuses_rest.store(true, Ordering::Relaxed);
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::listing::Listing;
 use super::payload::{self, digits, items, time};
 use super::session::Session;
-use super::topic::{Evidence, List, Sighting, Topic};
+use super::topic::{Evidence, List, Occurrence, Topic};
 use super::{fetch, rest};
 use crate::scan::{Access, Record, Scan, Window};
 use crate::shopify::{API_VERSION, classic};
@@ -44,11 +44,8 @@ impl ShopScan {
                 "Shopify logs deletions for one year; begin the window later",
             ));
         }
-        let filter = access
-            .source
-            .reconcile
-            .as_ref()
-            .and_then(|it| it.filter.get(topic.name));
+        let reconcile = access.source.reconcile.as_ref();
+        let filter = reconcile.and_then(|it| it.filter.get(topic.name));
         Ok(Self {
             session: Session::new(&access)?,
             listing: Listing::new(topic, window, filter.cloned(), now),
@@ -80,23 +77,23 @@ impl ShopScan {
         Ok(())
     }
 
-    fn record(&self, sighting: Sighting) -> Record {
-        let version_at = Some(sighting.at).filter(|_| self.topic.carries_state());
+    fn record(&self, occurrence: Occurrence) -> Record {
+        let version_at = Some(occurrence.at).filter(|_| self.topic.carries_state());
         let version = version_at.map_or(0, Time::ms).to_string();
         let fact = [
             &self.account,
             self.topic.name,
-            &sighting.resource_id,
+            &occurrence.resource_id,
             &version,
         ];
         let id = uuid::Builder::from_custom_bytes(digest(&fact.map(str::as_bytes)).to_be_bytes());
         Record {
             event_type: self.topic.name.to_owned(),
             provider_id: id.into_uuid().to_string(),
-            resource_id: Some(sighting.resource_id),
+            resource_id: Some(occurrence.resource_id),
             version_at,
-            occurred_at: sighting.at,
-            handle: sighting.gid,
+            occurred_at: occurrence.at,
+            handle: occurrence.gid,
         }
     }
 
@@ -104,7 +101,7 @@ impl ShopScan {
         if let Some(zone) = &self.zone {
             return Ok(zone.clone());
         }
-        // UTC names the same instants, where this machine does not know the shop's zone.
+        // If this machine does not know the shop's zone, UTC names the same instants.
         let read = |data: Value| {
             Some(TimeZone::get(data["shop"]["ianaTimezone"].as_str()?).unwrap_or(TimeZone::UTC))
         };
@@ -115,11 +112,8 @@ impl ShopScan {
     async fn deliveries(&mut self, gaps: &[Record]) -> Result<Vec<Option<Delivery>>, Failure> {
         if self.topic.evidence == Evidence::Destroyed {
             let deletion = |gap: &Record| {
-                self.delivery(
-                    gap,
-                    &json!({ "id": digits(&gap.handle.as_str().into()) }),
-                    API_VERSION,
-                )
+                let body = json!({ "id": digits(&gap.handle.as_str().into()) });
+                self.delivery(gap, &body, API_VERSION)
             };
             return Ok(gaps.iter().map(deletion).collect());
         }
@@ -143,7 +137,8 @@ impl ShopScan {
         Ok(deliveries)
     }
 
-    /// `None` for a state that has changed again since it was listed: a later window has the newer one.
+    /// Builds a gap's delivery. Returns `None` if the state has changed since it was listed: a
+    /// later window has the newer one.
     fn delivery(&self, gap: &Record, body: &Value, version: &str) -> Option<Delivery> {
         if gap.version_at.is_some() && time(&body["updated_at"]) != gap.version_at {
             return None;

@@ -1,4 +1,4 @@
-//! One search of a list, and what takes its place before it reaches Shopify's cap on paging.
+//! One search of a list, and how it is split before it reaches Shopify's cap on paging.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub(super) struct Search {
     pub topic: Topic,
     pub from: Time,
     pub to: Option<Time>,
-    /// Lists by id, from this one, instead of by time.
+    /// If set, the search lists by id from this one, instead of by time.
     pub first_id: Option<u64>,
     /// Inventory levels are listed for each location.
     pub location: Option<String>,
@@ -34,10 +34,8 @@ impl Search {
             "{{ nodes {{ {} }} pageInfo {{ hasNextPage endCursor }} }}",
             self.topic.selection()
         );
-        let (declared, passed) = (
-            "$first: Int!, $after: String, $query: String!",
-            "first: $first, after: $after, query: $query",
-        );
+        let declared = "$first: Int!, $after: String, $query: String!";
+        let passed = "first: $first, after: $after, query: $query";
         let list = match self.topic.list {
             List::Orders => "orders",
             List::Products => "products",
@@ -65,7 +63,7 @@ impl Search {
         variables
     }
 
-    /// It takes in more than the window, which is checked again on each record.
+    /// Builds the search text. It covers more than the window, so each record is checked against the window again.
     fn text(&self, filter: Option<&str>) -> String {
         let list = self.topic.list;
         let field = match self.topic.is_listed_by_creation() {
@@ -93,64 +91,44 @@ impl Search {
         terms.join(" AND ")
     }
 
-    /// The time by which a listed record is found.
+    /// Returns the time that the search lists a record under.
     pub fn time_of(&self, node: &Value) -> Option<Time> {
-        let is_by_creation = self.topic.is_listed_by_creation();
-        time(
-            &node[if is_by_creation {
-                "createdAt"
-            } else {
-                "updatedAt"
-            }],
-        )
+        match self.topic.is_listed_by_creation() {
+            true => time(&node["createdAt"]),
+            false => time(&node["updatedAt"]),
+        }
     }
 
-    /// Searches that cover all that follows `last_page`, and perhaps more. `None` if there are none smaller.
+    /// Returns searches that cover at least all that follows `last_page`, or `None` if the search cannot be narrowed.
     pub fn remainder(&self, last_page: &[Value], now: Time) -> Option<Vec<Self>> {
         if self.topic.list == List::Levels {
             return self.halves();
         }
+        let mut next = self.clone();
         if self.first_id.is_some() {
-            let first_id = Some(digits(&last_page.last()?["id"])? + 1);
-            return Some(vec![Self {
-                first_id,
-                ..self.clone()
-            }]);
+            next.first_id = Some(digits(&last_page.last()?["id"])? + 1);
+            return Some(vec![next]);
         }
         // A record that has just changed shows a later time than the one that the index sorted it by.
-        let reached = last_page
-            .iter()
-            .filter_map(|node| self.time_of(node))
-            .min()?;
+        let times = last_page.iter().filter_map(|node| self.time_of(node));
+        let reached = times.min()?;
         let is_progress = reached > self.from && reached < now - SURELY_INDEXED;
-        Some(vec![if is_progress && self.topic.list != List::Customers {
-            Self {
-                from: reached,
-                ..self.clone()
-            }
+        if is_progress && self.topic.list != List::Customers {
+            next.from = reached;
         } else {
-            Self {
-                first_id: Some(0),
-                ..self.clone()
-            }
-        }])
+            next.first_id = Some(0);
+        }
+        Some(vec![next])
     }
 
-    /// For a list that cannot be sorted.
+    /// Splits the time range in two, for a list that cannot be sorted.
     fn halves(&self) -> Option<Vec<Self>> {
         let length = self.to?.since(self.from);
         let middle = self.from + length / 2;
-        (length > SECOND).then(|| {
-            vec![
-                Self {
-                    from: middle,
-                    ..self.clone()
-                },
-                Self {
-                    to: Some(middle),
-                    ..self.clone()
-                },
-            ]
-        })
+        let mut earlier = self.clone();
+        let mut later = self.clone();
+        earlier.to = Some(middle);
+        later.from = middle;
+        (length > SECOND).then(|| vec![later, earlier])
     }
 }

@@ -1,4 +1,4 @@
-//! Requests that wait out throttling and brief faults, and trust a reply only when it is whole.
+//! Admin API requests that wait out throttling and brief faults, and accept only complete replies.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use url::Url;
 use super::payload::items;
 use crate::scan::Access;
 use crate::shopify::graphql::messages;
-use crate::shopify::share::{Answered, Query};
+use crate::shopify::share::Query;
 use crate::shopify::{Admin, Call};
 
 pub(super) const LARGEST_PAGE: usize = 250;
@@ -35,7 +35,8 @@ pub(super) struct Page {
 
 impl Page {
     pub fn read(connection: &Value) -> Option<Self> {
-        let (nodes, info) = (connection["nodes"].as_array()?, &connection["pageInfo"]);
+        let nodes = connection["nodes"].as_array()?;
+        let info = &connection["pageInfo"];
         let next = match info["hasNextPage"].as_bool()? {
             true => Some(info["endCursor"].as_str()?.to_owned()),
             false => None,
@@ -46,20 +47,20 @@ impl Page {
         })
     }
 
-    /// A page that leads back to itself would be read for ever.
+    /// Reads the page that follows `after`. A page that leads back to itself is refused, or it would be read for ever.
     pub fn read_after(connection: &Value, after: Option<&str>) -> Option<Self> {
         Self::read(connection).filter(|page| after.is_none() || page.next.as_deref() != after)
     }
 }
 
-/// How many more times a request may be tried.
+/// Counts a request's failures, and limits its retries.
 #[derive(Default)]
-struct Patience {
+struct Retries {
     faults: u32,
     throttles: u32,
 }
 
-impl Patience {
+impl Retries {
     async fn wait_out(&mut self, failure: Failure) -> Result<(), Failure> {
         let (count, most) = match failure.kind {
             FailureKind::Refused => return Err(failure),
@@ -109,7 +110,7 @@ fn withholds_a_field(error: &Value, data: &Value) -> bool {
     error["extensions"]["code"] == "ACCESS_DENIED" && record.is_some_and(Value::is_object)
 }
 
-/// Shopify reports nearly every failure with HTTP 200.
+/// Checks a reply's body for errors, because Shopify reports nearly every failure with HTTP 200.
 fn check_body(body: &Value, count: usize) -> Result<(), Failure> {
     let errors: Vec<&Value> = match &body["errors"] {
         Value::Null => Vec::new(),
@@ -122,7 +123,7 @@ fn check_body(body: &Value, count: usize) -> Result<(), Failure> {
     if let Some(first) = errors.first() {
         let (kind, code, remedy) = match first["extensions"]["code"].as_str() {
             Some("THROTTLED") => (FailureKind::RateLimited, "rate_limited", ""),
-            // Its cost is now known, so the next try asks for fewer.
+            // The query's cost is now known, so the next try asks for fewer items.
             Some("MAX_COST_EXCEEDED") if count > 1 => {
                 (FailureKind::RateLimited, "shopify_error", "")
             }
@@ -173,37 +174,30 @@ impl Session {
         }
     }
 
-    /// `read` is given the reply's `data` and how many items were asked for. Its `None` is a malformed reply.
+    /// Runs a query with retries. `read` gets the reply's `data` and the number of items asked for,
+    /// and returns `None` if the reply is malformed.
     pub async fn ask<T>(
         &self,
         query: Query<'_>,
         read: impl Fn(Value, usize) -> Option<T>,
     ) -> Result<T, Failure> {
-        let mut patience = Patience::default();
+        let mut retries = Retries::default();
         loop {
             let answered = self.admin.background_graphql(self.call(), &query).await;
-            let outcome = answered.and_then(
-                |Answered {
-                     count,
-                     url,
-                     result,
-                     mut body,
-                 }| {
-                    check_status("POST", &url, &result)?;
-                    check_body(&body, count)?;
-                    body.get_mut("data")
-                        .and_then(|data| read(data.take(), count))
-                        .ok_or_else(malformed)
-                },
-            );
+            let outcome = answered.and_then(|mut answered| {
+                check_status("POST", &answered.url, &answered.result)?;
+                check_body(&answered.body, answered.count)?;
+                let data = answered.body.get_mut("data").ok_or_else(malformed)?;
+                read(data.take(), answered.count).ok_or_else(malformed)
+            });
             match outcome {
                 Ok(value) => return Ok(value),
-                Err(failure) => patience.wait_out(failure).await?,
+                Err(failure) => retries.wait_out(failure).await?,
             }
         }
     }
 
-    /// For a cheap document whose size is fixed.
+    /// Runs a cheap document whose size is fixed.
     pub async fn ask_once<T>(
         &self,
         document: &str,
@@ -231,7 +225,8 @@ impl Session {
         loop {
             let variables = |first: usize| {
                 let mut all = variables.clone();
-                (all["first"], all["after"]) = (json!(first), json!(after));
+                all["first"] = json!(first);
+                all["after"] = json!(after);
                 all
             };
             let query = Query {
@@ -252,21 +247,20 @@ impl Session {
 
     /// The array under `key` in a REST reply.
     pub async fn rest_list(&self, url: &Url, key: &str) -> Result<Vec<Value>, Failure> {
-        let mut patience = Patience::default();
+        let mut retries = Retries::default();
         loop {
             let answered = self.admin.background_get(self.call(), url).await;
             let outcome = answered.and_then(|result| {
                 check_status("GET", url, &result)?;
-                let body = result
-                    .ok()
-                    .and_then(|reply| serde_json::from_slice::<Value>(&reply.body).ok());
-                let list = body
-                    .and_then(|mut body| serde_json::from_value(body.get_mut(key)?.take()).ok());
-                list.ok_or_else(malformed)
+                let reply = result.map_err(|_| malformed())?;
+                let mut body: Value =
+                    serde_json::from_slice(&reply.body).map_err(|_| malformed())?;
+                let list = body.get_mut(key).ok_or_else(malformed)?;
+                serde_json::from_value(list.take()).map_err(|_| malformed())
             });
             match outcome {
                 Ok(list) => return Ok(list),
-                Err(failure) => patience.wait_out(failure).await?,
+                Err(failure) => retries.wait_out(failure).await?,
             }
         }
     }

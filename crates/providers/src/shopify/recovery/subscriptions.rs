@@ -1,7 +1,7 @@
-//! Making again the subscriptions that Shopify deleted after failed deliveries.
+//! Recreates the subscriptions that Shopify deleted after failed deliveries.
 //!
-//! Only those that the source declares: the ones in an app's own config are never listed, and a copy
-//! of one would double its deliveries.
+//! Only those that the source declares are recreated. The API never lists the subscriptions in an app's
+//! own config, and a copy of one would double its deliveries.
 
 use rehook_model::journal::Failure;
 use serde_json::{Value, json};
@@ -38,16 +38,14 @@ pub(super) async fn check(access: &Access, address: Option<&Url>) -> Result<Vec<
     let points_here = |it: &Value| {
         let uri = it["uri"].as_str().and_then(|uri| uri.parse::<Url>().ok());
         // A query or a last slash does not change which source is reached.
-        let place = |url: &Url| (url.origin(), url.path().trim_end_matches('/').to_owned());
-        address.is_none_or(|address| uri.is_some_and(|uri| place(&uri) == place(address)))
+        let endpoint = |url: &Url| (url.origin(), url.path().trim_end_matches('/').to_owned());
+        address.is_none_or(|address| uri.is_some_and(|uri| endpoint(&uri) == endpoint(address)))
     };
     let mut findings = Vec::new();
     for topic in declared {
         let name = enum_value(topic);
-        if existing
-            .iter()
-            .any(|it| it["topic"] == name && points_here(it))
-        {
+        let is_match = |it: &Value| it["topic"] == name && points_here(it);
+        if existing.iter().any(is_match) {
             continue;
         }
         let outcome = match address {
@@ -76,19 +74,15 @@ async fn create(
     address: &Url,
 ) -> Result<(), String> {
     let mut subscription = json!({ "uri": address, "format": "JSON" });
-    if let Some(filter) = access
-        .source
-        .reconcile
-        .as_ref()
-        .and_then(|it| it.filter.get(topic))
-    {
+    let reconcile = access.source.reconcile.as_ref();
+    if let Some(filter) = reconcile.and_then(|it| it.filter.get(topic)) {
         subscription["filter"] = filter.as_str().into();
     }
     let variables = json!({ "topic": enum_value(topic), "subscription": subscription });
     let read = |data: Value| {
         let payload = &data["webhookSubscriptionCreate"];
         let refusal = messages(items(&payload["userErrors"]));
-        // A try whose reply was lost may have made it.
+        // An earlier try whose reply was lost may have created the subscription.
         if payload["webhookSubscription"].is_object() || refusal.contains("already been taken") {
             return Some(Ok(()));
         }

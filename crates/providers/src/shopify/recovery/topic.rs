@@ -90,14 +90,14 @@ fn why_not(name: &str) -> String {
 }
 
 /// Something that a listed record shows to have happened.
-pub(super) struct Sighting {
+pub(super) struct Occurrence {
     /// The id of what the webhook's body is about.
     pub gid: String,
     pub resource_id: String,
     pub at: Time,
 }
 
-impl Sighting {
+impl Occurrence {
     fn of(id: &Value, at: Time) -> Option<Self> {
         Some(Self {
             gid: id.as_str()?.to_owned(),
@@ -107,7 +107,7 @@ impl Sighting {
     }
 }
 
-/// The creation of the newest of those that succeeded and are `wanted`.
+/// Returns when the newest item was created, among those that succeeded and are `wanted`.
 fn newest(list: &Value, wanted: impl Fn(&Value) -> bool) -> Option<Time> {
     let succeeded = items(list).filter(|it| it["status"] == "SUCCESS" && wanted(it));
     succeeded.filter_map(|it| time(&it["createdAt"])).max()
@@ -163,19 +163,23 @@ impl Topic {
         }
     }
 
-    /// `None` if the record lacks something that was selected.
-    pub fn sightings(self, node: &Value) -> Option<Vec<Sighting>> {
+    /// Returns the occurrences that a record shows, or `None` if it lacks a field that was selected.
+    pub fn occurrences(self, node: &Value) -> Option<Vec<Occurrence>> {
         let at = |it: &Value, key: &str| time(&it[key]);
-        let own = |at: Option<Time>| at.iter().map(|at| Sighting::of(&node["id"], *at)).collect();
+        let own = |at: Option<Time>| {
+            at.iter()
+                .map(|at| Occurrence::of(&node["id"], *at))
+                .collect()
+        };
         let created =
-            |it: &Value| Sighting::of(&it["id"], at(it, "createdAt").or(at(it, "processedAt"))?);
-        // What has not changed since it was made shows no update.
+            |it: &Value| Occurrence::of(&it["id"], at(it, "createdAt").or(at(it, "processedAt"))?);
+        // A record that has not changed since it was created shows no update.
         let updated = |all: &[Value]| {
             let changed = all
                 .iter()
                 .filter(|it| it["updatedAt"].is_null() || it["updatedAt"] != it["createdAt"]);
             changed
-                .map(|it| Sighting::of(&it["id"], at(it, "updatedAt")?))
+                .map(|it| Occurrence::of(&it["id"], at(it, "updatedAt")?))
                 .collect()
         };
         match self.evidence {
@@ -186,37 +190,33 @@ impl Topic {
             Evidence::Paid if node.get("displayFinancialStatus")? == "PAID" => {
                 let is_payment = |it: &Value| it["kind"] == "SALE" || it["kind"] == "CAPTURE";
                 // An order that costs nothing is paid from the start.
-                own(Some(
-                    newest(node.get("transactions")?, is_payment).or(at(node, "createdAt"))?,
-                ))
+                let paid_at = newest(node.get("transactions")?, is_payment);
+                own(Some(paid_at.or(at(node, "createdAt"))?))
             }
             Evidence::Fulfilled if node.get("displayFulfillmentStatus")? == "FULFILLED" => {
                 own(newest(node.get("fulfillments")?, |_| true))
             }
             Evidence::Paid | Evidence::Fulfilled => own(None),
             Evidence::Refund => node["refunds"].as_array()?.iter().map(created).collect(),
-            Evidence::FulfillmentCreated => node["fulfillments"]
-                .as_array()?
-                .iter()
-                .map(created)
-                .collect(),
+            Evidence::FulfillmentCreated => {
+                let fulfillments = node["fulfillments"].as_array()?;
+                fulfillments.iter().map(created).collect()
+            }
             Evidence::FulfillmentUpdated => updated(node["fulfillments"].as_array()?),
             Evidence::Destroyed
                 if node.get("action")? == "destroy" && node["subjectType"] == "PRODUCT" =>
             {
-                Some(vec![Sighting::of(
-                    &node["subjectId"],
-                    at(node, "createdAt")?,
-                )?])
+                let deletion = Occurrence::of(&node["subjectId"], at(node, "createdAt")?)?;
+                Some(vec![deletion])
             }
             Evidence::Destroyed => own(None),
-            Evidence::Level => Some(vec![Sighting {
+            Evidence::Level => Some(vec![Occurrence {
                 resource_id: format!(
                     "{}:{}",
                     digits(&node["item"]["id"])?,
                     digits(&node["location"]["id"])?
                 ),
-                ..Sighting::of(&node["id"], at(node, "updatedAt")?)?
+                ..Occurrence::of(&node["id"], at(node, "updatedAt")?)?
             }]),
         }
     }

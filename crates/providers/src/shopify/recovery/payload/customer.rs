@@ -23,12 +23,12 @@ fn postal(address: Body<'_>) -> Body<'_> {
         ])
 }
 
-/// As an order has it.
+/// Builds an address as it appears in an order.
 pub(super) fn address(address: Body<'_>) -> Body<'_> {
     postal(address).copy(&["latitude", "longitude"])
 }
 
-/// As its customer has it.
+/// Builds an address as it appears in a customer.
 fn saved_address<'a>(address: Body<'a>, customer: &serde_json::Value) -> Body<'a> {
     let is_default = digits(&address.node["id"]) == digits(&customer["defaultAddress"]["id"]);
     postal(address)

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use rehook_model::Time;
 use serde_json::{Map, Value};
 
-/// The elements of an array, or of anything else none.
+/// Iterates over an array. Any other value has no items.
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
@@ -103,7 +103,7 @@ impl<'a> Body<'a> {
         self.convert(fields, |gid| digits(gid).into())
     }
 
-    /// Its own id, in both forms.
+    /// Sets the record's own id, both as a number and as a GraphQL id.
     fn identified(self) -> Self {
         self.ids(&["id"]).copy(&["admin_graphql_api_id=id"])
     }
@@ -125,11 +125,8 @@ impl<'a> Body<'a> {
 
     fn tags(self) -> Self {
         self.convert(&["tags"], |tags| {
-            items(tags)
-                .filter_map(Value::as_str)
-                .collect::<Vec<_>>()
-                .join(", ")
-                .into()
+            let tags: Vec<&str> = items(tags).filter_map(Value::as_str).collect();
+            tags.join(", ").into()
         })
     }
 

@@ -24,14 +24,11 @@ fn parts(amount: &str) -> (&str, &str) {
 /// A `MoneyV2`'s amount, with as many decimals as its currency has.
 pub(super) fn amount(money: &Value) -> Value {
     let width = decimals(money["currencyCode"].as_str().unwrap_or_default());
-    let padded = money["amount"]
-        .as_str()
-        .map(parts)
-        .map(|(whole, fraction)| {
-            let text = format!("{whole}.{:0<width$}", fraction.trim_end_matches('0'));
-            text.trim_end_matches('.').to_owned()
-        });
-    padded.into()
+    let Some((whole, fraction)) = money["amount"].as_str().map(parts) else {
+        return Value::Null;
+    };
+    let text = format!("{whole}.{:0<width$}", fraction.trim_end_matches('0'));
+    text.trim_end_matches('.').into()
 }
 
 /// A `MoneyBag` as a `…_set`.
@@ -44,7 +41,7 @@ pub(super) fn set(bag: &Value) -> Value {
     json!({ "shop_money": one(&bag["shopMoney"]), "presentment_money": one(&bag["presentmentMoney"]) })
 }
 
-/// The `MoneyBag` that is the sum of these, none negative, each so many times, in the currencies of `like`.
+/// Adds up `MoneyBag`s, each multiplied by its count, in the currencies of `like`. No amount may be negative.
 pub(super) fn sum(bags: &[(&Value, u64)], like: &Value) -> Value {
     let side = |side: &str| {
         let millionths = |(bag, times): &(&Value, u64)| {
@@ -68,13 +65,13 @@ impl Body<'_> {
         self.convert(fields, set)
     }
 
-    /// Both `key`, in the shop's currency, and `key_set`.
+    /// Sets both `key`, in the shop's currency, and `key_set`.
     pub(super) fn price(self, key: &str, bag: &Value) -> Self {
         self.set(key, amount(&bag["shopMoney"]))
             .set(&format!("{key}_set"), set(bag))
     }
 
-    /// The same for fields such as `totalPriceSet`, or `price=originalPriceSet`.
+    /// Calls [`price`](Self::price) for fields such as `totalPriceSet` or `price=originalPriceSet`.
     pub(super) fn prices(self, fields: &[&str]) -> Self {
         fields.iter().fold(self, |body, field| {
             let (key, field) = field

@@ -25,13 +25,9 @@ fn path_of(url: &Value) -> Value {
 
 fn totals(order: Body<'_>) -> Body<'_> {
     let node = order.node;
+    let quantity = |line: &Value| line["quantity"].as_u64().unwrap_or_default();
     let lines: Vec<_> = items(&node["lineItems"])
-        .map(|line| {
-            (
-                &line["originalUnitPriceSet"],
-                line["quantity"].as_u64().unwrap_or_default(),
-            )
-        })
+        .map(|line| (&line["originalUnitPriceSet"], quantity(line)))
         .collect();
     order
         .prices(&[

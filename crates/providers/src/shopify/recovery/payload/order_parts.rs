@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Body, customer, digits, items, lines, money};
 
-/// The one place where a webhook has amounts as numbers.
+/// Writes an amount as a JSON number, which webhooks do only in a refund's lines.
 fn number(money: &Value) -> Value {
     let amount = money["amount"].as_str();
     amount
@@ -57,7 +57,8 @@ fn adjustment(adjustment: Body<'_>) -> Body<'_> {
 
 pub(super) fn refund(refund: Body<'_>) -> Body<'_> {
     let node = refund.node;
-    let (id, order_id) = (digits(&node["id"]), digits(&node["order"]["id"]));
+    let id = digits(&node["id"]);
+    let order_id = digits(&node["order"]["id"]);
     let restocks = items(&node["refundLineItems"]).any(|it| it["restockType"] != "NO_RESTOCK");
     let duties: Vec<_> = items(&node["duties"])
         .map(|it| (&it["amountSet"], 1))
@@ -88,7 +89,7 @@ pub(super) fn refund(refund: Body<'_>) -> Body<'_> {
         .set("restock", restocks)
 }
 
-/// The display status is the carrier's only once the carrier has reported.
+/// Returns the carrier's status. Until the carrier has reported, the display status is one of Shopify's own.
 fn shipment_status(display: &Value) -> Value {
     let own = [
         "CANCELED",
@@ -97,14 +98,11 @@ fn shipment_status(display: &Value) -> Value {
         "SUBMITTED",
         "LABEL_VOIDED",
     ];
-    display
-        .as_str()
-        .filter(|it| !own.contains(it))
-        .map(str::to_lowercase)
-        .into()
+    let status = display.as_str().filter(|it| !own.contains(it));
+    status.map(str::to_lowercase).into()
 }
 
-/// As its order has it.
+/// Builds a fulfillment as it appears in an order.
 pub(super) fn fulfillment(fulfillment: Body<'_>) -> Body<'_> {
     let node = fulfillment.node;
     let tracking = &node["trackingInfo"];

@@ -56,10 +56,8 @@ pub(super) fn product<'a>(product: Body<'a>) -> Body<'a> {
         };
         items(&node[field]).zip(1..).map(placed).collect::<Value>()
     };
-    let (images, media) = (
-        in_order("images", &|it| image(it, node)),
-        in_order("media", &media),
-    );
+    let images = in_order("images", &|it| image(it, node));
+    let media = in_order("media", &media);
     product
         .identified()
         .times(&["createdAt", "updatedAt", "publishedAt"])

@@ -1,4 +1,4 @@
-//! Where a delivery has its id, type, resource, account and time: each a header's name or a JSON pointer.
+//! Where a delivery has its id, type, resource, account and time. Each path is a header's name or a JSON pointer.
 
 use rehook_model::Time;
 use rehook_model::config::{ConfigError, SourceConfig};
@@ -11,7 +11,7 @@ use crate::draft::{random_id, type_or_fallback};
 use crate::{Delivery, Draft, headers};
 
 #[derive(Default)]
-pub(crate) struct Places<'a> {
+pub(crate) struct FieldPaths<'a> {
     id: Option<&'a str>,
     event_type: Option<&'a str>,
     resource: Option<&'a str>,
@@ -19,14 +19,15 @@ pub(crate) struct Places<'a> {
     time: Option<&'a str>,
 }
 
-fn is_pointer(place: &str) -> bool {
-    place.starts_with('/')
+fn is_pointer(path: &str) -> bool {
+    path.starts_with('/')
 }
 
-impl<'a> Places<'a> {
+impl<'a> FieldPaths<'a> {
     pub(super) fn of(source: &'a SourceConfig) -> Self {
         Self {
-            // Not `/id`: that is often the resource's, and its later events would be dropped as duplicates.
+            // The default is not `/id`: that is often the resource's id, and its later events would
+            // be dropped as duplicates.
             id: source.id.as_deref().or(Some("idempotency-key")),
             event_type: source.event_type.as_deref().or(Some("/type")),
             resource: source.resource.as_deref(),
@@ -35,7 +36,7 @@ impl<'a> Places<'a> {
         }
     }
 
-    /// Those of a poller's item, whose id is a resource's and not a delivery's.
+    /// Returns the paths for a poller's item, whose id identifies a resource and not a delivery.
     pub fn of_item(source: &'a SourceConfig) -> Self {
         let resource = source.resource.as_deref().or(source.id.as_deref());
         Self {
@@ -46,17 +47,16 @@ impl<'a> Places<'a> {
     }
 
     pub(super) fn check(&self) -> Result<(), ConfigError> {
-        let places = [
+        let paths = [
             ("id", self.id),
             ("type", self.event_type),
             ("resource", self.resource),
             ("account", self.account),
             ("time", self.time),
         ];
-        for (key, place) in places {
-            if place.is_some_and(|place| {
-                !is_pointer(place) && (!headers::is_name(place) || place.contains('.'))
-            }) {
+        for (key, path) in paths {
+            let is_header = |path: &str| headers::is_name(path) && !path.contains('.');
+            if path.is_some_and(|path| !is_pointer(path) && !is_header(path)) {
                 let remedy = "write a header's name, such as X-Event-Id, or a JSON pointer, such as /data/id";
                 return Err(ConfigError::at(key, remedy));
             }
@@ -66,7 +66,7 @@ impl<'a> Places<'a> {
 
     pub fn describe(&self, delivery: &Delivery) -> Facts {
         let content = Content::of(delivery);
-        let read = |place: Option<&str>| match place? {
+        let read = |path: Option<&str>| match path? {
             name if !is_pointer(name) => headers::text(delivery, name),
             pointer if content.is_form => {
                 let name = Vec::from_iter(steps(pointer)?).join("/");
@@ -86,9 +86,9 @@ impl<'a> Places<'a> {
 
     pub(super) fn compose(&self, draft: &Draft<'_>) -> Delivery {
         let mut delivery = draft.with_headers(&[draft.content_type_header(), draft.type_header()]);
-        for (place, value) in self.filled(draft.event_type, draft.account, draft.now) {
-            if !is_pointer(place) {
-                delivery.set_header(place, value);
+        for (path, value) in self.filled(draft.event_type, draft.account, draft.now) {
+            if !is_pointer(path) {
+                delivery.set_header(path, value);
             }
         }
         delivery
@@ -96,15 +96,15 @@ impl<'a> Places<'a> {
 
     pub fn sample_body(&self, event_type: &str, account: Option<&str>, now: Time) -> Value {
         let mut body = json!({ "sample": true });
-        for (place, value) in self.filled(event_type, account, now) {
-            if let Some(steps) = steps(place) {
-                *steps.fold(&mut body, make_room) = value.into();
+        for (path, value) in self.filled(event_type, account, now) {
+            if let Some(steps) = steps(path) {
+                *steps.fold(&mut body, member_mut) = value.into();
             }
         }
         body
     }
 
-    /// A value for each place. The type comes last, so that it wins a place that is shared.
+    /// Pairs each path with a sample value. The type comes last, so that it wins if it shares a path.
     fn filled(
         &self,
         event_type: &str,
@@ -119,12 +119,12 @@ impl<'a> Places<'a> {
             (self.event_type, event_type.to_owned()),
         ];
         let values = values.into_iter();
-        values.filter_map(|(place, value)| Some((place?, value)))
+        values.filter_map(|(path, value)| Some((path?, value)))
     }
 }
 
-/// The member `step` of `json`, which becomes an array or an object as needed.
-fn make_room(json: &mut Value, step: String) -> &mut Value {
+/// Returns the member `step` of `json`, first making `json` an array or an object as needed.
+fn member_mut(json: &mut Value, step: String) -> &mut Value {
     if step == "0" && !json.is_object() {
         if !json.is_array() {
             *json = json!([null]);
