@@ -24,7 +24,8 @@ impl Budget {
     pub fn available(&mut self) -> f64 {
         let now = Instant::now();
         let restored = now.duration_since(self.at).as_secs_f64() * self.per_second;
-        (self.level, self.at) = ((self.level + restored).min(self.size), now);
+        self.level = (self.level + restored).min(self.size);
+        self.at = now;
         self.level
     }
 

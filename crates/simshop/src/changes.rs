@@ -1,4 +1,4 @@
-//! What merchants and buyers do. Times are cut to the second, and an id that the shop lacks is a panic.
+//! The changes that merchants and buyers make. Times are truncated to the second, and an unknown id panics.
 
 use std::time::Instant;
 
@@ -14,7 +14,7 @@ pub struct Webhook {
     pub topic: &'static str,
     /// The id of the order, refund, fulfillment, product, customer or inventory item.
     pub id: u64,
-    /// For `X-Shopify-Triggered-At`.
+    /// The value for `X-Shopify-Triggered-At`.
     pub at: Timestamp,
     pub body: String,
 }
@@ -51,7 +51,8 @@ impl Shop {
     }
 
     fn change(&self, kind: Kind, id: u64, at: Timestamp, edit: impl FnOnce(&mut Record)) -> Record {
-        let (mut state, now) = (self.state.lock(), Instant::now());
+        let mut state = self.state.lock();
+        let now = Instant::now();
         let indexed_at = now + state.search_lag;
         let record = state.records.get_mut(&(kind, id));
         let record = record.unwrap_or_else(|| panic!("{} has no {kind:?} {id}", self.domain));
@@ -62,7 +63,8 @@ impl Shop {
     }
 
     fn new_part(&self, order: u64, at: Timestamp) -> Part {
-        let (mut state, at) = (self.state.lock(), whole_second(at));
+        let mut state = self.state.lock();
+        let at = whole_second(at);
         let id = state.next_id();
         state.parents.insert(id, order);
         Part {
@@ -122,18 +124,13 @@ impl Shop {
         Webhook::of("orders/cancelled", &order)
     }
 
-    /// Gives `fulfillments/create` and `orders/fulfilled`.
+    /// Returns the webhooks `fulfillments/create` and `orders/fulfilled`.
     pub fn fulfil_order(&self, id: u64, at: Timestamp) -> [Webhook; 2] {
         let part = self.new_part(id, at);
         let order = self.change(Kind::Order, id, at, |it| it.fulfillments.push(part.clone()));
-        [
-            Webhook::new(
-                "fulfillments/create",
-                part.created,
-                &rest::fulfillment(&order, &part),
-            ),
-            Webhook::of("orders/fulfilled", &order),
-        ]
+        let body = rest::fulfillment(&order, &part);
+        let created = Webhook::new("fulfillments/create", part.created, &body);
+        [created, Webhook::of("orders/fulfilled", &order)]
     }
 
     pub fn update_fulfillment(&self, id: u64, at: Timestamp) -> Webhook {
@@ -165,10 +162,8 @@ impl Shop {
     }
 
     pub fn update_product(&self, id: u64, at: Timestamp) -> Webhook {
-        Webhook::of(
-            "products/update",
-            &self.change(Kind::Product, id, at, |_| ()),
-        )
+        let product = self.change(Kind::Product, id, at, |_| ());
+        Webhook::of("products/update", &product)
     }
 
     pub fn delete_product(&self, id: u64, at: Timestamp) -> Webhook {
@@ -182,13 +177,11 @@ impl Shop {
     }
 
     pub fn update_customer(&self, id: u64, at: Timestamp) -> Webhook {
-        Webhook::of(
-            "customers/update",
-            &self.change(Kind::Customer, id, at, |_| ()),
-        )
+        let customer = self.change(Kind::Customer, id, at, |_| ());
+        Webhook::of("customers/update", &customer)
     }
 
-    /// The item and the location come into being when they are first named. Each id must fit in 32 bits.
+    /// Sets an inventory level. The item and the location are created when they are first named.
     pub fn set_inventory(
         &self,
         item: u32,
@@ -196,14 +189,17 @@ impl Shop {
         available: u64,
         at: Timestamp,
     ) -> Webhook {
-        let (item, location) = (u64::from(item), u64::from(location));
+        let item = u64::from(item);
+        let location = u64::from(location);
         let id = location << 32 | item;
         self.state.lock().locations.insert(location);
         if self.state.lock().find(Kind::Level, id).is_none() {
             self.insert(Record::new(Kind::Level, id, whole_second(at)));
         }
         let level = self.change(Kind::Level, id, at, |it| {
-            (it.place, it.size) = ((item, location), available)
+            it.item_id = item;
+            it.location_id = location;
+            it.size = available;
         });
         Webhook::of("inventory_levels/update", &level)
     }

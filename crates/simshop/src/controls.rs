@@ -36,7 +36,7 @@ pub enum Fault {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Counters {
-    /// To the Admin API with a good token, by GraphQL or REST.
+    /// The requests to the Admin API that had a valid token, by GraphQL or REST.
     pub requests: u64,
     pub rest_requests: u64,
     /// The sum of `actualQueryCost`.
@@ -45,7 +45,7 @@ pub struct Counters {
     pub too_costly: u64,
     pub faults: u64,
     pub tokens_granted: u64,
-    /// The most of the bucket, from 0 to 1, that was gone once a query's requested cost had been taken.
+    /// The largest fraction of the bucket that was in use just after a query's requested cost was taken.
     pub deepest_draw: f64,
 }
 
@@ -67,17 +67,17 @@ impl Shop {
         &self.domain
     }
 
-    /// For the account's `base_url`.
+    /// Returns the value for the account's `base_url`.
     pub fn base_url(&self) -> &str {
         &self.base_url
     }
 
-    /// For the account's `access_token`. It does not expire.
+    /// Returns the value for the account's `access_token`. It does not expire.
     pub fn token(&self) -> String {
         self.state.lock().access.static_token.clone()
     }
 
-    /// Every shop counts from the same id, unless it is moved on.
+    /// Skips ids, because every shop otherwise counts from the same one.
     pub fn skip_ids(&self, count: u64) {
         self.state.lock().last_id += count;
     }
@@ -111,7 +111,7 @@ impl Shop {
         self.state.lock().allows_rest = is_allowed;
     }
 
-    /// A shop on a standard plan has 2,000 and 100.
+    /// Sets the bucket's size and restore rate. A shop on a standard plan has 2,000 and 100.
     pub fn set_budget(&self, size: f64, per_second: f64) {
         self.state.lock().budget = Budget::new(size, per_second);
     }
@@ -128,11 +128,9 @@ impl Shop {
 
     /// Brings the search index up to date.
     pub fn catch_up(&self) {
-        self.state
-            .lock()
-            .records
-            .values_mut()
-            .for_each(|it| it.stale = None);
+        for record in self.state.lock().records.values_mut() {
+            record.stale = None;
+        }
     }
 
     /// Lets `after` more requests through, then fails the next `times`.
@@ -162,13 +160,11 @@ impl Shop {
         });
     }
 
-    /// As Shopify does after eight failed deliveries.
+    /// Deletes a subscription, as Shopify does after eight failed deliveries.
     pub fn delete_subscription(&self, topic: &str) {
         let topic = topic_enum(topic);
-        self.state
-            .lock()
-            .subscriptions
-            .retain(|it| it.topic != topic);
+        let subscriptions = &mut self.state.lock().subscriptions;
+        subscriptions.retain(|it| it.topic != topic);
     }
 
     pub fn is_subscribed(&self, topic: &str) -> bool {
@@ -185,7 +181,7 @@ impl Shop {
         self.state.lock().counters
     }
 
-    /// Each distinct GraphQL document that it was sent.
+    /// Returns each distinct GraphQL document that the shop was sent.
     pub fn documents(&self) -> Vec<String> {
         self.state.lock().documents.iter().cloned().collect()
     }

@@ -74,7 +74,7 @@ fn transaction(kind: &str, order: &Record, at: jiff::Timestamp) -> Value {
     })
 }
 
-/// One field of an order. They are made singly because a scan reads few fields of many orders.
+/// Builds one field of an order. Fields are built singly because a scan reads few fields of many orders.
 fn order_field(it: &Record, name: &str) -> Value {
     let total = it.size * UNIT_PRICE;
     match name {
@@ -167,11 +167,8 @@ fn product(it: &Record) -> Value {
 }
 
 pub(crate) fn level_gid(it: &Record) -> String {
-    format!(
-        "{}?inventory_item_id={}",
-        gid("InventoryLevel", it.id),
-        it.place.0
-    )
+    let level = gid("InventoryLevel", it.id);
+    format!("{level}?inventory_item_id={}", it.item_id)
 }
 
 pub(crate) fn field(it: &Record, name: &str) -> Value {
@@ -196,8 +193,8 @@ pub(crate) fn field(it: &Record, name: &str) -> Value {
         (Kind::Order, _) => order_field(it, name),
         (Kind::Product, _) => product(it)[name].take(),
         (Kind::Customer, _) => customer(it, it.size)[name].take(),
-        (Kind::Level, "item") => json!({ "id": gid("InventoryItem", it.place.0) }),
-        (Kind::Level, "location") => json!({ "id": gid("Location", it.place.1) }),
+        (Kind::Level, "item") => json!({ "id": gid("InventoryItem", it.item_id) }),
+        (Kind::Level, "location") => json!({ "id": gid("Location", it.location_id) }),
         (Kind::Level, "quantities") => json!([{ "name": "available", "quantity": it.size }]),
         (Kind::Deletion, "action") => "destroy".into(),
         (Kind::Deletion, "subjectType") => "PRODUCT".into(),

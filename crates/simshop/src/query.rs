@@ -42,9 +42,8 @@ impl<'q> Request<'q> {
     }
 
     fn arguments(&self, field: &Field<'q>) -> Value {
-        field
-            .arguments
-            .iter()
+        let arguments = field.arguments.iter();
+        arguments
             .map(|(name, it)| (*name, self.value(it)))
             .collect()
     }
@@ -64,13 +63,11 @@ impl<'q> Request<'q> {
             Selection::Field(field) => vec![field],
             Selection::InlineFragment(it) => within(it.type_condition.as_ref(), &it.selection_set),
             Selection::FragmentSpread(spread) => {
-                let named = self
-                    .definitions
-                    .iter()
-                    .find_map(|definition| match definition {
-                        Definition::Fragment(it) if it.name == spread.fragment_name => Some(it),
-                        _ => None,
-                    });
+                let mut definitions = self.definitions.iter();
+                let named = definitions.find_map(|definition| match definition {
+                    Definition::Fragment(it) if it.name == spread.fragment_name => Some(it),
+                    _ => None,
+                });
                 named.map_or_else(Vec::new, |it| {
                     within(Some(&it.type_condition), &it.selection_set)
                 })
@@ -91,19 +88,14 @@ impl<'q> Request<'q> {
             if field.selection_set.items.is_empty() || field.name == "pageInfo" {
                 return 0;
             }
-            let (arguments, inner) = (
-                self.arguments(field),
-                self.requested_cost(&field.selection_set),
-            );
+            let arguments = self.arguments(field);
+            let inner = self.requested_cost(&field.selection_set);
             if self.is_connection(field) {
-                return inner
-                    .saturating_mul(arguments["first"].as_u64().unwrap_or(0))
-                    .saturating_add(2);
+                let first = arguments["first"].as_u64().unwrap_or(0);
+                return inner.saturating_mul(first).saturating_add(2);
             }
-            (1 + inner)
-                * arguments["ids"]
-                    .as_array()
-                    .map_or(1, |ids| ids.len() as u64)
+            let count = arguments["ids"].as_array().map_or(1, Vec::len);
+            (1 + inner) * count as u64
         };
         self.fields(set, None).into_iter().map(cost).sum()
     }
@@ -180,7 +172,7 @@ fn refusal(message: &str, extensions: &Value) -> Value {
     json!({ "errors": [{ "message": message, "extensions": extensions }] })
 }
 
-/// The body of the reply, whose status is always 200.
+/// Returns the body of the reply, whose status is always 200.
 pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
     let text = body["query"].as_str().unwrap_or_default();
     state.documents.insert(text.to_owned());
@@ -192,19 +184,15 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
         definitions: &document.definitions,
         variables: &body["variables"],
     };
-    let operation = request
-        .definitions
-        .iter()
-        .find_map(|definition| match definition {
-            Definition::Operation(OperationDefinition::Query(it)) => {
-                Some((&it.selection_set, None))
-            }
-            Definition::Operation(OperationDefinition::SelectionSet(set)) => Some((set, None)),
-            Definition::Operation(OperationDefinition::Mutation(it)) => {
-                Some((&it.selection_set, Some(MUTATION_COST)))
-            }
-            _ => None,
-        });
+    let mut definitions = request.definitions.iter();
+    let operation = definitions.find_map(|definition| match definition {
+        Definition::Operation(OperationDefinition::Query(it)) => Some((&it.selection_set, None)),
+        Definition::Operation(OperationDefinition::SelectionSet(set)) => Some((set, None)),
+        Definition::Operation(OperationDefinition::Mutation(it)) => {
+            Some((&it.selection_set, Some(MUTATION_COST)))
+        }
+        _ => None,
+    });
     let Some((set, fixed_cost)) = operation else {
         return refusal("No operation was given", &Value::Null);
     };
@@ -229,10 +217,8 @@ pub(crate) fn answer(state: &mut State, body: &Value) -> Value {
         reply["extensions"]["cost"] = state.budget.report(requested, None);
         return reply;
     }
-    state.counters.deepest_draw = state
-        .counters
-        .deepest_draw
-        .max(1.0 - left / state.budget.size);
+    let draw = 1.0 - left / state.budget.size;
+    state.counters.deepest_draw = state.counters.deepest_draw.max(draw);
 
     let resolver = Resolver {
         state,

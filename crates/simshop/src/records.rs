@@ -14,7 +14,7 @@ pub(crate) enum Kind {
     Order,
     Product,
     Customer,
-    /// An inventory level. Its id is its own, and `place` names the item and the location.
+    /// An inventory level, which has an id of its own besides `item_id` and `location_id`.
     Level,
     /// The log entry for a deleted product, whose id it has.
     Deletion,
@@ -34,12 +34,13 @@ pub(crate) struct Record {
     pub id: u64,
     pub created: Timestamp,
     pub updated: Timestamp,
-    /// Until this instant the search index has the earlier `updated`, or with `None` nothing at all.
+    /// Until the instant, the search index has this earlier value of `updated`, or lacks the record if that is `None`.
     pub stale: Option<(Instant, Option<Timestamp>)>,
     pub tags: Vec<String>,
     /// How many line items, variants or addresses it has; of a level, how many are available.
     pub size: u64,
-    pub place: (u64, u64),
+    pub item_id: u64,
+    pub location_id: u64,
     pub paid: Option<Timestamp>,
     pub cancelled: Option<Timestamp>,
     pub refunds: Vec<Part>,
@@ -58,7 +59,8 @@ impl Record {
             stale: None,
             tags: Vec::new(),
             size: 1,
-            place: (0, 0),
+            item_id: 0,
+            location_id: 0,
             paid: None,
             cancelled: None,
             refunds: Vec::new(),
@@ -75,7 +77,7 @@ impl Record {
         }
     }
 
-    /// The number that stands for the name of this customer, or of this order's.
+    /// Returns the number that serves as the name of this customer, or of this order's customer.
     pub fn customer(&self) -> u64 {
         self.id % 10_000
     }

@@ -19,10 +19,8 @@ fn head(type_name: &str, id: u64, created: Timestamp) -> Value {
 }
 
 pub(crate) fn refund(order: &Record, part: &Part) -> Value {
-    merge(
-        head("Refund", part.id, part.created),
-        &json!({ "order_id": order.id }),
-    )
+    let rest = json!({ "order_id": order.id });
+    merge(head("Refund", part.id, part.created), &rest)
 }
 
 pub(crate) fn fulfillment(order: &Record, part: &Part) -> Value {
@@ -68,7 +66,7 @@ pub(crate) fn body(it: &Record) -> Value {
         Kind::Deletion => return json!({ "id": it.id }),
         Kind::Level => {
             return json!({
-                "inventory_item_id": it.place.0, "location_id": it.place.1, "available": it.size,
+                "inventory_item_id": it.item_id, "location_id": it.location_id, "available": it.size,
                 "updated_at": local(it.updated), "admin_graphql_api_id": level_gid(it),
             });
         }

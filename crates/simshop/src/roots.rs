@@ -23,7 +23,7 @@ pub(crate) enum Node<'a> {
     Page { nodes: Vec<Node<'a>>, info: Value },
 }
 
-/// Resolves fields, and gathers what that does besides.
+/// Resolves fields, and collects their side effects.
 pub(crate) struct Resolver<'a> {
     pub state: &'a State,
     pub searches: Vec<Value>,
@@ -31,17 +31,16 @@ pub(crate) struct Resolver<'a> {
     pub tagged: Vec<((Kind, u64), String)>,
 }
 
-/// A place in a connection: a sort value, then an id.
+/// A position in a connection: a sort value, then an id.
 type Key = (i64, u64);
 
-/// A cursor holds how many came before, and the last one's key.
+/// Parses a cursor, which holds the number of earlier nodes and the key of the last one.
 fn read_cursor(cursor: &str) -> Option<(u64, Key)> {
     let mut parts = cursor.split('_');
     let count = parts.next()?.parse().ok()?;
-    Some((
-        count,
-        (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?),
-    ))
+    let value = parts.next()?.parse().ok()?;
+    let id = parts.next()?.parse().ok()?;
+    Some((count, (value, id)))
 }
 
 fn page<'a>(mut all: Vec<(Key, Node<'a>)>, arguments: &Value) -> Result<Node<'a>, String> {
@@ -117,14 +116,10 @@ impl<'a> Resolver<'a> {
             "products" => self.search(Kind::Product, 0, name, arguments)?,
             "customers" => self.search(Kind::Customer, 0, name, arguments)?,
             "events" => self.search(Kind::Deletion, 0, name, arguments)?,
-            "locations" => Node::List(
-                state
-                    .locations
-                    .iter()
-                    .copied()
-                    .map(Node::Location)
-                    .collect(),
-            ),
+            "locations" => {
+                let ids = state.locations.iter().copied();
+                Node::List(ids.map(Node::Location).collect())
+            }
             "node" | "order" | "product" | "customer" | "location" => self.by_id(&arguments["id"]),
             "nodes" => {
                 let ids = arguments["ids"].as_array().into_iter().flatten();
@@ -137,12 +132,8 @@ impl<'a> Resolver<'a> {
             }
             "webhookSubscriptions" => {
                 let show = |it: &Subscription| json!({ "topic": it.topic, "uri": it.uri, "filter": it.filter });
-                state
-                    .subscriptions
-                    .iter()
-                    .map(show)
-                    .collect::<Value>()
-                    .into()
+                let all: Value = state.subscriptions.iter().map(show).collect();
+                all.into()
             }
             "tagsAdd" => self.add_tags(arguments).into(),
             "webhookSubscriptionCreate" => self.subscribe(arguments).into(),
@@ -153,12 +144,8 @@ impl<'a> Resolver<'a> {
     fn by_id(&self, id: &Value) -> Node<'a> {
         let state = self.state;
         let find = || {
-            let path = id
-                .as_str()?
-                .strip_prefix("gid://shopify/")?
-                .split('?')
-                .next()?;
-            let (type_name, id) = path.split_once('/')?;
+            let path = id.as_str()?.strip_prefix("gid://shopify/")?;
+            let (type_name, id) = path.split('?').next()?.split_once('/')?;
             let id = id.parse().ok()?;
             let parent = || state.find(Kind::Order, *state.parents.get(&id)?);
             match type_name {
@@ -190,7 +177,8 @@ impl<'a> Resolver<'a> {
         arguments: &Value,
     ) -> Result<Node<'a>, String> {
         let query = arguments["query"].as_str().unwrap_or_default();
-        let (search, now) = (Search::parse(kind, query), Instant::now());
+        let search = Search::parse(kind, query);
+        let now = Instant::now();
         if !search.warnings.is_empty() {
             self.searches
                 .push(json!({ "path": [name], "query": query, "warnings": search.warnings }));
@@ -199,7 +187,7 @@ impl<'a> Resolver<'a> {
         let found = self
             .state
             .visible(kind)
-            .filter(|it| it.place.1 == location)
+            .filter(|it| it.location_id == location)
             .filter_map(|it| {
                 let updated = it
                     .indexed(now)

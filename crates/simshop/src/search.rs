@@ -22,7 +22,7 @@ enum Test {
 
 pub(crate) struct Search {
     terms: Vec<(Test, &'static [Ordering])>,
-    /// One for each field that is unknown, and so ignored.
+    /// There is one warning for each unknown field, which the search ignores.
     pub warnings: Vec<Value>,
 }
 
@@ -62,7 +62,8 @@ fn test(kind: Kind, field: &str, value: &str) -> Option<Test> {
 
 impl Search {
     pub fn parse(kind: Kind, query: &str) -> Self {
-        let (mut terms, mut warnings) = (Vec::new(), Vec::new());
+        let mut terms = Vec::new();
+        let mut warnings = Vec::new();
         let words = query.split([' ', '(', ')']);
         for (field, value) in words.filter_map(|word| word.split_once(':')) {
             let (accepted, value) = comparison(value);

@@ -64,12 +64,12 @@ impl Shops {
         shop
     }
 
-    /// A `base_url` for every shop, at which they are told apart by their tokens.
+    /// Returns one `base_url` for all shops, at which they are told apart by their tokens.
     pub fn base_url(&self) -> &str {
         &self.url
     }
 
-    /// A `base_url` for every shop, with `{shop}` in it. It suits credentials that the shops share.
+    /// Returns a `base_url` with `{shop}` in it, for credentials that the shops share.
     pub fn base_url_template(&self) -> String {
         format!("{}/{{shop}}", self.url)
     }

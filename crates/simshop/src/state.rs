@@ -16,13 +16,13 @@ const ORDERS_VISIBLE: SignedDuration = SignedDuration::from_hours(60 * 24);
 
 pub(crate) struct State {
     pub records: BTreeMap<(Kind, u64), Record>,
-    /// The order of each refund and fulfillment.
+    /// Maps the id of each refund and fulfillment to the id of its order.
     pub parents: HashMap<u64, u64>,
     pub locations: BTreeSet<u64>,
     pub subscriptions: Vec<Subscription>,
     pub access: Access,
     pub budget: Budget,
-    /// Whether the app empties the bucket just before the request in hand.
+    /// Whether the bucket is emptied just before the current request, as if by the app's other requests.
     pub is_drained: bool,
     pub cost_factor: u64,
     pub search_lag: Duration,
@@ -62,7 +62,7 @@ impl State {
     }
 
     /// Orders created before this are hidden from the app.
-    fn horizon(&self, kind: Kind) -> Timestamp {
+    fn oldest_visible(&self, kind: Kind) -> Timestamp {
         if kind == Kind::Order && !self.access.has("read_all_orders") {
             Timestamp::now() - ORDERS_VISIBLE
         } else {
@@ -71,18 +71,18 @@ impl State {
     }
 
     pub fn visible(&self, kind: Kind) -> impl Iterator<Item = &Record> {
-        let horizon = self.horizon(kind);
+        let oldest_visible = self.oldest_visible(kind);
         let all = self.records.range((kind, 0)..=(kind, u64::MAX));
         all.map(|(_, it)| it)
-            .filter(move |it| it.created >= horizon)
+            .filter(move |it| it.created >= oldest_visible)
     }
 
     pub fn find(&self, kind: Kind, id: u64) -> Option<&Record> {
         let record = self.records.get(&(kind, id));
-        record.filter(|it| it.created >= self.horizon(kind))
+        record.filter(|it| it.created >= self.oldest_visible(kind))
     }
 
-    /// Counts a request, and tells what is to go wrong with it.
+    /// Counts a request, and returns the fault to inject into it, if any.
     pub fn next_fault(&mut self) -> Option<Fault> {
         self.counters.requests += 1;
         let mut recurring = self.recurring_faults.iter();
