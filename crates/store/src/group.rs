@@ -1,4 +1,4 @@
-//! Writes many callers' items in one transaction: whatever came while the last one was committing.
+//! Group commit: the items that arrive while one transaction commits are written together in the next.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,22 +10,22 @@ use crate::db::Job;
 use crate::store::contained;
 use crate::{Error, Result, Store, Tx};
 
-/// What is done for a group of items.
+/// The write that is done for a group of items, and the limits of its queue.
 pub trait Work: Send + Sync + 'static {
     type Item: Send + 'static;
     type Output: Send + 'static;
 
     /// The most bytes that may be waiting; more is refused with [`Error::Overloaded`].
     const ROOM: usize;
-    /// Likewise the most items.
+    /// The most items that may be waiting.
     const MOST_WAITING: usize = usize::MAX;
-    /// Likewise how long the first of them may have waited.
+    /// New items are refused once the oldest has waited this long.
     const LONGEST_WAIT: Duration = Duration::MAX;
-    /// Fewer may wait while transactions take longer than this. If not, overload would make each group larger
-    /// and slower than the last, until none was stored before its callers had given up.
+    /// While transactions take longer than this, the queue's capacity shrinks. Otherwise overload would make each
+    /// group larger and slower than the last, until none was stored before its callers had given up.
     const COMMIT_WITHIN: Option<Duration> = None;
 
-    /// Gives one output for each item, in order.
+    /// Writes the items, and returns one output for each, in order.
     fn run(&self, tx: &mut Tx<'_>, items: &[Self::Item]) -> Result<Vec<Self::Output>>;
 
     /// Called once the outputs are on disk, even if no caller still waits for them.
@@ -35,20 +35,21 @@ pub trait Work: Send + Sync + 'static {
     fn ended(&self, _took: Option<Duration>) {}
 }
 
-/// So many items may always wait. A commit can be slow whatever its size, and smaller groups would then only store less.
-const FEWEST_PLACES: usize = 256;
+/// The capacity never shrinks below this. A commit can be slow whatever its size, and smaller
+/// groups would only store less.
+const LEAST_CAPACITY: usize = 256;
 
-/// Callers that are answered together come back together, and the store would then be idle while they are away.
-/// So a crowd that finds it idle is stored in two halves, which from then on take turns.
+/// Callers that are answered together come back together, which leaves the store idle in between. So when at least
+/// this many items find the store idle, they are split into two groups, which then alternate.
 const FEWEST_TO_HALVE: usize = 32;
 
-/// How many items may wait, now that `items` have taken `took`.
-fn places_after(places: usize, items: usize, took: Duration, aim: Duration) -> usize {
+/// Returns the queue's new capacity, given that committing `items` took `took` and should take `aim`.
+fn capacity_after(capacity: usize, items: usize, took: Duration, aim: Duration) -> usize {
     let fitting = (items as f64 * aim.div_duration_f64(took)) as usize;
     match took > aim {
-        true => fitting.max(FEWEST_PLACES),
-        // A small group's time is mostly the sync, so it says nothing against a larger one.
-        false => fitting.max(places),
+        true => fitting.max(LEAST_CAPACITY),
+        // A small group's time is mostly the sync, so it is no reason to lower the capacity.
+        false => fitting.max(capacity),
     }
 }
 
@@ -66,8 +67,8 @@ struct Waiting<W: Work> {
     items: Vec<W::Item>,
     answers: Vec<Answer<W>>,
     bytes: usize,
-    places: usize,
-    /// When the first of the items came.
+    capacity: usize,
+    /// When the oldest waiting item arrived.
     since: Option<Instant>,
     has_job: bool,
     /// Nothing was waiting when the last transaction ended.
@@ -77,7 +78,7 @@ struct Waiting<W: Work> {
 impl<W: Work> Waiting<W> {
     fn is_full(&self) -> bool {
         self.bytes > W::ROOM
-            || self.items.len() >= self.places.min(W::MOST_WAITING)
+            || self.items.len() >= self.capacity.min(W::MOST_WAITING)
             || self.since.is_some_and(|at| at.elapsed() > W::LONGEST_WAIT)
     }
 }
@@ -94,7 +95,7 @@ impl<W: Work> Group<W> {
             items: Vec::new(),
             answers: Vec::new(),
             bytes: 0,
-            places: W::MOST_WAITING,
+            capacity: W::MOST_WAITING,
             since: None,
             has_job: false,
             was_idle: true,
@@ -106,7 +107,7 @@ impl<W: Work> Group<W> {
         }))
     }
 
-    /// How many items wait for the next transaction.
+    /// Returns how many items are waiting for the next transaction.
     pub fn waiting(&self) -> usize {
         self.0.waiting.lock().items.len()
     }
@@ -137,7 +138,7 @@ impl<W: Work> Group<W> {
     }
 }
 
-/// Queues a job for one item, or for whatever is waiting when the job's turn comes.
+/// Queues a job that writes `alone`, or else whatever is waiting when the job runs.
 fn submit<W: Work>(shared: &Arc<Shared<W>>, alone: Option<(W::Item, Answer<W>)>) {
     let takes_waiting = alone.is_none();
     let (items, answers) = alone.into_iter().unzip();
@@ -172,7 +173,8 @@ impl<W: Work> GroupJob<W> {
             self.answers = waiting.answers.drain(..count).collect();
             waiting.was_idle = false;
             if waiting.items.is_empty() {
-                (waiting.bytes, waiting.since) = (0, None);
+                waiting.bytes = 0;
+                waiting.since = None;
             }
         }
     }
@@ -201,24 +203,26 @@ impl<W: Work> Job for GroupJob<W> {
         shared.work.ended(took);
         if let (Some(took), Some(aim)) = (took, W::COMMIT_WITHIN) {
             let mut waiting = shared.waiting.lock();
-            waiting.places = places_after(waiting.places, items.len(), took, aim);
+            waiting.capacity = capacity_after(waiting.capacity, items.len(), took, aim);
         }
         match (result.unwrap_or(Err(Error::Closed)), ended) {
             (Ok(outputs), Ok(())) => {
                 shared.work.committed(&outputs);
-                answers
-                    .into_iter()
-                    .zip(outputs)
-                    .for_each(|(answer, output)| drop(answer.send(Ok(output))));
+                for (answer, output) in answers.into_iter().zip(outputs) {
+                    drop(answer.send(Ok(output)));
+                }
             }
-            // One bad item must not fail its neighbours.
-            (Err(_), Ok(())) if items.len() > 1 => items
-                .into_iter()
-                .zip(answers)
-                .for_each(|one| submit(&shared, Some(one))),
-            (_, Err(error)) | (Err(error), _) => answers
-                .into_iter()
-                .for_each(|answer| drop(answer.send(Err(error.clone())))),
+            // Each item is tried alone, so that a bad one fails no other.
+            (Err(_), Ok(())) if items.len() > 1 => {
+                for one in items.into_iter().zip(answers) {
+                    submit(&shared, Some(one));
+                }
+            }
+            (_, Err(error)) | (Err(error), _) => {
+                for answer in answers {
+                    drop(answer.send(Err(error.clone())));
+                }
+            }
         }
         if takes_waiting {
             let mut waiting = shared.waiting.lock();
@@ -237,12 +241,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_places_follow_what_the_store_can_commit_in_time() {
+    fn the_capacity_follows_what_the_store_can_commit_in_time() {
         let ms = Duration::from_millis;
-        let after = |places, items, took| places_after(places, items, ms(took), ms(250));
+        let after = |capacity, items, took| capacity_after(capacity, items, ms(took), ms(250));
         assert_eq!(after(4_096, 2_000, 1_000), 500);
         assert_eq!(after(500, 500, 125), 1_000);
         assert_eq!(after(1_000, 1, 5), 1_000);
-        assert_eq!(after(1_000, 1, 9_000), FEWEST_PLACES);
+        assert_eq!(after(1_000, 1, 9_000), LEAST_CAPACITY);
     }
 }

@@ -10,18 +10,18 @@ use rehook_model::Problem;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-/// How long a sender has for the whole body.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// How long it may send nothing.
+/// A sender has this long for the whole body.
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A sender may send nothing for this long.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const LARGEST_FORM: usize = 16 << 10;
-/// How long the rest of a refused body is read for, so that its sender gets to see the answer.
-const PATIENCE_WITH_REFUSED: Duration = Duration::from_secs(2);
-/// A body's first bytes cost less than its connection does, and are not counted.
+/// The rest of a refused body is read for this long, so that its sender gets to see the answer.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// This many bytes of each body do not count against [`BODY_MEMORY`], as they cost less than the connection does.
 const UNCOUNTED: usize = 64 << 10;
 
 /// The bytes of large bodies that may be in memory at once: 256 MiB.
-static ROOM: Semaphore = Semaphore::const_new(256 << 20);
+static BODY_MEMORY: Semaphore = Semaphore::const_new(256 << 20);
 
 /// Holds a body's share of the memory until it is dropped.
 pub(crate) type Share = Option<SemaphorePermit<'static>>;
@@ -36,7 +36,8 @@ fn too_large(limit: usize) -> Problem {
 }
 
 fn too_slow() -> Problem {
-    let (whole, pause) = (PATIENCE.as_secs(), LONGEST_PAUSE.as_secs());
+    let whole = BODY_TIMEOUT.as_secs();
+    let pause = LONGEST_PAUSE.as_secs();
     let detail = format!("the body did not arrive within {whole} s, or paused for {pause} s");
     Problem::new(408, "incomplete_body", detail)
 }
@@ -68,10 +69,10 @@ async fn read_at_most<B: Body<Data = Bytes> + Unpin + Send + 'static>(
     result
 }
 
-/// Closing a connection with bytes unread resets it, and the answer would be lost.
+/// Drains a body in the background, because closing a connection with unread bytes resets it and loses the answer.
 pub(crate) fn discard<B: Body<Data = Bytes> + Unpin + Send + 'static>(mut body: B) {
     let drain = async move { while body.frame().await.is_some_and(|frame| frame.is_ok()) {} };
-    tokio::spawn(tokio::time::timeout(PATIENCE_WITH_REFUSED, drain));
+    tokio::spawn(tokio::time::timeout(DRAIN_TIMEOUT, drain));
 }
 
 async fn collect<B: Body<Data = Bytes> + Unpin>(
@@ -82,8 +83,9 @@ async fn collect<B: Body<Data = Bytes> + Unpin>(
         .ok()
         .filter(|size| *size <= limit)
         .ok_or_else(|| too_large(limit))?;
-    let (mut bytes, mut share) = (BytesMut::new(), Share::None);
-    let ends_at = Instant::now() + PATIENCE;
+    let mut bytes = BytesMut::new();
+    let mut share = Share::None;
+    let ends_at = Instant::now() + BODY_TIMEOUT;
     loop {
         let next = timeout_at(ends_at.min(Instant::now() + LONGEST_PAUSE), body.frame());
         let Some(frame) = next.await.map_err(|_| too_slow())? else {
@@ -100,7 +102,7 @@ async fn collect<B: Body<Data = Bytes> + Unpin>(
             return Err(too_large(limit));
         }
         if size > UNCOUNTED {
-            let more = ROOM
+            let more = BODY_MEMORY
                 .try_acquire_many(data.len() as u32)
                 .map_err(|_| Problem::overloaded())?;
             match &mut share {

@@ -18,15 +18,15 @@ use tokio::task::AbortHandle;
 /// A client has this long to send before it can count as slow.
 const GRACE: Duration = Duration::from_millis(500);
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(20);
-/// One in this many is closed at a time, so that they are not all sorted for each new one.
+/// One connection in this many is closed at a time, so that the list is not sorted for every new connection.
 const SHED_ONE_IN: usize = 32;
 
-/// Whose move it is on one connection.
+/// Tracks whether the server is waiting for the client on one connection.
 #[derive(Clone)]
 pub(crate) struct Peer(Arc<Mutex<Exchange>>);
 
 struct Exchange {
-    /// When it opened, or its latest request began or was answered.
+    /// When the connection opened, or its latest request began or was answered.
     since: Instant,
     has_request: bool,
     awaits_body: bool,
@@ -56,14 +56,14 @@ impl Peer {
         *self.0.lock() = Exchange::beginning_now(false);
     }
 
-    /// `None` while it is the server's move.
+    /// Returns since when the server has been waiting for the client, or `None` if it is busy with a request.
     fn awaited_since(&self) -> Option<Instant> {
         let exchange = self.0.lock();
         (!exchange.has_request || exchange.awaits_body).then_some(exchange.since)
     }
 }
 
-/// Tells its connection when the server is waiting for more of it.
+/// A request body that tells its [`Peer`] when the server is waiting for more of it.
 pub(crate) struct WatchedBody(Incoming, Peer);
 
 impl Body for WatchedBody {
@@ -97,10 +97,10 @@ pub(crate) struct Connections {
     counts: ConnectionCounts,
 }
 
-/// Gives up a connection's place, however its task ends.
-struct Place(Open, u64, ConnectionCounts);
+/// Removes a connection from the open set when dropped, however its task ends.
+struct OpenGuard(Open, u64, ConnectionCounts);
 
-impl Drop for Place {
+impl Drop for OpenGuard {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
         self.2.open.dec();
@@ -117,7 +117,7 @@ impl Connections {
         }
     }
 
-    /// Returns when one more fits. Meanwhile new connections wait in the listener's backlog.
+    /// Waits until one more connection fits. Meanwhile new connections wait in the listener's backlog.
     pub async fn make_room(&self) {
         while self.open.lock().len() >= self.limit {
             if self.shed() == 0 {
@@ -127,7 +127,8 @@ impl Connections {
     }
 
     fn shed(&self) -> usize {
-        let (mut open, now) = (self.open.lock(), Instant::now());
+        let mut open = self.open.lock();
+        let now = Instant::now();
         let mut slow: Vec<_> = (open.iter())
             .filter_map(|(number, (peer, _))| Some((peer.awaited_since()?, *number)))
             .filter(|(since, _)| now.duration_since(*since) > GRACE)
@@ -148,9 +149,9 @@ impl Connections {
         let number = self.next_number;
         self.open.lock().insert(number, (peer, None));
         self.counts.open.inc();
-        let place = Place(self.open.clone(), number, self.counts.clone());
+        let guard = OpenGuard(self.open.clone(), number, self.counts.clone());
         let task = tokio::spawn(async move {
-            let _place = place;
+            let _guard = guard;
             serving.await;
         });
         if let Some((_, handle)) = self.open.lock().get_mut(&number) {

@@ -20,23 +20,24 @@ use super::sqlite::{BUSY_TIMEOUT, Sqlite};
 use crate::tx::Connection;
 use crate::{Error, Result};
 
-/// In pages.
+/// A checkpoint starts when the log has this many pages.
 const LOG_TO_START: i32 = 1_500;
-/// Syncing a copy slows the commits beside it, the more the larger it is. A writer with time to spare has them small.
+/// A mostly idle writer starts sooner, because syncing a checkpoint slows concurrent commits in proportion to its size.
 const LOG_TO_START_WHEN_QUIET: i32 = 200;
-/// Beyond this, each commit waits a little for the copy, which on a slow disk would otherwise fall ever further behind.
+/// Beyond this size, each commit waits a little for the checkpoint, which on a slow disk would fall
+/// ever further behind.
 const LOG_TO_WAIT: i32 = 3_000;
 const WAIT_FOR_COPY: Duration = Duration::from_millis(400);
 const SHORT_TAIL: i32 = 50;
 const MOST_ROUNDS: usize = 4;
-/// How long commits may be held up for the sake of an empty log.
-const PATIENCE: Duration = Duration::from_millis(20);
+/// Emptying the log may hold up commits for this long.
+const EMPTY_LOG_TIMEOUT: Duration = Duration::from_millis(20);
 
 pub(super) struct Checkpoints {
     log_pages: Arc<AtomicI32>,
-    /// The size of the log after the last copy, for as long as a read keeps it from starting over.
+    /// The size of the log after the last copy. It is reset once the log starts over, which a reader may delay.
     copied: i32,
-    /// Since the last copy began: when, and how long the writer has been at work.
+    /// When the last copy began. `worked` is how long the writer has been busy since then.
     since: Instant,
     worked: Duration,
     work_began: Instant,
@@ -51,7 +52,7 @@ pub(super) struct Checkpoints {
     thread: JoinHandle<()>,
 }
 
-/// Gives how many pages of the log have been copied.
+/// Runs a passive checkpoint, and returns how many pages of the log have been copied.
 fn copy(db: &Sqlite) -> Result<i32> {
     let copy = "PRAGMA wal_checkpoint(PASSIVE)";
     Ok(db.0.query_row(copy, [], |row| row.get(2))?)
@@ -92,7 +93,8 @@ impl Checkpoints {
         // SQLite keeps the log beside the file that a link leads to.
         let mut log = path.canonicalize().map_err(disk_failed)?.into_os_string();
         log.push("-wal");
-        let ((start, starts), (finished, done)) = (flume::bounded(1), flume::bounded(1));
+        let (start, starts) = flume::bounded(1);
+        let (finished, done) = flume::bounded(1);
         let pages = log_pages.clone();
         let thread = spawn("store-checkpoint", move || {
             while starts.recv().is_ok() {
@@ -136,10 +138,12 @@ impl Checkpoints {
             false => self.done.try_recv().ok(),
         };
         if let Some(bulk) = done {
-            self.note(writer, bulk.and_then(|()| copy(writer).map(drop)));
-            (self.is_copying, self.copied) = (false, pages);
+            self.check_copy(writer, bulk.and_then(|()| copy(writer).map(drop)));
+            self.is_copying = false;
+            self.copied = pages;
         } else if !self.is_copying && pages >= enough.max(self.copied + enough / 4) {
-            (self.since, self.worked) = (Instant::now(), Duration::ZERO);
+            self.since = Instant::now();
+            self.worked = Duration::ZERO;
             match self.repair(writer) {
                 Ok(()) => self.is_copying = self.start.send(()).is_ok(),
                 Err(_) => self.copied = pages,
@@ -147,7 +151,7 @@ impl Checkpoints {
         }
     }
 
-    fn note(&mut self, writer: &Sqlite, copied: Result<()>) {
+    fn check_copy(&mut self, writer: &Sqlite, copied: Result<()>) {
         if let Err(error) = copied {
             tracing::error!(%error, "cannot move the log into the database file; check the disk and its free space");
             self.is_in_doubt = true;
@@ -156,7 +160,8 @@ impl Checkpoints {
         }
     }
 
-    /// It runs on the writer's thread, so that the log cannot start over meanwhile.
+    /// Rewrites the pages that are in doubt. This runs on the writer's thread, so that the log
+    /// cannot start over meanwhile.
     fn repair(&mut self, writer: &Sqlite) -> Result<()> {
         if self.is_in_doubt {
             let look = "PRAGMA wal_checkpoint(NOOP)";
@@ -167,20 +172,20 @@ impl Checkpoints {
         Ok(())
     }
 
-    /// Copies the whole log, and cuts it to nothing: one that merely starts over keeps its old pages.
+    /// Copies the whole log and truncates it, because a log that merely starts over still holds its old pages.
     /// Fails with [`Error::Deadline`] if a reader or the copying thread is in the way.
     pub fn empty_log(&mut self, writer: &mut Sqlite) -> Result<()> {
         if self.is_copying {
-            let bulk = self.done.recv_timeout(PATIENCE);
-            self.note(writer, bulk.map_err(|_| Error::Deadline)?);
+            let bulk = self.done.recv_timeout(EMPTY_LOG_TIMEOUT);
+            self.check_copy(writer, bulk.map_err(|_| Error::Deadline)?);
         }
         self.is_copying = false;
         self.repair(writer)?;
-        writer.0.busy_timeout(PATIENCE)?;
+        writer.0.busy_timeout(EMPTY_LOG_TIMEOUT)?;
         let truncate = "PRAGMA wal_checkpoint(TRUNCATE)";
         let is_blocked = writer.0.query_row(truncate, [], |row| row.get(0));
         let is_blocked: Result<bool> = is_blocked.map_err(Error::from);
-        self.note(writer, is_blocked.clone().map(drop));
+        self.check_copy(writer, is_blocked.clone().map(drop));
         writer.0.busy_timeout(BUSY_TIMEOUT)?;
         if is_blocked? {
             return Err(Error::Deadline);
@@ -191,7 +196,7 @@ impl Checkpoints {
 
     pub fn stop(mut self, writer: &Sqlite) {
         if let Some(bulk) = self.is_copying.then(|| self.done.recv().ok()).flatten() {
-            self.note(writer, bulk);
+            self.check_copy(writer, bulk);
         }
         if self.repair(writer).is_err() {
             // The last connection to close removes the log. While one is open it stays, and the next start copies it all.

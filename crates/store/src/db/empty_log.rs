@@ -1,4 +1,4 @@
-//! Getting what has been deleted out of SQLite's files.
+//! Removes deleted data from SQLite's files.
 
 use tokio::sync::oneshot;
 
@@ -23,9 +23,9 @@ impl Job for EmptyLog {
 }
 
 impl Store {
-    /// Once this gives `true`, nothing that was deleted before it is left in SQLite's file or its log:
-    /// `secure_delete` has zeroed it in the newest pages, and the older ones are gone. It gives `false` if
-    /// a read was in the way. On PostgreSQL it does nothing.
+    /// Empties SQLite's log. Once this returns `true`, nothing deleted earlier is left in the file or the log:
+    /// `secure_delete` has zeroed it in the newest pages, and the older pages are gone. It returns `false` if
+    /// a reader was in the way. On PostgreSQL it does nothing.
     pub async fn empty_log(&self) -> Result<bool> {
         let (answer, answered) = oneshot::channel();
         self.submit(Box::new(EmptyLog(answer)));

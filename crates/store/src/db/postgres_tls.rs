@@ -24,12 +24,14 @@ pub(super) enum Trust {
     System,
 }
 
-/// Gives the URL without the two settings, as the driver knows only some of their values, and what they ask for.
+/// Takes the two settings out of `url`, because the driver knows only some of their values, and interprets them.
 pub(super) fn take_settings(url: &str) -> Result<(String, SslMode, Trust)> {
     // A password may have a question mark in it.
     let host = url.find('@').unwrap_or(0);
     let (base, query) = url.split_at(url[host..].find('?').map_or(url.len(), |at| host + at));
-    let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+    let mut mode = None;
+    let mut roots = None;
+    let mut others = Vec::new();
     for pair in query.trim_start_matches('?').split('&') {
         let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
         let value = percent_decode_str(value).decode_utf8_lossy();
@@ -71,7 +73,7 @@ pub(super) fn take_settings(url: &str) -> Result<(String, SslMode, Trust)> {
     Ok((format!("{base}?{}", others.join("&")), mode, trust))
 }
 
-/// Whether the connection may leave this machine with nothing to stop an impostor, though TLS was not turned down.
+/// Whether a remote server's certificate would go unchecked, although the URL does not disable TLS.
 ///
 /// That is not refused, as hosted databases hand out URLs with `sslmode=require` and sign with authorities of their own.
 pub(super) fn is_unchecked(config: &Config, trust: &Trust) -> bool {
@@ -108,7 +110,7 @@ pub(super) fn connector(trust: &Trust) -> Result<MakeRustlsConnect> {
         .dangerous()
         .with_custom_certificate_verifier(verifier)
         .with_no_client_auth();
-    // `sslnegotiation=direct` needs it.
+    // `sslnegotiation=direct` requires ALPN.
     config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok(MakeRustlsConnect::new(config))
 }
@@ -158,15 +160,15 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         if let Some(roots) = &self.roots {
             let parsed = ParsedCertificate::try_from(certificate)?;
-            // A self-signed certificate is commonly marked as an authority, which a chain may not end in.
+            // A certificate from the file is trusted as it is: self-signed ones are often marked as
+            // a CA, and fail as a leaf.
             if !roots.certificates.contains(certificate) {
-                let (anchors, all) = (&roots.anchors, self.algorithms.all);
                 verify_server_cert_signed_by_trust_anchor(
                     &parsed,
-                    anchors,
+                    &roots.anchors,
                     intermediates,
                     now,
-                    all,
+                    self.algorithms.all,
                 )?;
             }
             if roots.checks_name {
@@ -227,11 +229,8 @@ mod tests {
         ] {
             let (url, mode, trust) = take_settings(&format!("postgres://{rest}")).unwrap();
             let mut config: Config = url.parse().unwrap();
-            assert_eq!(
-                is_unchecked(config.ssl_mode(mode), &trust),
-                expected,
-                "{rest}"
-            );
+            let actual = is_unchecked(config.ssl_mode(mode), &trust);
+            assert_eq!(actual, expected, "{rest}");
         }
     }
 

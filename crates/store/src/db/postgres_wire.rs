@@ -1,4 +1,4 @@
-//! Reaching PostgreSQL, and telling a slow statement from a connection that has gone silent.
+//! Connects to PostgreSQL, and tells a slow statement from a connection that has gone silent.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,10 +15,10 @@ use super::postgres_tls;
 use crate::{Error, Result};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(4);
-/// A statement that is unanswered for this long is asked after, over a new connection.
-const ASK_AFTER: Duration = Duration::from_secs(2);
-/// Time for an answer that was on its way when the server said that it had finished.
-const LAST_CALL: Duration = Duration::from_secs(1);
+/// When a statement has had no answer for this long, a new connection checks whether it is still running.
+const PROBE_AFTER: Duration = Duration::from_secs(2);
+/// An answer may still be on its way when the server reports the statement finished, so it gets this long to arrive.
+const ANSWER_GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Address {
@@ -60,7 +60,7 @@ impl Address {
         })
     }
 
-    /// The driver's own timeout ends with the TCP handshake, so this one covers the rest.
+    /// Limits the whole of connecting, because the driver's own timeout ends with the TCP handshake.
     async fn within_deadline<T>(&self, connecting: impl Future<Output = T>) -> Result<T> {
         let each = *self.config.get_connect_timeout().unwrap_or(&CONNECT_WITHIN);
         let all = each * self.config.get_hosts().len().max(1) as u32;
@@ -82,11 +82,11 @@ impl Address {
         Ok(client)
     }
 
-    /// Resolves once nothing shows that the server is still at work for this session.
+    /// Resolves once the server can no longer be seen to be running a statement for `session`.
     async fn silence_of(&self, session: i32) {
         let at_work = "SELECT 1 FROM pg_stat_activity WHERE pid = $1 AND state NOT LIKE 'idle%'";
         loop {
-            sleep(ASK_AFTER).await;
+            sleep(PROBE_AFTER).await;
             let ask = async {
                 let client = self.client().await?;
                 client.query_typed(at_work, &[(&session, Type::INT4)]).await
@@ -95,15 +95,15 @@ impl Address {
                 Ok(Ok(rows)) if !rows.is_empty() => {}
                 // A server with no connection to spare is alive.
                 Ok(Err(error)) if error.as_db_error().is_some() => {}
-                Ok(_) => return sleep(LAST_CALL).await,
+                Ok(_) => return sleep(ANSWER_GRACE).await,
                 Err(_) => return,
             }
         }
     }
 }
 
-/// The driver takes all before the first `@` for the credentials. A stray one would have it look up part of a
-/// password as a host, or overlook `sslmode`.
+/// Refuses a stray `@`. The driver reads everything before the first one as credentials, so it would look up part
+/// of a password as a host, or overlook `sslmode`.
 fn check_at_signs(url: &str) -> Result<()> {
     let is_stray = url.split_once('@').is_some_and(|(before, after)| {
         let query = before.split_once('?').map_or("", |(_, query)| query);
@@ -117,7 +117,8 @@ fn check_at_signs(url: &str) -> Result<()> {
     }
 }
 
-/// The driver's cause names a setting and never its value, but the end of `password=a&b=c` reads as a setting.
+/// Reports a bad URL. The driver's cause names only keys, but is left out if one could be part of a
+/// password, as in `password=a&b=c`.
 fn unreadable(url: &str, error: tokio_postgres::Error) -> Error {
     let cause = std::error::Error::source(&error).filter(|_| !url.contains("password="));
     let cause = cause.map(|cause| format!(" ({cause})"));
@@ -161,7 +162,8 @@ impl Wire {
         Ok((client, wire))
     }
 
-    /// What silenced one connection has most likely silenced those that were idle, and finding out takes seconds for each.
+    /// Whether a connection has gone silent since this one opened. If so, this one probably has
+    /// too, and testing it takes seconds.
     pub fn is_suspect(&self) -> bool {
         self.address.silences.load(Ordering::Relaxed) != self.silences_before
     }
@@ -195,7 +197,7 @@ impl Wire {
 }
 
 impl Drop for Wire {
-    /// Lets the driver take its leave of the server.
+    /// Lets the driver close the session cleanly.
     fn drop(&mut self) {
         self.runtime.block_on(tokio::task::yield_now());
     }

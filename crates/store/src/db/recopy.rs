@@ -21,8 +21,8 @@ fn number_at(log: &File, offset: u64) -> io::Result<u64> {
     Ok(u32::from_be_bytes(bytes).into())
 }
 
-/// Writes the log's first `frames` into `database` again, for the next checkpoint to sync. They must be those that
-/// SQLite counts as copied, which no reader can tell from what is there. No commit or checkpoint may be under way.
+/// Writes the log's first `frames` into `database` again, for the next checkpoint to sync. They must be the frames that
+/// SQLite counts as copied, so that no reader sees a change. No commit or checkpoint may be under way.
 pub(super) fn recopy(log: &Path, database: &File, frames: u64) -> io::Result<()> {
     if frames == 0 {
         return Ok(());
