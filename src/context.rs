@@ -54,8 +54,9 @@ impl Context {
         let workspace = args.workspace.or_else(|| environment("REHOOK_WORKSPACE"));
         let workspace = workspace.map(|name| name.trim().to_owned());
         if let Some(Err(error)) = workspace.as_deref().map(check_name) {
-            let (name, rule) = (error.path.concat(), error.message);
-            return Err(Failure::usage(format!("the workspace {name:?}: {rule}")));
+            let name = error.path.concat();
+            let message = format!("the workspace {name:?}: {}", error.message);
+            return Err(Failure::usage(message));
         }
         Ok(Self {
             workspace,

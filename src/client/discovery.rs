@@ -16,12 +16,12 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Found {
     pub url: Url,
     http: reqwest::Client,
-    /// It is the one that the folder's `server.json` describes.
+    /// Whether this is the server that the folder's `server.json` describes.
     is_own: bool,
 }
 
 impl Found {
-    /// The server that the user named, or else the folder's, if that is running.
+    /// Finds the server that the user named, or else the folder's own server if that is running.
     pub async fn find(context: &Context) -> Result<Option<Self>> {
         let state = context.folder.state();
         let Some(url) = &context.url else {
@@ -87,7 +87,7 @@ impl Found {
     }
 }
 
-/// `None` if what answers is not Rehook.
+/// Fetches `/healthz`. Returns `None` if the answer is not Rehook's.
 async fn health(http: &reqwest::Client, url: &Url) -> reqwest::Result<Option<Health>> {
     let request = http.get(http::under(url, &["healthz"]));
     let response = request.timeout(HEALTH_TIMEOUT).send().await?;
@@ -95,7 +95,8 @@ async fn health(http: &reqwest::Client, url: &Url) -> reqwest::Result<Option<Hea
     Ok(health.filter(|health| health.service == "rehook"))
 }
 
-/// Anyone can read an instance and repeat it, so the address has to agree too.
+/// Whether `own` describes the server at `url`. Anyone can read and repeat an instance id, so the
+/// address must match too.
 fn describes(own: &Announcement, url: &Url, health: &Health) -> bool {
     let is_same_address = own.url().is_some_and(|own| {
         let are_local = http::is_loopback(&own) && http::is_loopback(url);

@@ -40,7 +40,7 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// A client for `url` alone: it follows no redirect, so a token or a signature goes nowhere else.
+/// Builds a client for `url` alone. It follows no redirects, so a token or a signature goes nowhere else.
 pub fn client_for(url: &Url) -> Result<reqwest::Client> {
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
@@ -61,7 +61,7 @@ pub fn client_for(url: &Url) -> Result<reqwest::Client> {
     })
 }
 
-/// A webhook's delivery, byte for byte.
+/// Builds a request that sends a delivery byte for byte.
 pub fn delivery(url: &Url, headers: &[(String, String)], body: Bytes) -> Result<RequestBuilder> {
     let request = client_for(url)?.post(url.clone()).body(body);
     let request = request.timeout(Duration::from_secs(60));

@@ -19,14 +19,14 @@ use crate::output;
 
 pub type Query = Vec<(String, String)>;
 
-/// An answer, both read and as it came.
+/// An API answer, both parsed and as raw JSON.
 pub struct Answer<T> {
     pub value: T,
     pub json: String,
 }
 
 impl<T> Answer<T> {
-    /// An answer that no server wrote.
+    /// Wraps a value that was made locally, as if a server had sent it.
     pub fn of(value: T) -> Result<Self>
     where
         T: Serialize,
@@ -135,7 +135,7 @@ impl Client {
         Answer::read(http::send(request).await?).await
     }
 
-    /// A successful answer whose body is yet to be read.
+    /// Sends a GET, and returns the successful response with its body unread.
     pub async fn open(&self, path: &[&str], query: &[(String, String)]) -> Result<Response> {
         accepted(http::send(self.request(Method::GET, path, query)).await?).await
     }
@@ -145,7 +145,7 @@ impl Client {
     }
 }
 
-/// The pairs that have a value.
+/// Builds a query from the pairs that have a value.
 pub fn query<const N: usize>(pairs: [(&str, Option<String>); N]) -> Query {
     let given = |(name, value): (&str, Option<String>)| Some((name.to_owned(), value?));
     pairs.into_iter().filter_map(given).collect()

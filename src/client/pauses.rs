@@ -1,11 +1,11 @@
-//! The waits between looks at work that the server is doing.
+//! The delays between polls of work that the server is doing.
 
 use std::time::Duration;
 
 const FIRST: Duration = Duration::from_millis(4);
 const LONGEST: Duration = Duration::from_millis(200);
 
-/// They grow, so that short work is seen to end at once, and long work is not asked about too often.
+/// The delays grow, so that short work is seen to end at once, and long work is not polled too often.
 pub struct Pauses(Duration);
 
 impl Default for Pauses {

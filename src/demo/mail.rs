@@ -5,7 +5,7 @@ use std::io;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-/// Gives its URL. It serves until the process ends.
+/// Starts the server and returns its URL. It serves until the process ends.
 pub async fn start() -> io::Result<String> {
     let (listener, address) = super::listen_on_loopback().await?;
     tokio::spawn(async move {

@@ -19,7 +19,7 @@ pub const NEW_SECRET: &str = "outlet-secret-2";
 const MAIN: &str = "demo-store.myshopify.com";
 const MAIN_SECRET: &str = "store-secret-1";
 const OLD_SECRET: &str = "outlet-secret-1";
-const ITEMS_IN_TURN: [u64; 7] = [1, 2, 1, 3, 1, 1, 4];
+const ITEM_COUNTS: [u64; 7] = [1, 2, 1, 3, 1, 1, 4];
 
 pub struct Merchant {
     main: Shop,
@@ -32,7 +32,8 @@ pub struct Merchant {
 impl Merchant {
     pub fn start() -> io::Result<Self> {
         let server = Shops::start()?;
-        let (main, outlet) = (server.add(MAIN), server.add(OUTLET));
+        let main = server.add(MAIN);
+        let outlet = server.add(OUTLET);
         outlet.skip_ids(3_000);
         Ok(Self {
             main,
@@ -43,11 +44,11 @@ impl Merchant {
         })
     }
 
-    /// Subscribes both shops, and gives the settings of a source for them.
+    /// Subscribes both shops, and returns the settings of a source for them.
     pub fn connect(&self, address: &Url) -> Value {
         let account = |shop: &Shop| {
             shop.subscribe(TOPIC, address.as_str());
-            // See `take_order`.
+            // Searches miss each order until `take_order` has delivered it.
             shop.set_search_lag(Duration::from_secs(3_600));
             json!({ "accessToken": shop.token(), "baseUrl": shop.base_url() })
         };
@@ -66,14 +67,14 @@ impl Merchant {
         self.outlet.delete_subscription(TOPIC);
     }
 
-    /// Every third order is the outlet's. A shop with no subscription tells nobody.
+    /// Creates an order and delivers it to the shop's subscriptions, if any. Every third order is the outlet's.
     pub async fn take_order(&mut self, now: Time) -> Result {
         self.orders += 1;
         let (shop, secret) = match self.orders % 3 {
             0 => (&self.outlet, self.outlet_secret),
             _ => (&self.main, MAIN_SECRET),
         };
-        let items = ITEMS_IN_TURN[self.orders % ITEMS_IN_TURN.len()];
+        let items = ITEM_COUNTS[self.orders % ITEM_COUNTS.len()];
         let order = shop.create_order_of(items, now.timestamp());
         let draft = Draft {
             event_type: order.topic,
@@ -90,11 +91,12 @@ impl Merchant {
     }
 }
 
-/// Tries once, and does not mind a refusal.
+/// Signs and sends a delivery once. A refusal is not an error.
 async fn deliver(draft: Draft<'_>, secret: &str, address: &str) -> Result {
     let source = serde_json::from_value::<SourceConfig>(json!({ "provider": "shopify" }));
     let source = source.map_err(|error| format!("cannot sign a delivery: {error}"))?;
-    let (shopify, now) = (provider(source.provider), draft.now);
+    let shopify = provider(source.provider);
+    let now = draft.now;
     let mut delivery = shopify.compose(&source, draft);
     shopify.sign(&source, &mut delivery, secret, now);
     let url = http::parse_url("the subscription", address)?;

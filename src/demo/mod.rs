@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 pub use self::merchant::{NEW_SECRET, OUTLET};
 pub use self::story::{HISTORY, World};
 
-/// Gives the listener, and its `host:port`.
+/// Returns a listener on a free port, and its `host:port`.
 async fn listen_on_loopback() -> io::Result<(TcpListener, String)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = listener.local_addr()?.to_string();

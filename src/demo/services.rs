@@ -10,7 +10,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-/// They serve until the process ends.
+/// Both services serve until the process ends.
 pub struct Services {
     pub warehouse_url: String,
     pub app_url: String,
@@ -42,7 +42,7 @@ impl Services {
         })
     }
 
-    /// The warehouse changes its API, for good.
+    /// Makes the warehouse require `postal_code` in place of `zip` from now on.
     pub fn rename_zip(&self) {
         self.condition.has_renamed_zip.store(true, Relaxed);
     }

@@ -14,8 +14,8 @@ use super::services::Services;
 use crate::client::{Client, http, query};
 use crate::failure::Result;
 
-/// For each hour up to now. They span over a day, so that a recovery of the last 24 hours has all
-/// of its window, and end 4 hours after a scheduled reconciliation, so that the next is far off.
+/// The number of orders in each hour up to now. The hours span over a day, so that a recovery of the last 24 hours has
+/// all of its window, and end 4 hours after a scheduled reconciliation, so that the next one is far off.
 const ORDERS_BY_HOUR: [u32; 28] = [
     1, 1, 2, 3, 5, 7, 6, 8, 6, 4, 3, 2, 1, 1, 1, 2, 2, 3, 5, 4, 7, 9, 8, 10, 12, 14, 17, 15,
 ];
@@ -26,42 +26,43 @@ pub const HISTORY: Duration = HOUR.saturating_mul(ORDERS_BY_HOUR.len() as u32);
 const LIVE_ORDER_EVERY: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
-enum Turn {
+enum Change {
     Order,
     WarehouseRenamesZip,
     AppGoesDown,
     AppComesBack,
     OutletRotatesSecret,
-    /// As Shopify does once it has been refused often enough.
+    /// Shopify deletes a subscription once enough of its deliveries have been refused.
     OutletDropsSubscription,
 }
 
-/// With how many minutes ago each happens.
-const MISHAPS: [(u64, Turn); 7] = [
-    // So short that the forward's own retries get over it.
-    (425, Turn::AppGoesDown),
-    (415, Turn::AppComesBack),
-    (170, Turn::WarehouseRenamesZip),
-    (160, Turn::AppGoesDown),
-    (140, Turn::OutletRotatesSecret),
-    (100, Turn::AppComesBack),
-    (95, Turn::OutletDropsSubscription),
+/// Each incident, with how many minutes before the present it happens.
+const INCIDENTS: [(u64, Change); 7] = [
+    // This outage is short enough for the forward's own retries to outlast it.
+    (425, Change::AppGoesDown),
+    (415, Change::AppComesBack),
+    (170, Change::WarehouseRenamesZip),
+    (160, Change::AppGoesDown),
+    (140, Change::OutletRotatesSecret),
+    (100, Change::AppComesBack),
+    (95, Change::OutletDropsSubscription),
 ];
 
-/// Each turn, in order, with its time from the start.
-fn plot() -> Vec<(Duration, Turn)> {
+/// Returns all orders and incidents in order, each with its time from the start.
+fn timeline() -> Vec<(Duration, Change)> {
     let orders = (0..).zip(ORDERS_BY_HOUR).flat_map(|(hour, count)| {
         // Each hour begins a little later, so what is scheduled hours after one order is due at another.
         let start = (HOUR + Duration::from_secs(7)) * hour;
         (0..count).map(move |nth| {
             let uneven_tenths = nth * 10 + nth * nth * 7 % 10;
-            (start + HOUR * uneven_tenths / (count * 10), Turn::Order)
+            (start + HOUR * uneven_tenths / (count * 10), Change::Order)
         })
     });
-    let mishaps = MISHAPS.map(|(ago, turn)| (HISTORY - Duration::from_secs(ago * 60), turn));
-    let mut turns: Vec<_> = orders.chain(mishaps).collect();
-    turns.sort_by_key(|(at, _)| *at);
-    turns
+    let incidents =
+        INCIDENTS.map(|(ago, change)| (HISTORY - Duration::from_secs(ago * 60), change));
+    let mut timeline: Vec<_> = orders.chain(incidents).collect();
+    timeline.sort_by_key(|(at, _)| *at);
+    timeline
 }
 
 pub struct World {
@@ -85,7 +86,7 @@ impl World {
         format!("[email]\nsmtp_url = \"{url}\"\nfrom = \"orders@example.com\"\n")
     }
 
-    /// Through the API, as what comes from files cannot be edited in the dashboard.
+    /// Creates the source and the hooks through the API, because the dashboard cannot edit what comes from files.
     pub async fn set_up(&self, api: &Client, server: &Url) -> Result {
         let mut source = self.merchant.connect(&http::under(server, &["in", "shop"]));
         source["reconcile"] = json!({ "every": { TOPIC: RECONCILE_EVERY }, "settle": "0s" });
@@ -100,36 +101,36 @@ impl World {
             "forward": self.services.app_url,
             "retry": ["1m", "5m"],
         });
-        change(api, Method::PUT, ["sources", "shop"], source).await?;
-        change(api, Method::PUT, ["hooks", "fulfil"], script).await?;
-        change(api, Method::PUT, ["hooks", "accounting"], forward).await
+        save(api, Method::PUT, ["sources", "shop"], source).await?;
+        save(api, Method::PUT, ["hooks", "fulfil"], script).await?;
+        save(api, Method::PUT, ["hooks", "accounting"], forward).await
     }
 
     /// Takes `clock` from [`HISTORY`] ago to the present.
     pub async fn play(&mut self, api: &Client, clock: &Clock) -> Result {
         let start = clock.now();
-        for (at, turn) in plot() {
+        for (at, change) in timeline() {
             clock.advance((start + at).since(clock.now()));
-            match turn {
-                Turn::Order => self.merchant.take_order(clock.now()).await?,
-                Turn::WarehouseRenamesZip => self.services.rename_zip(),
-                Turn::AppGoesDown => self.services.set_app_down(true),
-                Turn::AppComesBack => self.services.set_app_down(false),
-                Turn::OutletRotatesSecret => self.merchant.rotate_outlet_secret(),
-                Turn::OutletDropsSubscription => {
+            match change {
+                Change::Order => self.merchant.take_order(clock.now()).await?,
+                Change::WarehouseRenamesZip => self.services.rename_zip(),
+                Change::AppGoesDown => self.services.set_app_down(true),
+                Change::AppComesBack => self.services.set_app_down(false),
+                Change::OutletRotatesSecret => self.merchant.rotate_outlet_secret(),
+                Change::OutletDropsSubscription => {
                     self.merchant.drop_outlet_subscription();
-                    // Watched only from now, so that a whole hour is lost before the check repairs it.
+                    // The subscription is declared only now, so that a whole hour is lost before the check repairs it.
                     let watched = json!({ "subscriptions": [TOPIC] });
-                    change(api, Method::PATCH, ["sources", "shop"], watched).await?;
+                    save(api, Method::PATCH, ["sources", "shop"], watched).await?;
                 }
             }
-            settle(api).await?;
+            wait_until_idle(api).await?;
         }
         clock.catch_up();
-        settle(api).await
+        wait_until_idle(api).await
     }
 
-    /// Ends only if the server stops answering.
+    /// Takes live orders until the server stops answering.
     pub async fn keep_selling(&mut self, clock: &Clock) -> Result {
         loop {
             tokio::time::sleep(LIVE_ORDER_EVERY).await;
@@ -138,13 +139,13 @@ impl World {
     }
 }
 
-async fn change(api: &Client, method: Method, path: [&str; 2], body: Value) -> Result {
+async fn save(api: &Client, method: Method, path: [&str; 2], body: Value) -> Result {
     let request = api.request(method, &path, &[]).json(&body);
     api.call::<Value>(request).await.map(drop)
 }
 
-/// Waits for the work in hand, which would seem to have taken as long as the clock jumps.
-async fn settle(api: &Client) -> Result {
+/// Waits for unfinished runs and reconciliations, which would otherwise seem to take as long as the clock's next jump.
+async fn wait_until_idle(api: &Client) -> Result {
     let unfinished = query([("status", Some("pending,running".to_owned()))]);
     let latest = query([("limit", Some("1".to_owned()))]);
     let reconciliations = ["sources", "shop", "reconciliations"];

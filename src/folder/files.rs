@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use unicode_normalization::UnicodeNormalization;
 
-/// UTF-8, or UTF-16 with a byte-order mark. The mark is left out.
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, and drops the mark.
 pub fn decode(bytes: &[u8]) -> io::Result<String> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let (at, cause) = match text.find('\0') {
@@ -25,7 +25,7 @@ pub fn decode(bytes: &[u8]) -> io::Result<String> {
     Err(io::Error::new(io::ErrorKind::InvalidData, message))
 }
 
-/// With `\n` for each line ending, or `None` if there is no such file.
+/// Reads a text file with each line ending as `\n`. Returns `None` if there is no such file.
 pub fn read(path: &Path) -> io::Result<Option<String>> {
     match fs::read(path) {
         Ok(bytes) => {
@@ -37,7 +37,7 @@ pub fn read(path: &Path) -> io::Result<Option<String>> {
     }
 }
 
-/// What to do if the missing `file` is in `folder` under a name that looks the same on Windows or macOS.
+/// Returns a remedy if the missing `file` is in `folder` under a name that looks the same on Windows or macOS.
 pub fn misnamed(folder: &Path, file: &str) -> Option<String> {
     let folded = |name: &str| name.to_lowercase().nfc().collect::<String>();
     let mut found = Vec::<String>::new();

@@ -1,16 +1,16 @@
 //! Which keys `rehook.toml` takes.
 //!
-//! The model's types also answer to the API's camelCase, and have a `files` field that the file
-//! must not set. The types stay the only list of keys: a key that the file may not use is spoiled,
-//! so that they refuse it where it names a field, and accept it where it is the user's own name.
+//! The model's types also accept the API's camelCase, and have a `files` field that the file must not
+//! set. To keep the types as the only list of keys, a NUL is appended to each key that the file may not
+//! use. The types then refuse the key where it names a field, and accept it where users choose the names.
 
 use heck::ToSnakeCase;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-const SPOILER: char = '\0';
+const INVALID_SUFFIX: char = '\0';
 
-/// A copy of `value`, which lies at `depth`, that deserializes only if its keys are in snake_case.
+/// Returns a copy of `value`, which is at `depth`, that deserializes only if its keys are in snake_case.
 pub fn strict<'i>(value: &Spanned<DeValue<'i>>, depth: usize) -> Spanned<DeValue<'i>> {
     let DeValue::Table(table) = value.get_ref() else {
         return value.clone();
@@ -19,7 +19,7 @@ pub fn strict<'i>(value: &Spanned<DeValue<'i>>, depth: usize) -> Spanned<DeValue
     for (key, inner) in table {
         let mut key = key.clone();
         if !is_allowed(key.get_ref(), depth) {
-            key.get_mut().to_mut().push(SPOILER);
+            key.get_mut().to_mut().push(INVALID_SUFFIX);
         }
         copy.insert(key, strict(inner, depth + 1));
     }
@@ -30,7 +30,7 @@ fn is_allowed(key: &str, depth: usize) -> bool {
     !key.contains(char::is_uppercase) && (depth, key) != (0, "files")
 }
 
-/// The remedy, if `message` is serde's for an unknown key. `path` leads to that key.
+/// Returns a remedy if `message` is serde's error for an unknown key. `path` leads to that key.
 pub fn remedy_for_unknown(message: &str, path: &[String]) -> Option<String> {
     let (_, expected) = message
         .strip_prefix("unknown field ")?

@@ -1,4 +1,4 @@
-//! Reads `rehook.toml`, and finds the line that a complaint is about.
+//! Reads `rehook.toml`, and finds the line that an error is about.
 
 use std::ops::Range;
 use std::path::Path;
@@ -31,7 +31,7 @@ impl Manifest {
             let remedy = remedy_for_missing(folder.path());
             return Err(format!("there is no {}; {remedy}", path.display()).into());
         };
-        // A failed save leaves this, and deploying it would remove every source and hook.
+        // A failed save can leave an empty file, and deploying that would remove every source and hook.
         if text.trim().is_empty() {
             let remedy = "restore it; for a folder with no sources or hooks, write [server]";
             let mistake = Mistake::in_settings(FILE, &text, 0, "the file is empty");
@@ -51,7 +51,7 @@ impl Manifest {
         Ok(Self { text, variables })
     }
 
-    /// Every table but `[server]`. The scripts are not read yet.
+    /// Reads every table but `[server]`. The scripts are not read yet.
     pub fn project(&self) -> Result<Project> {
         let mut root = self.root();
         if let DeValue::Table(tables) = root.get_mut() {
@@ -67,7 +67,7 @@ impl Manifest {
             .transpose()
     }
 
-    /// Changes when `[server]` does. It needs none of that table's variables, and shows no secret.
+    /// Returns a digest of `[server]` as written. It needs none of that table's variables, and reveals no secret.
     pub fn server_digest(&self) -> String {
         let server = self.value_at(&["server"]);
         let table = server.as_ref().and_then(|it| it.get_ref().as_table());
@@ -87,7 +87,8 @@ impl Manifest {
             let Some((key, inner)) = table.and_then(|t| t.get_key_value(name.as_ref())) else {
                 break;
             };
-            (offset, value) = (key.span().start, inner);
+            offset = key.span().start;
+            value = inner;
         }
         self.mistake(offset, path, message)
     }
@@ -98,7 +99,7 @@ impl Manifest {
         Mistake::in_settings(FILE, &self.text, offset, &message)
     }
 
-    /// The tree borrows from the text, so it is parsed again each time. It parsed when it was read.
+    /// Parses the text again, because the tree borrows from it. [`Self::read`] has checked that it parses.
     fn root(&self) -> Value<'_> {
         let (table, _) = DeTable::parse_recoverable(&self.text);
         Spanned::new(0..0, DeValue::Table(table.into_inner()))
@@ -133,7 +134,7 @@ impl Manifest {
         }
     }
 
-    /// Rewords serde's complaint, which may quote a secret.
+    /// Rewords serde's error, which may quote a secret.
     fn explain(&self, error: &toml::de::Error) -> Mistake {
         let span = error.span().unwrap_or_default();
         let root = self.root();
@@ -191,7 +192,7 @@ fn line_at(text: &str, offset: usize) -> &str {
     line.unwrap_or_default()
 }
 
-/// The innermost key or value that is at `span`, and the keys that lead to it.
+/// Finds the innermost key or value at `span`, and the keys that lead to it.
 fn find<'v, 'i>(value: &'v Value<'i>, span: &Range<usize>) -> Option<(Vec<String>, &'v Value<'i>)> {
     let inner = match value.get_ref() {
         DeValue::Array(items) => items.iter().find_map(|item| find(item, span)),
@@ -206,7 +207,7 @@ fn find<'v, 'i>(value: &'v Value<'i>, span: &Range<usize>) -> Option<(Vec<String
     inner.or_else(|| (value.span() == *span).then(|| (Vec::new(), value)))
 }
 
-/// What serde expected, in TOML's terms.
+/// Translates what serde expected into TOML's terms.
 fn in_words(expected: &str) -> &str {
     match expected {
         "a sequence" => "a list, as in [\"…\"]",

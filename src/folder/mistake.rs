@@ -10,7 +10,7 @@ use crate::output::text::{clean, one_line};
 
 #[derive(Debug)]
 pub struct Mistake {
-    /// Begins with the file and line.
+    /// The message begins with the file and the line.
     message: String,
     remedy: Option<String>,
     /// Only a script's line is ever quoted: any line of the settings may hold a secret.
@@ -78,7 +78,7 @@ fn quoting(diagnostic: MietteDiagnostic, location: &Location) -> Report {
     })
 }
 
-/// The one line of a script that a compile error brings. Its line and column count from 0.
+/// The one line of a script that a compile error quotes. `line` and `column` count from 0.
 struct QuotedLine {
     file: String,
     text: String,

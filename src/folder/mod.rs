@@ -45,14 +45,15 @@ impl Folder {
         Manifest::read(self)
     }
 
-    /// All that a deploy sends, checked and compiled.
+    /// Returns all that a deploy sends, checked and compiled.
     pub async fn project(&self, manifest: &Manifest) -> Result<Project> {
         Ok(self.compiled(manifest).await?.0)
     }
 
-    /// With its programs, which a server in this process need not compile again.
+    /// Returns the project with its compiled programs, so that a server in this process need not compile them again.
     pub async fn compiled(&self, manifest: &Manifest) -> Result<(Project, Vec<Program>)> {
-        let (mut project, mut programs) = (manifest.project()?, Vec::new());
+        let mut project = manifest.project()?;
+        let mut programs = Vec::new();
         let mut entries = BTreeMap::<String, String>::new();
         for (name, hook) in &mut project.hooks {
             // A hook that is also a forward is wrong whatever its script holds.
@@ -72,7 +73,7 @@ impl Folder {
         Ok((project, programs))
     }
 
-    /// A hook's code as it is in the folder now. Needs none of the hook's secrets.
+    /// Returns a hook's code as it is in the folder now. This needs none of the hook's secrets.
     pub async fn draft(&self, hook: &str) -> Result<Draft> {
         let manifest = self.manifest()?;
         let Some(script) = manifest.section::<String>(&["hooks", hook, "script"])? else {
@@ -94,7 +95,7 @@ impl Folder {
             let message = "in double quotes a backslash begins an escape, such as \\n or \\t; write the path with /, or in single quotes";
             return Err(manifest.mistake_at(&key, message).into());
         }
-        // An import may mean several files, so it is missing only if the last one tried is.
+        // The compiler may try several files for one import, which is missing only if the last of them is.
         let mut missing = Vec::new();
         let read = |file: &str| {
             let text = self.read(file);
@@ -115,7 +116,7 @@ impl Folder {
         })
     }
 
-    /// Whether the hook's script here is other than `deployed`. What it imports is not compared.
+    /// Whether the hook's script in the folder differs from `deployed`. Its imports are not compared.
     pub fn has_other_code(&self, hook: &str, deployed: &str) -> bool {
         let code = || {
             let key = ["hooks", hook, "script"];

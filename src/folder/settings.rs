@@ -79,11 +79,12 @@ impl Settings {
         let ingest_listen = key("ingest_listen", flags.ingest_listen, file.ingest_listen);
         let public_url = key("public_url", flags.public_url, file.public_url);
         let database = key("database", flags.database, file.database);
-        let (flag_ranges, file_ranges) = (joined(flags.egress_allow), joined(file.egress_allow));
+        let flag_ranges = joined(flags.egress_allow);
+        let file_ranges = joined(file.egress_allow);
         let egress_allow = key("egress_allow", flag_ranges, file_ranges);
         let log_format = key("log_format", flags.log_format, file.log_format);
-        let [flag_count, file_count] =
-            [flags.max_connections, file.max_connections].map(|it| Some(it?.to_string()));
+        let flag_count = flags.max_connections.map(|count| count.to_string());
+        let file_count = file.max_connections.map(|count| count.to_string());
         let max_connections = key("max_connections", flag_count, file_count);
         let shutdown_delay = key("shutdown_delay", flags.shutdown_delay, file.shutdown_delay);
         Ok(Self {
@@ -101,7 +102,7 @@ impl Settings {
     }
 }
 
-/// One setting, with the places that may give it.
+/// One setting, with the values that its flag and the file give it.
 struct Key<'a> {
     name: &'static str,
     flag: Option<String>,

@@ -24,12 +24,12 @@ pub struct State {
     path: PathBuf,
 }
 
-/// Where commands find the folder's server. It outlives a server that was killed.
+/// The content of `server.json`, which tells commands where the folder's server is. A killed server leaves it behind.
 #[derive(Serialize, Deserialize)]
 pub struct Announcement {
     pub url: String,
     pub instance: String,
-    /// The digest of the `[server]` table that it started with.
+    /// The digest of the `[server]` table that the server started with.
     pub settings: Option<String>,
 }
 
@@ -47,7 +47,7 @@ pub struct Announced {
 
 impl Drop for Announced {
     fn drop(&mut self) {
-        // One that stays behind does no harm, as commands check its instance.
+        // A file that stays behind does no harm, because commands check the instance id in it.
         let _ = fs::remove_file(&self.file);
     }
 }
@@ -65,14 +65,14 @@ impl State {
         self.path.join("rehook.db")
     }
 
-    /// Makes the directory, for its owner alone and out of git's sight.
+    /// Creates the directory, accessible only to its owner and ignored by git.
     pub fn create(&self) -> Result {
         let made = DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&self.path)
             .and_then(|()| fs::set_permissions(&self.path, Permissions::from_mode(0o700)))
-            // Or a power cut could take the directory, with all that was synced inside it.
+            // Without this sync, a power cut could lose the directory with all that was synced inside it.
             .and_then(|()| File::open(self.path.join(".."))?.sync_all());
         made.map_err(|error| cannot("create", &self.path, &error))?;
         self.read_or_create(".gitignore", || "*".to_owned())?;
@@ -123,7 +123,7 @@ impl State {
         self.secret_key_or(rand::random())
     }
 
-    /// Stores `key` if there is none.
+    /// Returns the existing key, or stores `key` if there is none.
     pub fn secret_key_or(&self, key: [u8; 32]) -> Result<[u8; 32]> {
         if let Some(key) = self.secret_key()? {
             return Ok(key);
@@ -137,7 +137,7 @@ impl State {
         Ok(text.and_then(|text| serde_json::from_str(&text).ok()))
     }
 
-    /// Writes `server.json`, unless a running server has, as another node on PostgreSQL may.
+    /// Writes `server.json`. Returns `None` if a running server holds it, as another node on PostgreSQL may.
     pub fn announce(&self, announcement: &Announcement) -> Result<Option<Announced>> {
         let lock_file = self.path.join(SERVER_LOCK);
         let lock = File::create(&lock_file).map_err(|error| cannot("write", &lock_file, &error))?;
@@ -148,7 +148,7 @@ impl State {
         }
         let file = self.path.join(SERVER);
         let write = || {
-            let staged = self.stage(&serde_json::to_string(announcement)?)?;
+            let staged = self.write_temporary(&serde_json::to_string(announcement)?)?;
             staged.persist(&file)?;
             self.sync()
         };
@@ -165,13 +165,13 @@ impl State {
         }
     }
 
-    /// Of two servers that start at once, both get the value that was written first.
+    /// Reads a file, creating it if needed. Two servers that start at once both get the value that was written first.
     fn read_or_create(&self, name: &str, value: impl FnOnce() -> String) -> Result<String> {
         if let Some(text) = self.read(name)? {
             return Ok(text);
         }
         let file = self.path.join(name);
-        let create = || match self.stage(&value())?.persist_noclobber(&file) {
+        let create = || match self.write_temporary(&value())?.persist_noclobber(&file) {
             Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
             _ => self.sync(),
         };
@@ -179,8 +179,8 @@ impl State {
         Ok(self.read(name)?.unwrap_or_default())
     }
 
-    /// A line on disk in a file of mode 0600, ready to be renamed into place.
-    fn stage(&self, line: &str) -> io::Result<NamedTempFile> {
+    /// Writes and syncs `line` to a temporary file of mode 0600, ready to be renamed into place.
+    fn write_temporary(&self, line: &str) -> io::Result<NamedTempFile> {
         let mut file = NamedTempFile::new_in(&self.path)?;
         writeln!(file, "{line}")?;
         file.as_file().sync_all()?;

@@ -1,4 +1,4 @@
-//! `${NAME}`: the environment, then `.env`.
+//! Expands `${NAME}` from the environment, or else from `.env`.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,12 +16,12 @@ const EQUALS_HASH: &str = "=\u{1}";
 
 static IS_IGNORED: AtomicBool = AtomicBool::new(false);
 
-/// From now on, all of Rehook's own variables count as unset.
+/// Makes all of Rehook's own variables count as unset from now on.
 pub fn ignore_environment() {
     IS_IGNORED.store(true, Ordering::Relaxed);
 }
 
-/// One of Rehook's own variables. An empty one counts as unset.
+/// Reads one of Rehook's own variables. An empty one counts as unset.
 pub fn environment(name: &str) -> Option<String> {
     if IS_IGNORED.load(Ordering::Relaxed) {
         return None;
@@ -32,7 +32,7 @@ pub fn environment(name: &str) -> Option<String> {
 
 pub struct Variables {
     from_file: HashMap<String, String>,
-    /// What to do about a file that is there under another name.
+    /// The remedy to suggest if `.env` exists under a slightly different name.
     misnamed: Option<String>,
 }
 
@@ -85,10 +85,8 @@ impl Variables {
         let value = std::env::var(name).ok();
         let value = value.or_else(|| self.from_file.get(name).cloned());
         value.ok_or_else(|| {
-            let alike = self
-                .from_file
-                .keys()
-                .find(|it| it.eq_ignore_ascii_case(name));
+            let mut names = self.from_file.keys();
+            let alike = names.find(|it| it.eq_ignore_ascii_case(name));
             let alike = alike.map(|it| format!("{FILE} has {it}, and letter case counts"));
             let remedy = alike.or_else(|| self.misnamed.clone());
             let remedy = remedy.unwrap_or(format!("export it, or add {name}=… to {FILE}"));
@@ -121,7 +119,7 @@ fn refuse_pasted_values(text: &str) -> Result<(), Mistake> {
     Ok(())
 }
 
-/// The parser's own message quotes the line, secret and all, and does not number it.
+/// Replaces the parser's error, which quotes the line with any secret in it, and has no line number.
 fn unreadable(text: &str, error: &dotenvy::Error) -> Mistake {
     let offset = match error {
         dotenvy::Error::LineParse(line, _) => text.find(line.trim_end()),

@@ -15,7 +15,7 @@ use crate::failure::Result;
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 static WRITE_ERROR: OnceLock<io::Error> = OnceLock::new();
 
-/// Prints a line for people: on standard output, unless `--json` has taken that.
+/// Prints a line for people: on standard output, or on standard error under `--json`.
 macro_rules! say {
     () => { $crate::output::say_line(format_args!("")) };
     ($($part:tt)+) => { $crate::output::say_line(format_args!($($part)+)) };
@@ -51,11 +51,11 @@ pub fn note_line(line: fmt::Arguments<'_>) {
 
 /// Prints text on standard error, with no line ending.
 pub fn prompt(text: &str) {
-    // There is nowhere left to report this failing.
+    // If standard error fails, there is nowhere left to report it.
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-/// Prints JSON text. The escapes that make it safe for a terminal are JSON's own.
+/// Prints JSON text. On a terminal, control characters are written as JSON escapes.
 pub fn json(text: &str) {
     let text = text.trim_end();
     if io::stdout().is_terminal() {

@@ -9,7 +9,7 @@ use rehook_model::text::{is_json, pretty_start};
 
 pub static LOCAL_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
-/// Spells out whatever could move a terminal's cursor or reorder its text. Keeps lines and tabs.
+/// Escapes characters that could move a terminal's cursor or reorder its text. Line breaks and tabs are kept.
 pub fn clean(text: &str) -> String {
     let mut cleaned = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
@@ -32,7 +32,7 @@ pub fn excerpt(text: &str, width: usize) -> String {
     console::truncate_str(&one_line(text), width, "…").into_owned()
 }
 
-/// A payload for reading: laid out if it is JSON, and described if it is not text.
+/// Formats a payload for reading. JSON is pretty-printed, and binary data is only described.
 pub fn payload(bytes: &[u8]) -> String {
     match str::from_utf8(bytes) {
         Ok("") => "(empty)".to_owned(),
@@ -41,7 +41,7 @@ pub fn payload(bytes: &[u8]) -> String {
     }
 }
 
-/// As [`payload`], for its first `most` bytes.
+/// Formats the first `most` bytes of a payload as [`payload`] does.
 pub fn start_of_payload(whole: &str, most: usize) -> String {
     let start = &whole[..whole.floor_char_boundary(most)];
     match is_json(whole) {
@@ -50,7 +50,7 @@ pub fn start_of_payload(whole: &str, most: usize) -> String {
     }
 }
 
-/// In the local zone, and in a form that `--from` and `--to` read.
+/// Formats a time in the local zone, in a form that `--from` and `--to` accept.
 pub fn time(time: Time) -> String {
     local(time, "%Y-%m-%d %H:%M:%S")
 }
