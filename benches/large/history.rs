@@ -15,7 +15,7 @@ pub const SPAN: Duration = Duration::from_hours(6 * 24);
 /// Each with the column by which its rows belong to a stretch.
 const TABLES: [(&str, &str); 5] = [
     ("runs", "id"),
-    ("receipts", "event_id"),
+    ("dedup_keys", "event_id"),
     ("events", "id"),
     ("payloads", "event_id"),
     ("journal", "run_id"),

@@ -28,7 +28,7 @@ use self::tables::Sizes;
 
 const SAMPLES: u32 = 40;
 /// Their rows stay for 91 days, whatever the retention.
-const LASTING: [&str; 3] = ["events", "receipts", "expired_runs"];
+const LASTING: [&str; 3] = ["events", "dedup_keys", "expired_runs"];
 const SCRIPT: &str = r#"export default async function (event, ctx) {
   console.log("shipping", event.data.id);
   await ctx.step.run("ship", () => ctx.http.post("${RECEIVER}/ship", { id: event.data.id }));

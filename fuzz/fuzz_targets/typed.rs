@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use jiff::tz::{TimeZone, offset};
 use libfuzzer_sys::fuzz_target;
+use rehook_wording::prelude::*;
 use rehook_model::{BatchId, Edge, EventId, Filter, Period, Rate, RunId, Size, Time};
 
 fn read<T: FromStr + Display>(text: &str) -> Option<T> {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use clap::builder::RangedU64ValueParser;
 use rehook_model::api::{EventFilter, Page, Paging};
 use rehook_model::{Filter, Time};
+use rehook_wording::prelude::*;
 
 use super::filter::{FilterArgs, end_time, start_time};
 use crate::client::records::Records;

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
 use rehook_model::Time;
-pub use rehook_model::text::{count, elapsed, number, pretty, size};
-use rehook_model::text::{is_json, pretty_start};
+pub use rehook_wording::text::{count, elapsed, number, pretty, size};
+use rehook_wording::text::{is_json, pretty_start};
 
 pub static LOCAL_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 

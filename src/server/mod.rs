@@ -22,7 +22,7 @@ use self::signals::Signals;
 pub use self::sockets::Sockets;
 use crate::client::{Client, http};
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::folder::Folder;
 use crate::folder::manifest::Manifest;
 use crate::folder::settings::{LogFormat, ServerOptions, Settings};
@@ -128,12 +128,13 @@ impl Server {
         };
         let wait_for_stop = async {
             let result = tokio::select! {
-                () = self.signals.next() => Ok(()),
-                result = companion => result,
-            };
+                            () = self.signals.next() => Ok(()),
+                            result = companion => result,
+            why = engine.fatal_error() => Err(Failure::Failed(why.to_owned())),
+                        };
             tracing::info!("stopping: attempts may finish; signal again to exit at once");
             tokio::spawn(self.signals.exit_on_next());
-            engine.announce_shutdown();
+            engine.readiness().announce_shutdown();
             tokio::time::sleep(self.shutdown_delay).await;
             stop.cancel();
             result

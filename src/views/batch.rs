@@ -4,6 +4,7 @@ use console::{Style, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use rehook_model::Mode;
 use rehook_model::api::{Batch, BatchRequest, BatchState, Preview, Skipped, Tally};
+use rehook_wording::prelude::*;
 
 use crate::output::say;
 use crate::output::table::{Cell, Table};

@@ -1,7 +1,7 @@
 //! Unified diffs of a write's content.
 
 use console::Style;
-use rehook_model::diff::hunks;
+use rehook_wording::diff::hunks;
 
 use super::{Detail, more};
 use crate::output::say;

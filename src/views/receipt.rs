@@ -1,8 +1,10 @@
 //! A recovery's receipt: what became of every event, what is still wrong, and what cannot be known.
 
 use console::{Style, style};
-use rehook_model::api::{Receipt, Recovery, Tone};
+use rehook_model::api::{Receipt, Recovery};
 use rehook_model::{RunError, RunStatus};
+use rehook_wording::prelude::*;
+use rehook_wording::recovery::Tone;
 
 use super::{heading, more, recovery};
 use crate::context::Context;

@@ -2,7 +2,9 @@
 
 use console::{Style, style};
 use indicatif::ProgressBar;
-use rehook_model::api::{JobState, Recovery, SourceRecovery, subject_of};
+use rehook_model::api::{JobState, Recovery, SourceRecovery};
+use rehook_wording::prelude::*;
+use rehook_wording::recovery::subject_of;
 
 use super::{heading, more, receipt};
 use crate::context::Context;

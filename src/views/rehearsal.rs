@@ -2,7 +2,8 @@
 
 use console::{Style, style};
 use rehook_model::api::{Change, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedRun};
-use rehook_model::findings::Finding;
+use rehook_wording::prelude::*;
+use rehook_wording::rehearsal::Finding;
 
 use super::{Detail, batch, body, diff, heading, journal, more};
 use crate::output::say;

@@ -2,6 +2,7 @@
 
 use console::style;
 use rehook_model::api::{RehearsalOutcome, RehearsedRun};
+use rehook_wording::prelude::*;
 
 use super::{Detail, diff, heading, journal};
 use crate::output::say;

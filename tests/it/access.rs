@@ -191,3 +191,12 @@ on_both_databases!(
     secrets_are_neither_stored_in_the_clear_nor_shown,
     a_server_with_another_key_refuses_to_start,
 );
+
+/// Outside programs are written against the description, so each change to it must be meant.
+#[test]
+fn the_description_is_as_its_snapshot_shows() {
+    let app = App::serve(Database::Sqlite, "", &[]);
+    let mut description = app.get("/api/openapi.json").ok();
+    description["info"]["version"].take();
+    insta::assert_snapshot!("openapi", format!("{description:#}"));
+}

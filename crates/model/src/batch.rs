@@ -12,14 +12,14 @@ const FIRST_WINDOW: u64 = 4;
 const WIDEST_WINDOW: u32 = 64;
 const RECENT: u32 = 60;
 const FEWEST_TO_JUDGE: u32 = 20;
-const QUOTE: &str = ", the latest with: ";
 
 /// All that changes while a batch runs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Course {
+pub struct BatchProgress {
     pub state: BatchState,
     pub reason: Option<String>,
     pub message: Option<String>,
+    #[serde(with = "crate::stored")]
     pub tally: Tally,
     pub skipped: Skipped,
     /// Until all members are listed: the id of the last run that was looked at.
@@ -34,7 +34,7 @@ pub struct Course {
     judged: u32,
 }
 
-impl Course {
+impl BatchProgress {
     pub fn new(total: u64) -> Self {
         Self {
             state: BatchState::Running,
@@ -110,21 +110,15 @@ impl Course {
         }
     }
 
-    pub fn pause_if_failing(&mut self, last_error: &str) {
-        let (failures, judged) = (self.recent.count_ones(), self.judged);
-        let is_failing = judged >= FEWEST_TO_JUDGE && failures * 2 > judged;
+    /// Pauses the batch if most of its recent runs have failed. `message` is given how many, of how many.
+    pub fn pause_if_failing(&mut self, message: impl FnOnce(u32, u32) -> String) {
+        let failures = self.recent.count_ones();
+        let is_failing = self.judged >= FEWEST_TO_JUDGE && failures * 2 > self.judged;
         if is_failing && self.state == BatchState::Running && self.tally.queued > 0 {
             self.state = BatchState::Paused;
             self.reason = Some("runs_failing".to_owned());
-            self.message = Some(format!(
-                "{failures} of its last {judged} runs failed{QUOTE}{last_error}"
-            ));
+            self.message = Some(message(failures, self.judged));
         }
-    }
-
-    /// A batch's message without the error that it quotes, which may hold a piece of a payload.
-    pub fn unquoted(message: &str) -> &str {
-        message.split_once(QUOTE).map_or(message, |(own, _)| own)
     }
 
     pub fn resume(&mut self) {
@@ -132,17 +126,19 @@ impl Course {
         (self.recent, self.judged) = (0, 0);
     }
 
-    /// Drops what has not been sent. With a `reason` the batch is stopped, and without one cancelled.
-    pub fn end(&mut self, reason: Option<Refusal>, now: Time) {
-        self.state = if reason.is_some() {
-            BatchState::Stopped
-        } else {
-            BatchState::Cancelled
-        };
-        self.reason = reason.map(|reason| reason.as_str().to_owned());
-        self.message = reason.map(|reason| reason.in_words().to_owned());
+    /// Ends the batch at a person's request, and drops the runs that it has not sent.
+    pub fn cancel(&mut self, now: Time) {
+        (self.state, self.reason, self.message) = (BatchState::Cancelled, None, None);
         self.tally.dropped += std::mem::take(&mut self.tally.queued);
         self.ended_at = Some(now);
+    }
+
+    /// Ends the batch because its hook or its plan no longer allows it.
+    pub fn stop(&mut self, reason: Refusal, message: &str, now: Time) {
+        self.cancel(now);
+        self.state = BatchState::Stopped;
+        self.reason = Some(reason.as_str().to_owned());
+        self.message = Some(message.to_owned());
     }
 
     pub fn complete_if_done(&mut self, now: Time) {
@@ -183,24 +179,24 @@ mod tests {
     /// Runs a batch of 2,000 whose runs fail from `breaks_at` on, and gives how many it sent.
     fn sent_before_pausing(seed: u64, breaks_at: u64) -> u64 {
         let mut random = StdRng::seed_from_u64(seed);
-        let mut course = Course::new(2_000);
+        let mut progress = BatchProgress::new(2_000);
         let (mut sent, mut finished) = (0, 0);
-        while course.state == BatchState::Running {
-            for _ in 0..course.room(course.tally.running as u32, true) {
-                course.sent();
+        while progress.state == BatchState::Running {
+            for _ in 0..progress.room(progress.tally.running as u32, true) {
+                progress.sent();
                 sent += 1;
             }
-            for _ in 0..random.random_range(0..=course.tally.running) {
+            for _ in 0..random.random_range(0..=progress.tally.running) {
                 let status = if finished < breaks_at {
                     RunStatus::Succeeded
                 } else {
                     RunStatus::Failed
                 };
-                course.follow(false, status);
+                progress.follow(false, status);
                 finished += 1;
             }
-            course.pause_if_failing("broken");
-            course.complete_if_done(Time::default());
+            progress.pause_if_failing(|_, _| "broken".to_owned());
+            progress.complete_if_done(Time::default());
             let Tally {
                 succeeded,
                 failed,
@@ -209,7 +205,7 @@ mod tests {
                 queued,
                 skipped,
                 dropped,
-            } = course.tally;
+            } = progress.tally;
             assert_eq!(
                 succeeded + failed + retrying + running + queued + skipped + dropped,
                 2_000

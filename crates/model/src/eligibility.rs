@@ -2,7 +2,7 @@
 
 use crate::named::named_enum;
 use crate::plan::Plan;
-use crate::{Mode, Origin, Problem, RunId, RunStatus, Time};
+use crate::{Mode, Origin, RunId, RunStatus, Time};
 
 named_enum! {
     /// Why a run is not replayed or retried.
@@ -31,9 +31,9 @@ named_enum! {
     }
 }
 
-/// How a chain's latest run stands.
+/// The state of a chain, which is that of its latest run.
 #[derive(Debug, Clone, Copy)]
-pub struct Standing {
+pub struct ChainState {
     pub id: RunId,
     pub status: RunStatus,
     pub origin: Origin,
@@ -97,7 +97,7 @@ impl Gate {
     }
 }
 
-impl Standing {
+impl ChainState {
     /// Whether the chain itself allows `mode`. The [`Gate`] has its own check.
     pub fn check(&self, mode: Mode, asker: Asker<'_>, gate: &Gate) -> Result<(), Refusal> {
         let is_batch = matches!(asker, Asker::Batch { .. });
@@ -143,40 +143,6 @@ impl Standing {
     pub fn is_recovered(&self) -> bool {
         self.recovered || (self.origin == Origin::Replayed && self.status == RunStatus::Succeeded)
     }
-
-    /// Explains a refusal to the person who asked about this chain.
-    pub fn problem(&self, refusal: Refusal) -> Problem {
-        let Self { id, status, .. } = self;
-        let mut problem = refusal.problem();
-        match refusal {
-            Refusal::NotFinished if *status == RunStatus::ScheduledRetry => {
-                problem.detail = format!(
-                    "{id} is waiting for its next attempt; retry it to run that attempt now"
-                );
-            }
-            Refusal::NotFinished => {
-                problem.detail = format!("{id} is {status}; wait until it has finished")
-            }
-            Refusal::NotRetryable => {
-                problem.detail = format!(
-                    "{id} is {status}, and only a failed run can be retried; replay it instead"
-                );
-            }
-            Refusal::AlreadyReplayed => {
-                problem.detail = format!(
-                    "the run has been replayed, and {id} is now the latest; use that run, or force a replay"
-                );
-                problem.about.latest_run_id = Some(*id);
-            }
-            Refusal::CalledRun => {
-                let parent = self.parent.map(|id| id.to_string()).unwrap_or_default();
-                problem.detail = format!("{id} was called by {parent}; replay that run");
-                problem.about.parent_run_id = self.parent;
-            }
-            _ => {}
-        }
-        problem
-    }
 }
 
 impl Refusal {
@@ -187,43 +153,6 @@ impl Refusal {
             Self::AlreadyReplayed | Self::Superseded | Self::OutcomeUnknown
         )
     }
-
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::NotFinished => "the run has not finished",
-            Self::EventUnavailable => "the event has been erased",
-            Self::EventExpired => "the run is past the plan's retention or replay window",
-            Self::CalledRun => "another run called it; replay that one",
-            Self::AlreadyReplayed => {
-                "a replay has succeeded, or another matching run stands for the chain"
-            }
-            Self::Superseded => "the hook has succeeded on a newer event for the same resource",
-            Self::OutcomeUnknown => {
-                "a write may or may not have happened; check before sending it again"
-            }
-            Self::NotRetryable => "the run has not failed; replay it instead",
-            Self::TestRun => "the run is a live test; test again instead",
-            Self::Changed => "the chain changed after the preview",
-            Self::HookDisabled => "the hook is disabled; enable it first",
-            Self::HookDeleted => "the hook has been removed; deploy it again first",
-            Self::SourceDisabled => {
-                "its source was switched off when the event came; replay the run"
-            }
-            Self::AccountDisabled => {
-                "its account was switched off when the event came; replay the run"
-            }
-            Self::PlanExcludesReplay => {
-                "this plan does not include replay; upgrade the plan to replay runs"
-            }
-            Self::ActionLimitReached => {
-                "the plan's action limit has been reached; raise it or upgrade the plan"
-            }
-        }
-    }
-
-    pub fn problem(self) -> Problem {
-        Problem::refused(self.as_str(), self.in_words())
-    }
 }
 
 #[cfg(test)]
@@ -233,7 +162,7 @@ mod tests {
     use crate::plan::PlanConfig;
 
     const NOW: Time = Time::from_ms(1_800_000_000_000);
-    const FAILED: Standing = Standing {
+    const FAILED: ChainState = ChainState {
         id: RunId(2),
         status: RunStatus::Failed,
         origin: Origin::Webhook,
@@ -253,7 +182,7 @@ mod tests {
         as_of: NOW,
     };
 
-    fn refusal(run: Standing, mode: Mode, asker: Asker) -> Option<Refusal> {
+    fn refusal(run: ChainState, mode: Mode, asker: Asker) -> Option<Refusal> {
         let plan = Plan::from(&PlanConfig {
             replay_window: Some(Period::days(7)),
             ..PlanConfig::default()
@@ -273,21 +202,21 @@ mod tests {
     fn only_a_batch_skips_what_a_person_may_decide_on() {
         for (run, reason) in [
             (
-                Standing {
+                ChainState {
                     recovered: true,
                     ..FAILED
                 },
                 Refusal::AlreadyReplayed,
             ),
             (
-                Standing {
+                ChainState {
                     superseded: true,
                     ..FAILED
                 },
                 Refusal::Superseded,
             ),
             (
-                Standing {
+                ChainState {
                     outcome_unknown: true,
                     ..FAILED
                 },
@@ -317,7 +246,7 @@ mod tests {
             force: true,
         };
         assert_eq!(refusal(FAILED, Mode::Replay, forced), None);
-        let pending = Standing {
+        let pending = ChainState {
             status: RunStatus::Pending,
             ..FAILED
         };
@@ -329,7 +258,7 @@ mod tests {
 
     #[test]
     fn the_replay_window_does_not_limit_retries() {
-        let old = Standing {
+        let old = ChainState {
             updated_at: NOW - Period::days(8).0,
             ..FAILED
         };

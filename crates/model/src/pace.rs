@@ -70,16 +70,17 @@ enum Health {
     Draining { size: u32, drain_at: Time },
 }
 
-/// What a destination needs now.
+/// What a destination's circuit breaker does next.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Chore {
+pub enum BreakerStep {
     /// Let one held retry through.
     Probe(String),
     /// Bring this many retries forward.
     Drain(String, u32),
 }
 
-/// Kept with the hook, so that all nodes share it.
+/// A hook's throttle, and the circuit breaker of each destination that is failing. It is stored in the hook's
+/// row, so that all nodes share it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
     pub throttle: Throttle,
@@ -133,19 +134,19 @@ impl Pace {
     }
 
     /// Takes what is due, and schedules each for its next time.
-    pub fn take_chores(&mut self, now: Time) -> Vec<Chore> {
+    pub fn take_due_steps(&mut self, now: Time) -> Vec<BreakerStep> {
         let due = |(destination, health): (&String, &mut Health)| match health {
             Health::Down { since, probe_at } if *probe_at <= now => {
                 *probe_at = now + (now.since(*since) / 10).clamp(FIRST_PROBE, SLOWEST_PROBE);
-                Some(Chore::Probe(destination.clone()))
+                Some(BreakerStep::Probe(destination.clone()))
             }
             Health::Draining { size, drain_at } if *drain_at <= now => {
-                let chore = Chore::Drain(destination.clone(), *size);
+                let step = BreakerStep::Drain(destination.clone(), *size);
                 (*size, *drain_at) = (
                     (*size + size.div_ceil(5)).min(LARGEST_DRAIN),
                     now + DRAIN_EVERY,
                 );
-                Some(chore)
+                Some(step)
             }
             _ => None,
         };
@@ -162,7 +163,7 @@ impl Pace {
         self.destinations.remove(destination);
     }
 
-    pub fn next_chore_at(&self) -> Option<Time> {
+    pub fn next_step_at(&self) -> Option<Time> {
         let at = |health: &Health| match health {
             Health::Failing { .. } => None,
             Health::Down { probe_at: at, .. } | Health::Draining { drain_at: at, .. } => Some(*at),
@@ -211,10 +212,19 @@ mod tests {
     fn a_destination_that_is_down_is_probed_and_then_drained() {
         let mut pace = Pace::default();
         (0..5).for_each(|_| pace.failed("app", at(0)));
-        assert_eq!(pace.take_chores(at(999)), []);
-        assert_eq!(pace.take_chores(at(1_000)), [Chore::Probe("app".into())]);
+        assert_eq!(pace.take_due_steps(at(999)), []);
+        assert_eq!(
+            pace.take_due_steps(at(1_000)),
+            [BreakerStep::Probe("app".into())]
+        );
         pace.reached("app", at(1_010));
-        assert_eq!(pace.take_chores(at(1_010)), [Chore::Drain("app".into(), 5)]);
-        assert_eq!(pace.take_chores(at(1_110)), [Chore::Drain("app".into(), 6)]);
+        assert_eq!(
+            pace.take_due_steps(at(1_010)),
+            [BreakerStep::Drain("app".into(), 5)]
+        );
+        assert_eq!(
+            pace.take_due_steps(at(1_110)),
+            [BreakerStep::Drain("app".into(), 6)]
+        );
     }
 }

@@ -29,6 +29,14 @@ pub use self::draft::{Draft, sample, trial};
 pub use self::generic::token_header;
 pub use self::rejection::Rejection;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Installation {
+    Present,
+    Removed,
+    /// The provider sends this whether or not the app is installed.
+    Unknown,
+}
+
 pub trait Provider: Sync {
     /// Checks the settings that are particular to this provider.
     fn check(&self, source: &SourceConfig) -> Result<(), ConfigError> {
@@ -72,6 +80,11 @@ pub trait Provider: Sync {
     /// What a genuine delivery asks to have erased.
     fn redaction(&self, _delivery: &Delivery, _facts: &Facts) -> Option<Redaction> {
         None
+    }
+
+    /// What a delivery of this type shows about whether its account has the app installed.
+    fn installation(&self, _event_type: &str) -> Installation {
+        Installation::Present
     }
 
     /// The kind of resource that events of this type are about, as a [`Mention`] names it.

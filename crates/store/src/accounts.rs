@@ -10,9 +10,9 @@ use crate::value::params;
 use crate::{Result, Tx};
 
 /// A source, an account and a type. The last two may be empty.
-pub type Sighting<'a> = (SourceId, &'a str, &'a str);
+pub type Seen<'a> = (SourceId, &'a str, &'a str);
 
-/// What is stored about a [`Sighting`].
+/// What is stored about a [`Seen`].
 pub struct Known {
     pub source: SourceId,
     pub account: String,
@@ -25,7 +25,7 @@ pub struct Known {
 
 /// Also holds off [`facts::lock`](crate::facts::lock) for these sources until the transaction ends.
 /// One statement does both, to save each commit of deliveries a round trip.
-pub fn admit(tx: &mut Tx<'_>, sightings: &BTreeSet<Sighting<'_>>) -> Result<Vec<Known>> {
+pub fn admit(tx: &mut Tx<'_>, seen: &BTreeSet<Seen<'_>>) -> Result<Vec<Known>> {
     let one = sql!(
         "SELECT CAST(?1 AS BIGINT), CAST(?2 AS TEXT), CAST(?3 AS TEXT),
                 (SELECT active FROM accounts WHERE source_id = ?1 AND name = ?2),
@@ -33,7 +33,7 @@ pub fn admit(tx: &mut Tx<'_>, sightings: &BTreeSet<Sighting<'_>>) -> Result<Vec<
                 COALESCE((SELECT delivered FROM source_types WHERE source_id = ?1 AND type = ?3), 0)
                 /*pg , CAST(pg_advisory_xact_lock_shared(?1) AS TEXT) */"
     );
-    let rows = sightings.iter().map(|it| params![it.0, it.1, it.2]);
+    let rows = seen.iter().map(|it| params![it.0, it.1, it.2]);
     tx.all_each(one, rows, |row| {
         Ok(Known {
             source: row.get()?,

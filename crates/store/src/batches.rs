@@ -1,9 +1,11 @@
 //! Batches, and the chains that they have yet to send.
 
 use rehook_model::api::{BatchRequest, Paging};
-use rehook_model::batch::Course;
+use rehook_model::batch::BatchProgress;
+use rehook_model::stored::to_json;
 use rehook_model::{BatchId, EventId, HookId, RunId, WorkspaceId};
 
+use crate::locks::HookLock;
 use crate::tx::sql;
 use crate::value::{Row, params};
 use crate::{Result, Tx};
@@ -13,13 +15,13 @@ pub struct BatchRow {
     pub id: BatchId,
     pub hook: HookId,
     pub request: BatchRequest,
-    pub course: Course,
+    pub progress: BatchProgress,
     pub dismissed: bool,
 }
 
 macro_rules! select_batches {
     () => {
-        "SELECT id, hook_id, request, course, dismissed FROM batches "
+        "SELECT id, hook_id, request, progress, dismissed FROM batches "
     };
 }
 
@@ -28,21 +30,19 @@ fn read(row: &mut Row<'_>) -> Result<BatchRow> {
         id: row.get()?,
         hook: row.get()?,
         request: row.json()?,
-        course: row.json()?,
+        progress: row.json()?,
         dismissed: row.get()?,
     })
 }
 
-pub fn save(tx: &mut Tx<'_>, batch: &BatchRow) -> Result<()> {
-    let (request, course) = (
-        serde_json::to_string(&batch.request)?,
-        serde_json::to_string(&batch.course)?,
-    );
+pub fn save(tx: &mut Tx<'_>, _: HookLock<'_>, batch: &BatchRow) -> Result<()> {
+    let request = to_json(&batch.request)?;
+    let progress = to_json(&batch.progress)?;
     tx.execute(
-        sql!("INSERT INTO batches (id, hook_id, request, course, active, dismissed) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        sql!("INSERT INTO batches (id, hook_id, request, progress, active, dismissed) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
               ON CONFLICT (id) DO UPDATE
-              SET course = excluded.course, active = excluded.active, dismissed = excluded.dismissed"),
-        &params![batch.id, batch.hook, &request, &course, batch.course.state.is_active(), batch.dismissed],
+              SET progress = excluded.progress, active = excluded.active, dismissed = excluded.dismissed"),
+        &params![batch.id, batch.hook, &request, &progress, batch.progress.state.is_active(), batch.dismissed],
     )
     .map(drop)
 }
@@ -78,7 +78,12 @@ pub fn list(
 }
 
 /// Adds the chains that are not members yet, and gives how many those were.
-pub fn add_members(tx: &mut Tx<'_>, batch: BatchId, chains: &[(EventId, RunId)]) -> Result<u64> {
+pub fn add_members(
+    tx: &mut Tx<'_>,
+    _: HookLock<'_>,
+    batch: BatchId,
+    chains: &[(EventId, RunId)],
+) -> Result<u64> {
     tx.execute_each(
         sql!("INSERT INTO batch_members (batch_id, event_id, run_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
         chains.iter().map(|(event, run)| params![batch, *event, *run]),
@@ -101,6 +106,15 @@ pub fn next_members(
 
 pub fn remove_members(
     tx: &mut Tx<'_>,
+    _: HookLock<'_>,
+    batch: BatchId,
+    events: Vec<EventId>,
+) -> Result<()> {
+    delete_members(tx, batch, events)
+}
+
+fn delete_members(
+    tx: &mut Tx<'_>,
     batch: BatchId,
     events: impl IntoIterator<Item = EventId>,
 ) -> Result<()> {
@@ -120,9 +134,9 @@ pub fn sweep_members(tx: &mut Tx<'_>, limit: usize) -> Result<usize> {
         .first(next, &params![after], |row| row.get::<Option<BatchId>>())?
         .flatten()
     {
-        if !get(tx, batch)?.is_some_and(|batch| batch.course.state.is_active()) {
+        if !get(tx, batch)?.is_some_and(|batch| batch.progress.state.is_active()) {
             let members = next_members(tx, batch, EventId(0), limit)?;
-            remove_members(tx, batch, members.iter().map(|(event, _)| *event))?;
+            delete_members(tx, batch, members.iter().map(|(event, _)| *event))?;
             return Ok(members.len());
         }
         after = batch;

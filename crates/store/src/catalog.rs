@@ -5,9 +5,13 @@ pub mod history;
 
 use rehook_model::pace::Pace;
 use rehook_model::plan::PlanConfig;
+use rehook_model::script::Program;
+use rehook_model::stored::to_json;
 use rehook_model::{HookId, SourceId, Time, WorkspaceId};
 
 pub use self::changes::{Part, changed_since};
+use crate::locks::HookLock;
+use crate::packing::{pack, unpack};
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Error, Result, Tx};
@@ -80,7 +84,7 @@ pub fn workspace(tx: &mut Tx<'_>, id: WorkspaceId) -> Result<WorkspaceRow> {
 
 pub fn save_workspace(tx: &mut Tx<'_>, workspace: &WorkspaceRow) -> Result<()> {
     changes::note(tx, &Part::Workspace(workspace.id))?;
-    let plan = serde_json::to_string(&workspace.plan)?;
+    let plan = to_json(&workspace.plan)?;
     tx.execute(
         sql!(
             "INSERT INTO workspaces (id, name, plan, settings) VALUES (?1, ?2, ?3, ?4)
@@ -163,7 +167,7 @@ pub struct HookRow {
 pub fn hooks(tx: &mut Tx<'_>, only: Option<HookId>) -> Result<Vec<HookRow>> {
     let (first, last) = span(only.map(|id| id.0));
     let all = sql!(
-        "SELECT id, workspace_id, name, version, config, switched, held, from_files, deleted FROM hooks
+        "SELECT id, workspace_id, name, version, config, enabled_override, held, from_files, deleted FROM hooks
          WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
     );
     tx.all(all, &params![first, last], |row| {
@@ -183,7 +187,7 @@ pub fn hooks(tx: &mut Tx<'_>, only: Option<HookId>) -> Result<Vec<HookRow>> {
 
 pub fn save_hook(tx: &mut Tx<'_>, hook: &HookRow) -> Result<()> {
     changes::note(tx, &Part::Hook(hook.id))?;
-    let pace = serde_json::to_string(&Pace::default())?;
+    let pace = to_json(&Pace::default())?;
     let HookRow {
         id,
         workspace,
@@ -196,10 +200,10 @@ pub fn save_hook(tx: &mut Tx<'_>, hook: &HookRow) -> Result<()> {
         deleted,
     } = hook;
     tx.execute(
-        sql!("INSERT INTO hooks (id, workspace_id, name, version, config, switched, held, from_files, deleted, pace)
+        sql!("INSERT INTO hooks (id, workspace_id, name, version, config, enabled_override, held, from_files, deleted, pace)
               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
               ON CONFLICT (id) DO UPDATE
-              SET version = excluded.version, config = excluded.config, switched = excluded.switched,
+              SET version = excluded.version, config = excluded.config, enabled_override = excluded.enabled_override,
                   held = excluded.held, from_files = excluded.from_files, deleted = excluded.deleted"),
         &params![*id, *workspace, name, *version, config, *switched, *held, *from_files, *deleted, &pace],
     )
@@ -210,37 +214,30 @@ pub fn add_version(
     tx: &mut Tx<'_>,
     hook: HookId,
     version: i64,
-    program: Option<&[u8]>,
+    program: Option<&Program>,
     now: Time,
 ) -> Result<()> {
     let add = sql!(
         "INSERT INTO hook_versions (hook_id, version, created_at, program) VALUES (?1, ?2, ?3, ?4)"
     );
-    tx.execute(add, &params![hook, version, now, program])
+    let packed = program.map(pack).transpose()?;
+    tx.execute(add, &params![hook, version, now, packed.as_deref()])
         .map(drop)
 }
 
-/// The packed program of one version; `None` for a forward.
-pub fn program(tx: &mut Tx<'_>, hook: HookId, version: i64) -> Result<Option<Vec<u8>>> {
+/// The program of one version. A forward has none.
+pub fn program(tx: &mut Tx<'_>, hook: HookId, version: i64) -> Result<Option<Program>> {
     let one = sql!("SELECT program FROM hook_versions WHERE hook_id = ?1 AND version = ?2");
-    Ok(tx
-        .first(one, &params![hook, version], |row| row.get())?
-        .flatten())
+    let packed: Option<Option<Vec<u8>>> =
+        tx.first(one, &params![hook, version], |row| row.get())?;
+    packed.flatten().map(unpack).transpose()
 }
 
-/// Takes the hook's lock until the transaction ends, and gives its pace.
-pub fn lock_hook(tx: &mut Tx<'_>, hook: HookId) -> Result<Pace> {
-    let lock = sql!("SELECT pace FROM hooks WHERE id = ?1 /*pg FOR UPDATE */");
-    Ok(tx
-        .first(lock, &params![hook], |row| row.json())?
-        .unwrap_or_default())
-}
-
-pub fn save_pace(tx: &mut Tx<'_>, hook: HookId, pace: &Pace) -> Result<()> {
-    let pace = serde_json::to_string(pace)?;
+pub fn save_pace(tx: &mut Tx<'_>, lock: HookLock<'_>, pace: &Pace) -> Result<()> {
+    let pace = to_json(pace)?;
     tx.execute(
         sql!("UPDATE hooks SET pace = ?2 WHERE id = ?1"),
-        &params![hook, &pace],
+        &params![lock.hook(), &pace],
     )
     .map(drop)
 }

@@ -15,6 +15,11 @@ pub enum Error {
     Closed,
     #[error("a stored value cannot be read: {0}")]
     Corrupt(String),
+    #[error("another node has taken this work over")]
+    Fenced,
+    /// The database is in a format that this build does not write.
+    #[error("{0}")]
+    Format(String),
     #[error("{0}")]
     Open(String),
 }

@@ -1,4 +1,4 @@
-//! Events, their payloads, and the receipts by which duplicates are known.
+//! Events, their payloads, and the deduplication keys by which duplicates are known.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -9,19 +9,19 @@ use rehook_model::{EventId, HookId, Origin, ReconciliationId, SourceId, Time, Wo
 
 use crate::packing::{Payload, unpack_delivery};
 use crate::runs::{Conditions, just_after};
-use crate::tx::sql;
+use crate::tx::{fragment, sql};
 use crate::value::{Row, params};
 use crate::{Result, Tx};
 
 /// Within what a delivery id must be unique.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum ReceiptScope {
+pub enum DedupScope {
     Source(SourceId),
     /// For an `Idempotency-Key`.
     Hook(HookId),
 }
 
-impl ReceiptScope {
+impl DedupScope {
     fn number(self) -> i64 {
         match self {
             Self::Source(id) => id.0,
@@ -31,32 +31,31 @@ impl ReceiptScope {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Receipt<'a> {
+pub struct DedupKey<'a> {
     pub delivery_id: &'a str,
-    pub scope: ReceiptScope,
+    pub scope: DedupScope,
     pub event: EventId,
 }
 
-/// Stores the receipts that are new. For each of the others, maps its event to the one that came first.
-pub fn claim_receipts(
+/// Stores the deduplication keys that are new. For each of the others, maps its event to the one that came first.
+pub fn claim_dedup_keys(
     tx: &mut Tx<'_>,
-    mut receipts: Vec<Receipt<'_>>,
+    mut keys: Vec<DedupKey<'_>>,
 ) -> Result<HashMap<EventId, EventId>> {
     // One order for all nodes, so that two of them cannot wait for each other.
-    receipts.sort_unstable();
+    keys.sort_unstable();
     let rows = || {
-        receipts
-            .iter()
-            .map(|receipt| params![receipt.delivery_id, receipt.scope.number(), receipt.event])
+        keys.iter()
+            .map(|key| params![key.delivery_id, key.scope.number(), key.event])
     };
     let claim = sql!(
-        "INSERT INTO receipts (delivery_id, scope, event_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"
+        "INSERT INTO dedup_keys (delivery_id, scope, event_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"
     );
-    if tx.execute_each(claim, rows())? == receipts.len() as u64 {
+    if tx.execute_each(claim, rows())? == keys.len() as u64 {
         return Ok(HashMap::new());
     }
     let firsts = sql!(
-        "SELECT CAST(?3 AS BIGINT), event_id FROM receipts
+        "SELECT CAST(?3 AS BIGINT), event_id FROM dedup_keys
                        WHERE delivery_id = ?1 AND scope = ?2 AND event_id <> ?3"
     );
     Ok(tx
@@ -65,13 +64,13 @@ pub fn claim_receipts(
         .collect())
 }
 
-/// Those of `delivery_ids` that have a receipt.
+/// Those of `delivery_ids` that have a deduplication key.
 pub fn known_ids<'a>(
     tx: &mut Tx<'_>,
     source: SourceId,
     delivery_ids: impl IntoIterator<Item = &'a str>,
 ) -> Result<HashSet<String>> {
-    let one = sql!("SELECT delivery_id FROM receipts WHERE delivery_id = ?1 AND scope = ?2");
+    let one = sql!("SELECT delivery_id FROM dedup_keys WHERE delivery_id = ?1 AND scope = ?2");
     let known = tx.all_each(
         one,
         delivery_ids.into_iter().map(|id| params![id, source]),
@@ -80,15 +79,13 @@ pub fn known_ids<'a>(
     Ok(known.into_iter().collect())
 }
 
-/// Stores one receipt, or gives the event that its key was first used for.
-pub fn use_key(tx: &mut Tx<'_>, receipt: Receipt<'_>) -> Result<Option<EventId>> {
-    let find = sql!("SELECT event_id FROM receipts WHERE delivery_id = ?1 AND scope = ?2");
-    match tx.first(
-        find,
-        &params![receipt.delivery_id, receipt.scope.number()],
-        |row| row.get(),
-    )? {
-        None => Ok(claim_receipts(tx, vec![receipt])?.remove(&receipt.event)),
+/// Stores one deduplication key, or gives the event that its key was first used for.
+pub fn use_key(tx: &mut Tx<'_>, key: DedupKey<'_>) -> Result<Option<EventId>> {
+    let find = sql!("SELECT event_id FROM dedup_keys WHERE delivery_id = ?1 AND scope = ?2");
+    match tx.first(find, &params![key.delivery_id, key.scope.number()], |row| {
+        row.get()
+    })? {
+        None => Ok(claim_dedup_keys(tx, vec![key])?.remove(&key.event)),
         first => Ok(first),
     }
 }
@@ -168,8 +165,8 @@ pub struct Stored {
 macro_rules! select_events {
     () => {
         "SELECT e.id, s.name, e.type, e.origin, e.provider_id, e.resource_id, e.account, e.occurred_at, e.size,
-                COALESCE(e.removed = 1, FALSE), COALESCE(e.removed = 0, FALSE), e.reconciliation_id, e.duplicate_of,
-                e.source_id, e.resource, e.carries = 1
+                COALESCE(e.removed = {ERASED}, FALSE), COALESCE(e.removed = {EXPIRED}, FALSE), e.reconciliation_id, e.duplicate_of,
+                e.source_id, e.resource, e.carries = {WHOLE_STATE}
          FROM events e LEFT JOIN sources s ON s.id = e.source_id "
     };
 }
@@ -212,7 +209,7 @@ pub fn find(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Vec<Sto
     }
     let by_receipt = sql!(
         select_events!(),
-        "WHERE e.id IN (SELECT event_id FROM receipts WHERE delivery_id = ?1 AND scope > 0) AND e.workspace_id = ?2
+        "WHERE e.id IN (SELECT event_id FROM dedup_keys WHERE delivery_id = ?1 AND scope > 0) AND e.workspace_id = ?2
          ORDER BY e.id"
     );
     tx.all(by_receipt, &params![id.trim(), workspace], read)
@@ -302,7 +299,7 @@ fn list_within(
     let limit = all.bind(limit + 1);
     let sql = format!(
         "{} WHERE {} ORDER BY e.id DESC LIMIT {limit}",
-        select_events!(),
+        fragment!(select_events!()),
         all.sql()
     );
     tx.all(&sql, &all.params, |row| Ok(read(row)?.event))

@@ -31,7 +31,7 @@ pub fn recorded<'a>(
 ) -> Result<HashSet<usize>> {
     let one = sql!(
         "SELECT CAST(?1 AS BIGINT) FROM events
-         WHERE resource_id = ?2 AND source_id = ?3 AND account = ?4 AND type = ?5 AND origin IN (0, 4)
+         WHERE resource_id = ?2 AND source_id = ?3 AND account = ?4 AND type = ?5 AND origin IN ({WEBHOOK}, {RECONCILED})
            AND COALESCE(version_at, 0) >= ?6
          LIMIT 1"
     );

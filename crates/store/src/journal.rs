@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rehook_model::RunId;
 use rehook_model::journal::Record;
 
-use crate::packing::unpack;
+use crate::packing::{pack, unpack};
 use crate::queue::Lease;
 use crate::tx::sql;
 use crate::value::params;
@@ -16,9 +16,18 @@ use crate::{Result, Tx};
 pub struct Part {
     pub lease: Lease,
     /// How many parts came before it under this lease.
-    pub number: u32,
-    /// A [packed](crate::packing::pack) list of records.
-    pub records: Vec<u8>,
+    number: u32,
+    records: Vec<u8>,
+}
+
+impl Part {
+    pub fn new(lease: Lease, number: u32, records: &[Record]) -> Result<Self> {
+        Ok(Self {
+            lease,
+            number,
+            records: pack(records)?,
+        })
+    }
 }
 
 fn place(lease: Lease, number: u32) -> i64 {
@@ -38,7 +47,7 @@ pub fn append<'a>(tx: &mut Tx<'_>, parts: impl IntoIterator<Item = (&'a Part, u6
     tx.execute_each(one, rows).map(drop)
 }
 
-/// How many actions each run's attempt had cleared for sending, where its lease has stored no ending.
+/// How many actions each run's attempt had cleared for sending, where its lease has stored no result.
 pub fn sent_under(tx: &mut Tx<'_>, leases: &[Lease]) -> Result<Vec<(RunId, u64)>> {
     let last = sql!(
         "SELECT run_id, sent FROM journal WHERE run_id = ?1 AND place >= ?2 ORDER BY place DESC LIMIT 1"

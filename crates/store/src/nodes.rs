@@ -1,4 +1,20 @@
-//! The servers that are running, and facts that they must agree on.
+//! The servers that are running, and the values that they must agree on.
+//!
+//! A *node* is one running server. Its row in `nodes` is its *lease*, which covers every run and job that it has
+//! claimed. The node renews the lease every second. Another node may *evict* a lease that has run out, by deleting the
+//! row and ending that node's sessions, which frees its locks. All that the node had claimed is then free to claim.
+//!
+//! ```text
+//! join          the lease runs out            another node evicts it
+//! ----> holding -------------------> lapsed -------------------------> evicted
+//!        ^   ^                         |                                  |
+//!        |   +---- renew: same term ---+                                  |
+//!        +---------------------------- renew: new term -------------------+
+//! ```
+//!
+//! A *term* is one unbroken stretch of a lease. A node sends a write only while it is sure that the term in which it
+//! claimed the run still holds. Leases go by PostgreSQL's clock, because the nodes' own clocks differ. On SQLite a lock
+//! file keeps out a second server, so a lease never runs out, and a start takes over everything at once.
 
 use std::time::Duration;
 
@@ -6,7 +22,7 @@ use rehook_model::{HookId, NODE_NUMBERS, NodeId, Time};
 
 use crate::tx::sql;
 use crate::value::params;
-use crate::{Error, Result, Tx};
+use crate::{Error, Result, Tx, migrations};
 
 /// Gives the stored value called `name`, after storing `value` if there was none.
 pub fn agree_on(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<i64> {
@@ -70,11 +86,15 @@ fn next_term(tx: &mut Tx<'_>) -> Result<Term> {
 
 fn enter(tx: &mut Tx<'_>, node: NodeId, term: Term, expires_at: Time) -> Result<()> {
     let enter = sql!(
-        "INSERT INTO nodes (id, term, expires_at, follows, sessions)
-         VALUES (?1, ?2, ?3, 0, '' /*pg || current_setting('application_name') */)"
+        "INSERT INTO nodes (id, term, expires_at, follows, format, sessions)
+         VALUES (?1, ?2, ?3, 0, ?4, '' /*pg || current_setting('application_name') */)"
     );
-    tx.execute(enter, &params![node, term.0, expires_at])
-        .map(drop)
+    tx.execute(
+        enter,
+        &params![node, term.0, expires_at, migrations::FORMAT],
+    )?;
+    // The insert waits for an upgrade that is under way, so the check comes after it.
+    migrations::check_current(tx)
 }
 
 /// Extends this node's lease, or begins a new term if it has been ended. Gives the term, and the leases' time.
@@ -82,7 +102,7 @@ pub fn renew(tx: &mut Tx<'_>, node: NodeId, lease: Duration) -> Result<(Term, Ti
     let now = lease_clock(tx)?;
     let extend = sql!("UPDATE nodes SET expires_at = ?2 WHERE id = ?1 RETURNING term");
     if let Some(term) = tx.first(extend, &params![node, now + lease], |row| row.get())? {
-        return Ok((Term(term), now));
+        return migrations::check_current(tx).map(|()| (Term(term), now));
     }
     let term = next_term(tx)?;
     enter(tx, node, term, now + lease)?;
@@ -128,7 +148,7 @@ pub fn hooks_with_work(tx: &mut Tx<'_>, now: Time) -> Result<Vec<HookId>> {
     // MIN and OFFSET keep PostgreSQL to a few look-ups for each hook, where it might walk the whole queue.
     tx.all(
         sql!("SELECT h.id FROM hooks h
-              WHERE EXISTS (SELECT 1 FROM (SELECT 0 AS lane UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3) AS lanes
+              WHERE EXISTS (SELECT 1 FROM (SELECT {LIVE} AS lane UNION ALL SELECT {RETRY} UNION ALL SELECT {BATCH} UNION ALL SELECT {PARKED}) AS lanes
                             WHERE (SELECT MIN(due_at) FROM queue
                                    WHERE hook_id = h.id AND lane = lanes.lane AND node_id IS NULL) <= ?1)
                  OR EXISTS (SELECT 1 FROM queue

@@ -1,4 +1,10 @@
-//! The stored form of payloads, journal records and programs: MessagePack, then zstd if it is worth it.
+//! The stored form of payloads, journal records and programs.
+//!
+//! Each is one byte that gives its version, and then MessagePack with fields by position. A payload is its list of
+//! headers, followed by its body as it came. The whole is compressed with zstd if that makes it smaller.
+//!
+//! These values are too many to rewrite at an upgrade, so every version stays readable. A value with no version
+//! byte, as format 1 stored them, is of version 1.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -12,7 +18,10 @@ use zstd::bulk::{Compressor, Decompressor};
 
 use crate::{Error, Result};
 
-/// No MessagePack array, map or string begins with these bytes.
+const VERSION: u8 = 1;
+/// Every MessagePack list begins with a byte above this.
+const HIGHEST_VERSION: u8 = 0x7f;
+/// No version and list begin with these bytes.
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const SMALLEST_TO_COMPRESS: usize = 1_000;
 const LARGEST_TO_DEFER: usize = 16 << 10;
@@ -51,13 +60,26 @@ fn decompress(packed: Vec<u8>) -> Result<Vec<u8>> {
         .map_err(corrupt)
 }
 
-/// `value` must be a struct or a list.
-pub fn pack<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    rmp_serde::to_vec(value).map(compress).map_err(corrupt)
+/// Gives what follows the version.
+fn contents(plain: &[u8]) -> Result<&[u8]> {
+    match plain {
+        [VERSION, contents @ ..] => Ok(contents),
+        [version @ ..=HIGHEST_VERSION, ..] => {
+            Err(corrupt(format!("its version, {version}, is unknown")))
+        }
+        _ => Ok(plain),
+    }
 }
 
-pub fn unpack<T: DeserializeOwned>(packed: Vec<u8>) -> Result<T> {
-    rmp_serde::from_slice(&decompress(packed)?).map_err(corrupt)
+/// `value` must be a struct or a list.
+pub(crate) fn pack<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
+    let mut plain = vec![VERSION];
+    rmp_serde::encode::write(&mut plain, value).map_err(corrupt)?;
+    Ok(compress(plain))
+}
+
+pub(crate) fn unpack<T: DeserializeOwned>(packed: Vec<u8>) -> Result<T> {
+    rmp_serde::from_slice(contents(&decompress(packed)?)?).map_err(corrupt)
 }
 
 /// A delivery on its way into the store: its headers, and then its body as it came.
@@ -74,6 +96,7 @@ pub struct Payload {
 impl Payload {
     pub fn of(delivery: &Delivery) -> Result<Self> {
         let mut plain = Vec::with_capacity(delivery.body.len() + 1_024);
+        plain.push(VERSION);
         rmp_serde::encode::write(&mut plain, &delivery.headers).map_err(corrupt)?;
         plain.extend_from_slice(&delivery.body);
         let is_final = plain.len() > LARGEST_TO_DEFER;
@@ -94,7 +117,7 @@ impl Payload {
         }
     }
 
-    /// In memory.
+    /// How many bytes it takes in memory.
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
@@ -107,10 +130,13 @@ impl Payload {
 
 pub fn unpack_delivery(packed: Vec<u8>) -> Result<Delivery> {
     let plain = Bytes::from(decompress(packed)?);
-    let mut rest = &plain[..];
+    let mut rest = contents(&plain)?;
     let headers: Headers = rmp_serde::from_read(&mut rest).map_err(corrupt)?;
     Ok(Delivery {
         headers,
         body: plain.slice(plain.len() - rest.len()..),
     })
 }
+
+#[cfg(test)]
+mod tests;

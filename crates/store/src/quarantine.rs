@@ -1,6 +1,7 @@
 //! Refused deliveries. Whatever changes them takes the source's [`lock`] first, and saves its totals.
 
 use rehook_model::api::{Paging, QuarantineTotals, Quarantined};
+use rehook_model::stored::to_json;
 use rehook_model::{QuarantineId, SourceId, Time};
 
 use crate::packing::Payload;
@@ -24,7 +25,7 @@ pub fn sources_in_use(tx: &mut Tx<'_>) -> Result<Vec<SourceId>> {
 }
 
 pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<QuarantineTotals> {
-    let empty = serde_json::to_string(&QuarantineTotals::default())?;
+    let empty = to_json(&QuarantineTotals::default())?;
     let lock = sql!(
         "INSERT INTO quarantine_totals (source_id, totals) VALUES (?1, ?2)
          ON CONFLICT (source_id) DO UPDATE SET totals = quarantine_totals.totals RETURNING totals"
@@ -37,7 +38,7 @@ pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<QuarantineTotals> {
 pub fn save_totals(tx: &mut Tx<'_>, source: SourceId, totals: &QuarantineTotals) -> Result<()> {
     let (save, totals) = (
         sql!("UPDATE quarantine_totals SET totals = ?2 WHERE source_id = ?1"),
-        serde_json::to_string(totals)?,
+        to_json(totals)?,
     );
     tx.execute(save, &params![source, &totals]).map(drop)
 }
@@ -47,7 +48,7 @@ pub struct Refused {
     pub view: Quarantined,
     pub source: SourceId,
     pub fingerprint: i64,
-    pub judged_by: i64,
+    pub source_version: i64,
     /// The bytes that it counts for.
     pub cost: u64,
     pub is_unsigned: bool,
@@ -74,12 +75,12 @@ pub fn insert(tx: &mut Tx<'_>, refused: &Refused) -> Result<()> {
     let (view, body) = (&refused.view, refused.body.packed());
     tx.execute(
         sql!(
-            "INSERT INTO quarantine (id, source_id, fingerprint, judged_by, cost, unsigned, last_at, code, reason, type,
+            "INSERT INTO quarantine (id, source_id, fingerprint, source_version, cost, unsigned, last_at, code, reason, type,
                                      provider_id, account, resource_id, size, headers, body, times)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 1)"
         ),
         &params![
-            view.id, refused.source, refused.fingerprint, refused.judged_by, refused.cost, refused.is_unsigned,
+            view.id, refused.source, refused.fingerprint, refused.source_version, refused.cost, refused.is_unsigned,
             view.received_at, &view.code, &view.reason, &view.event_type, &view.provider_id, &view.account,
             &view.resource_id, view.size, &refused.sealed_headers, Some(&*body),
         ],
@@ -126,7 +127,7 @@ pub fn unjudged(
     limit: usize,
 ) -> Result<Vec<(QuarantineId, usize)>> {
     let next = sql!(
-        "SELECT id, size FROM quarantine WHERE source_id = ?1 AND judged_by < ?2 ORDER BY judged_by, id LIMIT ?3"
+        "SELECT id, size FROM quarantine WHERE source_id = ?1 AND source_version < ?2 ORDER BY source_version, id LIMIT ?3"
     );
     tx.all(next, &params![source, version, limit], |row| {
         Ok((row.get()?, row.get()?))
@@ -159,7 +160,8 @@ pub fn refuse_again(
     version: i64,
     verdicts: &[(QuarantineId, &str, String)],
 ) -> Result<()> {
-    let update = sql!("UPDATE quarantine SET judged_by = ?2, code = ?3, reason = ?4 WHERE id = ?1");
+    let update =
+        sql!("UPDATE quarantine SET source_version = ?2, code = ?3, reason = ?4 WHERE id = ?1");
     tx.execute_each(
         update,
         verdicts

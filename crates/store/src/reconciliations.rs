@@ -1,56 +1,34 @@
-//! The record of each reconciliation, and which node is carrying it out.
+//! The record of each reconciliation. While it runs, it has a job whose key is its id.
 
-use rehook_model::api::{JobState, Paging, ReconcileRequest, Reconciliation};
+use rehook_model::api::{JobState, Paging, Reconciliation};
+use rehook_model::stored::to_json;
 use rehook_model::{NodeId, ReconciliationId, SourceId, Time, WorkspaceId};
-use serde::{Deserialize, Serialize};
 
+use crate::jobs::{JobKind, Lease};
 use crate::tx::sql;
 use crate::value::{Row, params};
 use crate::{Result, Tx};
 
-/// What was asked for: all that another node needs to begin it again.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Order {
-    pub request: ReconcileRequest,
-    pub to: Time,
-    pub scheduled: bool,
-}
-
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
+pub struct Counts {
     pub checked: u64,
     pub gaps: u64,
     pub recovered: u64,
 }
 
-/// Only the holder of the latest epoch may write.
-#[derive(Debug, Clone, Copy)]
-pub struct Claim {
-    pub id: ReconciliationId,
-    pub epoch: i64,
-}
-
-/// Makes starts and claims for one source take turns. Deliveries do not wait for it.
+/// Serializes the starts and claims of one source's reconciliations. Deliveries do not wait for this lock.
 pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<()> {
     let lock = sql!("SELECT id FROM sources WHERE id = ?1 /*pg FOR UPDATE */");
     tx.execute(lock, &params![source]).map(drop)
 }
 
-pub fn insert(
-    tx: &mut Tx<'_>,
-    source: SourceId,
-    order: &Order,
-    report: &Reconciliation,
-) -> Result<()> {
+pub fn insert(tx: &mut Tx<'_>, source: SourceId, report: &Reconciliation) -> Result<()> {
     let insert = sql!(
-        "INSERT INTO reconciliations (id, source_id, scheduled, running, epoch, checked, gaps, recovered, request, report)
-         VALUES (?1, ?2, ?3, 1, 0, 0, 0, 0, ?4, ?5)"
+        "INSERT INTO reconciliations (id, source_id, scheduled, running, checked, gaps, recovered, report)
+         VALUES (?1, ?2, ?3, 1, 0, 0, 0, ?4)"
     );
-    let (request, text) = (
-        serde_json::to_string(order)?,
-        serde_json::to_string(report)?,
-    );
-    let values = params![report.id, source, order.scheduled, &request, &text];
+    let json = to_json(report)?;
+    let values = params![report.id, source, report.scheduled, &json];
     tx.execute(insert, &values).map(drop)
 }
 
@@ -59,17 +37,17 @@ pub struct Running {
     pub id: ReconciliationId,
     pub source: SourceId,
     pub scheduled: bool,
-    /// Who has claimed it, if that node is alive.
+    /// The node that has claimed its job, if that node is alive.
     pub node: Option<NodeId>,
 }
 
-/// Oldest first.
 pub fn running(tx: &mut Tx<'_>) -> Result<Vec<Running>> {
     let all = sql!(
-        "SELECT r.id, r.source_id, r.scheduled, (SELECT n.id FROM nodes n WHERE n.id = r.node_id)
-         FROM reconciliations r WHERE r.running = 1 ORDER BY r.id"
+        "SELECT r.id, r.source_id, r.scheduled,
+                (SELECT n.id FROM jobs j CROSS JOIN nodes n WHERE j.kind = ?1 AND j.key = r.id AND n.id = j.node_id)
+         FROM reconciliations r WHERE r.running = 1"
     );
-    tx.all(all, &[], |row| {
+    tx.all(all, &params![JobKind::Reconcile], |row| {
         Ok(Running {
             id: row.get()?,
             source: row.get()?,
@@ -79,46 +57,27 @@ pub fn running(tx: &mut Tx<'_>) -> Result<Vec<Running>> {
     })
 }
 
-/// The holder compares every record afresh, so of the tally only what was recovered stands.
-pub fn claim(
-    tx: &mut Tx<'_>,
-    id: ReconciliationId,
-    node: NodeId,
-) -> Result<Option<(Claim, Order)>> {
-    let claim = sql!(
-        "UPDATE reconciliations SET node_id = ?2, epoch = epoch + 1, checked = 0, gaps = recovered
-         WHERE id = ?1 AND running = 1 RETURNING epoch, request"
-    );
-    tx.first(claim, &params![id, node], |row| {
-        let epoch = row.get()?;
-        Ok((Claim { id, epoch }, row.json()?))
-    })
+/// A reconciliation that begins again compares every record afresh, so of its counts only what was recovered stands.
+pub fn restart_counts(tx: &mut Tx<'_>, lease: Lease) -> Result<()> {
+    lease.check(tx)?;
+    let restart = sql!("UPDATE reconciliations SET checked = 0, gaps = recovered WHERE id = ?1");
+    tx.execute(restart, &params![lease.job.key]).map(drop)
 }
 
-/// Gives whether the claim still holds, and if so keeps it until the transaction ends.
-pub fn add_if_claimed(tx: &mut Tx<'_>, claim: Claim, more: Tally) -> Result<bool> {
+pub fn add_counts(tx: &mut Tx<'_>, lease: Lease, more: Counts) -> Result<()> {
+    lease.check(tx)?;
     let add = sql!(
-        "UPDATE reconciliations SET checked = checked + ?3, gaps = gaps + ?4, recovered = recovered + ?5
-         WHERE id = ?1 AND epoch = ?2 AND running = 1"
+        "UPDATE reconciliations SET checked = checked + ?2, gaps = gaps + ?3, recovered = recovered + ?4 WHERE id = ?1"
     );
-    let values = params![
-        claim.id,
-        claim.epoch,
-        more.checked,
-        more.gaps,
-        more.recovered
-    ];
-    Ok(tx.execute(add, &values)? > 0)
+    let values = params![lease.job.key, more.checked, more.gaps, more.recovered];
+    tx.execute(add, &values).map(drop)
 }
 
-/// The request goes, as its known ids may be many.
-pub fn finish_if_claimed(tx: &mut Tx<'_>, claim: Claim, report: &Reconciliation) -> Result<bool> {
-    let finish = sql!(
-        "UPDATE reconciliations SET running = 0, node_id = NULL, request = NULL, report = ?3
-         WHERE id = ?1 AND epoch = ?2 AND running = 1"
-    );
-    let report = serde_json::to_string(report)?;
-    Ok(tx.execute(finish, &params![claim.id, claim.epoch, &report])? > 0)
+pub fn finish(tx: &mut Tx<'_>, lease: Lease, report: &Reconciliation) -> Result<()> {
+    lease.finish(tx)?;
+    let finish = sql!("UPDATE reconciliations SET running = 0, report = ?2 WHERE id = ?1");
+    tx.execute(finish, &params![report.id, &to_json(report)?])
+        .map(drop)
 }
 
 fn read(row: &mut Row<'_>, now: Time) -> Result<Reconciliation> {

@@ -1,15 +1,13 @@
-//! Recoveries, the node that is carrying out each, and the events of their windows.
+//! The record of each recovery, and the events of its window. While it runs, it has a job whose key is its id.
 
 use rehook_model::api::Paging;
+use rehook_model::stored::{Stored, to_json};
 use rehook_model::{
-    EventId, HookId, Lane, NodeId, QuarantineId, RecoveryId, RunId, RunStatus, SourceId, Time,
-    WorkspaceId,
+    EventId, HookId, Lane, QuarantineId, RecoveryId, RunId, RunStatus, SourceId, Time, WorkspaceId,
 };
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::runs::just_after;
-use crate::tx::sql;
+use crate::tx::{fragment, sql};
 use crate::value::params;
 use crate::{Result, Tx};
 
@@ -18,7 +16,7 @@ use crate::{Result, Tx};
 /// of their own, which nobody sent.
 macro_rules! is_in_window {
     () => {
-        "e.workspace_id = w.workspace_id AND e.origin NOT IN (5, 6) AND e.id >= w.first_id
+        "e.workspace_id = w.workspace_id AND e.origin NOT IN ({CALLED}, {TEST}) AND e.id >= w.first_id
          AND (e.id < w.end_id OR e.arrived_at BETWEEN w.from_at AND w.to_at
               OR (e.reconciliation_id IS NOT NULL AND e.occurred_at BETWEEN w.from_at AND w.to_at))
          AND (w.source_id IS NULL OR e.source_id = w.source_id)
@@ -30,7 +28,7 @@ macro_rules! is_in_window {
 pub(crate) fn covers_run(recovery: &str) -> String {
     format!(
         "(SELECT TRUE FROM recoveries w CROSS JOIN events e WHERE w.id = {recovery} AND e.id = r.event_id AND {})",
-        is_in_window!()
+        fragment!(is_in_window!())
     )
 }
 
@@ -44,19 +42,18 @@ pub struct Window<'a> {
     pub account: Option<&'a str>,
 }
 
-/// Stores it for any node to take up.
 pub fn insert(
     tx: &mut Tx<'_>,
     id: RecoveryId,
     window: Window<'_>,
-    state: &impl Serialize,
+    state: &impl Stored,
 ) -> Result<()> {
-    let (state, end) = (serde_json::to_string(state)?, just_after(window.to));
+    let (state, end) = (to_json(state)?, just_after(window.to));
     tx.execute(
         sql!(
             "INSERT INTO recoveries (id, workspace_id, from_at, to_at, first_id, end_id, source_id, account, state,
-                                     active, epoch)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 1, 0)"
+                                     active)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 1)"
         ),
         &params![
             id, window.workspace, window.from, window.to, EventId::first_at(window.from), EventId::first_at(end),
@@ -66,7 +63,7 @@ pub fn insert(
     .map(drop)
 }
 
-pub fn get<State: DeserializeOwned>(
+pub fn get<State: Stored>(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
     id: RecoveryId,
@@ -76,7 +73,7 @@ pub fn get<State: DeserializeOwned>(
 }
 
 /// Newest first, with one more than the limit if there is one.
-pub fn list<State: DeserializeOwned>(
+pub fn list<State: Stored>(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
     page: Paging<RecoveryId>,
@@ -89,72 +86,37 @@ pub fn list<State: DeserializeOwned>(
     )
 }
 
-/// Those that have not ended, and that no living node is carrying out.
-pub fn unattended(tx: &mut Tx<'_>) -> Result<Vec<RecoveryId>> {
-    let all = sql!(
-        "SELECT id FROM recoveries WHERE active = 1 AND COALESCE(node_id, 0) NOT IN (SELECT id FROM nodes)"
-    );
-    tx.all(all, &[], |row| row.get())
-}
-
-/// Gives an unattended one to `node`, with its workspace, its new epoch and its state. With `even_own`, one that
-/// `node` has claimed already counts as unattended.
-pub fn claim<State: DeserializeOwned>(
-    tx: &mut Tx<'_>,
-    id: RecoveryId,
-    node: NodeId,
-    even_own: bool,
-) -> Result<Option<(WorkspaceId, i64, State)>> {
-    tx.first(
-        sql!(
-            "UPDATE recoveries SET node_id = ?2, epoch = epoch + 1
-             WHERE id = ?1 AND active = 1
-               AND (COALESCE(node_id, 0) NOT IN (SELECT id FROM nodes) OR (node_id = ?2 AND ?3 = 1))
-             RETURNING workspace_id, epoch, state"
-        ),
-        &params![id, node, even_own],
-        |row| Ok((row.get()?, row.get()?, row.json()?)),
-    )
-}
-
-/// Takes one that has not ended from whoever is carrying it out. Gives its new epoch and its state.
-pub fn unclaim<State: DeserializeOwned>(
+/// The ids of a workspace's recoveries that come next after `after`, oldest first.
+pub fn ids(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
-    id: RecoveryId,
-) -> Result<Option<(i64, State)>> {
-    tx.first(
-        sql!(
-            "UPDATE recoveries SET node_id = NULL, epoch = epoch + 1
-             WHERE id = ?1 AND workspace_id = ?2 AND active = 1
-             RETURNING epoch, state"
-        ),
-        &params![id, workspace],
-        |row| Ok((row.get()?, row.json()?)),
+    after: RecoveryId,
+    limit: usize,
+) -> Result<Vec<RecoveryId>> {
+    let next =
+        sql!("SELECT id FROM recoveries WHERE workspace_id = ?1 AND id > ?2 ORDER BY id LIMIT ?3");
+    tx.all(next, &params![workspace, after, limit], |row| row.get())
+}
+
+/// The ids of the recoveries that have not ended.
+pub fn active(tx: &mut Tx<'_>) -> Result<Vec<RecoveryId>> {
+    tx.all(
+        sql!("SELECT id FROM recoveries WHERE active = 1"),
+        &[],
+        |row| row.get(),
     )
 }
 
-/// Its state, unless another node has claimed it since.
-pub fn get_if_epoch<State: DeserializeOwned>(
-    tx: &mut Tx<'_>,
-    id: RecoveryId,
-    epoch: i64,
-) -> Result<Option<State>> {
-    let one = sql!("SELECT state FROM recoveries WHERE id = ?1 AND epoch = ?2");
-    tx.first(one, &params![id, epoch], |row| row.json())
+/// Gives its state, which nobody else can change until the transaction ends.
+pub fn lock<State: Stored>(tx: &mut Tx<'_>, id: RecoveryId) -> Result<Option<State>> {
+    let lock = sql!("SELECT state FROM recoveries WHERE id = ?1 /*pg FOR UPDATE */");
+    tx.first(lock, &params![id], |row| row.json())
 }
 
-/// Stores `state` unless another node has claimed the recovery since, and gives whether it did.
-pub fn save_if_epoch(
-    tx: &mut Tx<'_>,
-    id: RecoveryId,
-    epoch: i64,
-    state: &impl Serialize,
-    is_active: bool,
-) -> Result<bool> {
-    let save = sql!("UPDATE recoveries SET state = ?3, active = ?4 WHERE id = ?1 AND epoch = ?2");
-    let state = serde_json::to_string(state)?;
-    Ok(tx.execute(save, &params![id, epoch, &state, is_active])? > 0)
+pub fn save(tx: &mut Tx<'_>, id: RecoveryId, state: &impl Stored, is_active: bool) -> Result<()> {
+    let save = sql!("UPDATE recoveries SET state = ?2, active = ?3 WHERE id = ?1");
+    tx.execute(save, &params![id, &to_json(state)?, is_active])
+        .map(drop)
 }
 
 pub fn has_account(tx: &mut Tx<'_>, source: SourceId, account: &str) -> Result<bool> {
@@ -196,11 +158,11 @@ pub fn awaited(
              FROM (SELECT run_id FROM queue WHERE hook_id = ?2 AND node_id IS NOT NULL AND lane <= ?3
                    UNION ALL
                    SELECT run_id FROM queue
-                   WHERE hook_id = ?2 AND node_id IS NULL AND lane IN (0, 1, 2) AND lane <= ?3 AND due_at <= ?4
-                     AND rest <> 3) AS q
+                   WHERE hook_id = ?2 AND node_id IS NULL AND lane IN ({LIVE}, {RETRY}, {BATCH}) AND lane <= ?3 AND due_at <= ?4
+                     AND wait_reason <> {BLOCKED}) AS q
              WHERE (SELECT TRUE FROM recoveries w CROSS JOIN runs r CROSS JOIN events e
                     WHERE w.id = ?1 AND r.id = q.run_id AND e.id = r.event_id
-                      AND (r.status <> 3 OR r.updated_at < ?5) AND ",
+                      AND (r.status <> {SCHEDULED_RETRY} OR r.updated_at < ?5) AND ",
             is_in_window!(),
             ")"
         ),
@@ -289,7 +251,7 @@ pub fn latest_runs(tx: &mut Tx<'_>, events: &[WindowEvent]) -> Result<Vec<Latest
         sql!(
             "SELECT event_id, id, hook_id, status, chain_id IS NOT NULL OR attempt > 1, whole_state, error_code,
                     error_group
-             FROM runs WHERE event_id = ?1 AND latest_run_id IS NULL AND origin + 0 <> 6"
+             FROM runs WHERE event_id = ?1 AND latest_run_id IS NULL AND origin + 0 <> {TEST}"
         ),
         events.iter().map(|event| params![event.id]),
         |row| {

@@ -13,7 +13,7 @@ pub fn add(tx: &mut Tx<'_>, hash: &[u8], token: &[u8], ends_at: Time, now: Time)
         &params![now],
     )?;
     tx.execute(
-        sql!("INSERT INTO sessions (hash, token, ends_at) VALUES (?1, ?2, ?3)"),
+        sql!("INSERT INTO sessions (hash, token_hash, ends_at) VALUES (?1, ?2, ?3)"),
         &params![Some(hash), Some(token), ends_at],
     )
     .map(drop)
@@ -21,12 +21,12 @@ pub fn add(tx: &mut Tx<'_>, hash: &[u8], token: &[u8], ends_at: Time, now: Time)
 
 /// The hash of the token that it acts as.
 pub fn token_of(tx: &mut Tx<'_>, hash: &[u8], now: Time) -> Result<Option<Vec<u8>>> {
-    let one = sql!("SELECT token FROM sessions WHERE hash = ?1 AND ends_at > ?2");
+    let one = sql!("SELECT token_hash FROM sessions WHERE hash = ?1 AND ends_at > ?2");
     tx.first(one, &params![Some(hash), now], |row| row.get())
 }
 
 /// Like [`token_of`], and ends it. Of several who try at once, one gets it.
 pub fn take(tx: &mut Tx<'_>, hash: &[u8], now: Time) -> Result<Option<Vec<u8>>> {
-    let one = sql!("DELETE FROM sessions WHERE hash = ?1 AND ends_at > ?2 RETURNING token");
+    let one = sql!("DELETE FROM sessions WHERE hash = ?1 AND ends_at > ?2 RETURNING token_hash");
     tx.first(one, &params![Some(hash), now], |row| row.get())
 }

@@ -12,7 +12,7 @@ use rehook_model::{Secret, WorkspaceId};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::db::{self, Job, ReadJob, WriteJob};
-use crate::turns::Turns;
+use crate::fairness::FairWrites;
 use crate::{Error, Result, Tx};
 
 const READERS: usize = 4;
@@ -37,13 +37,13 @@ struct Shared {
     /// On PostgreSQL, to a connection that does nothing else.
     lease_writes: Mutex<Option<Sender<WriteJob>>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
-    write_turns: Turns,
+    fair_writes: FairWrites,
     scans: Semaphore,
     is_shared: bool,
 }
 
 impl Store {
-    /// Opens the database for a server, and makes its tables if it has none.
+    /// Opens the database for a server, and makes or upgrades its tables.
     pub async fn open(database: Database) -> Result<Self> {
         tokio::task::spawn_blocking(move || Self::start(database, true))
             .await
@@ -61,7 +61,7 @@ impl Store {
             )));
         }
         let store = Self::start(database, false)?;
-        store.read(db::check_format).await?;
+        store.read(crate::migrations::check_current).await?;
         Ok(store)
     }
 
@@ -98,7 +98,7 @@ impl Store {
             queues: RwLock::new(Some((writes, reads))),
             lease_writes: Mutex::new(lease_writes),
             threads: Mutex::new(threads),
-            write_turns: Turns::default(),
+            fair_writes: FairWrites::default(),
             scans: Semaphore::new(SCANS_AT_ONCE),
             is_shared: matches!(database, Database::Postgres(_)),
         });
@@ -144,7 +144,7 @@ impl Store {
     }
 
     pub(crate) fn submit(&self, job: WriteJob) {
-        let job = self.0.write_turns.ticket(self.1, job);
+        let job = self.0.fair_writes.enqueue(self.1, job);
         let writes = self
             .0
             .queues

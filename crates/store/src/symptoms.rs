@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use rehook_model::batch::Course;
+use rehook_model::batch::BatchProgress;
+use rehook_model::stored::{Stored, to_json};
 use rehook_model::{BatchId, EventId, HookId, Origin, RunId, RunStatus, SourceId, Time};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::tx::sql;
 use crate::value::params;
@@ -65,7 +64,7 @@ pub fn given_up(
     tx.all_each(
         sql!(
             "SELECT hook_id FROM runs
-              WHERE hook_id = ?1 AND updated_at >= ?2 AND error_group IS NOT NULL AND status = 5
+              WHERE hook_id = ?1 AND updated_at >= ?2 AND error_group IS NOT NULL AND status = {FAILED}
               ORDER BY updated_at LIMIT ?3"
         ),
         hooks.iter().map(|hook| params![*hook, since, limit]),
@@ -82,7 +81,7 @@ pub fn unresolved_between(
     tx.all_each(
         sql!(
             "SELECT hook_id FROM runs
-              WHERE hook_id = ?1 AND updated_at >= ?2 AND updated_at < ?3 AND error_group IS NOT NULL AND status IN (5, 7)
+              WHERE hook_id = ?1 AND updated_at >= ?2 AND updated_at < ?3 AND error_group IS NOT NULL AND status IN ({FAILED}, {UNPROCESSED})
               ORDER BY updated_at LIMIT ?4"
         ),
         hooks.iter().map(|(hook, from, to)| params![*hook, *from, *to, limit]),
@@ -90,8 +89,8 @@ pub fn unresolved_between(
     )
 }
 
-pub fn active_batches(tx: &mut Tx<'_>) -> Result<Vec<(HookId, BatchId, Course)>> {
-    let all = sql!("SELECT hook_id, id, course FROM batches WHERE active = 1");
+pub fn active_batches(tx: &mut Tx<'_>) -> Result<Vec<(HookId, BatchId, BatchProgress)>> {
+    let all = sql!("SELECT hook_id, id, progress FROM batches WHERE active = 1");
     tx.all(all, &[], |row| Ok((row.get()?, row.get()?, row.json()?)))
 }
 
@@ -138,16 +137,16 @@ pub fn arrivals(
     )
 }
 
-pub fn rhythms<Rhythm: DeserializeOwned>(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, Rhythm)>> {
-    let all = sql!("SELECT source_id, rhythm FROM rhythms");
+pub fn baselines<Baseline: Stored>(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, Baseline)>> {
+    let all = sql!("SELECT source_id, baseline FROM baselines");
     tx.all(all, &[], |row| Ok((row.get()?, row.json()?)))
 }
 
-pub fn save_rhythm(tx: &mut Tx<'_>, source: SourceId, rhythm: &impl Serialize) -> Result<()> {
+pub fn save_baseline(tx: &mut Tx<'_>, source: SourceId, baseline: &impl Stored) -> Result<()> {
     let save = sql!(
-        "INSERT INTO rhythms (source_id, rhythm) VALUES (?1, ?2)
-         ON CONFLICT (source_id) DO UPDATE SET rhythm = excluded.rhythm"
+        "INSERT INTO baselines (source_id, baseline) VALUES (?1, ?2)
+         ON CONFLICT (source_id) DO UPDATE SET baseline = excluded.baseline"
     );
-    let rhythm = serde_json::to_string(rhythm)?;
-    tx.execute(save, &params![source, &rhythm]).map(drop)
+    let baseline = to_json(baseline)?;
+    tx.execute(save, &params![source, &baseline]).map(drop)
 }

@@ -34,17 +34,41 @@ pub(crate) trait Connection {
 
 pub struct Tx<'a>(pub(crate) &'a mut dyn Connection);
 
-/// Marks a statement, so that a test can prepare it on both databases.
+/// Joins pieces of SQL, and fills in the [names of codes](crate::codes).
+macro_rules! fragment {
+    ($($part:expr),+ $(,)?) => {{
+        const WRITTEN: &str = concat!($($part),+);
+        const FILLED: &str = match str::from_utf8(&$crate::codes::filled_in::<{ WRITTEN.len() }>(WRITTEN)) {
+            Ok(sql) => sql,
+            Err(_) => unreachable!(),
+        };
+        FILLED
+    }};
+}
+pub(crate) use fragment;
+
+/// Makes a whole statement, which a test prepares and plans on both databases.
 macro_rules! sql {
     ($($part:expr),+ $(,)?) => {{
+        const SQL: &str = $crate::tx::fragment!($($part),+);
         #[cfg(test)]
-        inventory::submit!($crate::db::tests::Statement(concat!($($part),+)));
-        concat!($($part),+)
+        inventory::submit!($crate::db::tests::Statement(SQL));
+        SQL
     }};
 }
 pub(crate) use sql;
 
 impl Tx<'_> {
+    /// Gives a handle on the same transaction, for a type that wraps one.
+    pub fn reborrow(&mut self) -> Tx<'_> {
+        Tx(&mut *self.0)
+    }
+
+    /// Whether other nodes may be using the database.
+    pub fn is_shared(&self) -> bool {
+        self.0.is_postgres()
+    }
+
     /// Whether no other transaction can have seen anything newer. Only SQLite's one writer is sure of that.
     pub fn sees_latest(&self) -> bool {
         self.0.sees_latest()

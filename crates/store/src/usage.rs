@@ -3,6 +3,7 @@
 use rehook_model::plan::Plan;
 use rehook_model::{HookId, RunId, Time, WorkspaceId};
 
+use crate::locks::HookLock;
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
@@ -71,8 +72,8 @@ pub fn add(
     .map(drop)
 }
 
-/// Adds to each run's own count. The caller must hold the hook's lock.
-pub fn add_to_runs(tx: &mut Tx<'_>, sent: &[(RunId, u64)]) -> Result<()> {
+/// Adds to each run's own count.
+pub fn add_to_runs(tx: &mut Tx<'_>, _: HookLock<'_>, sent: &[(RunId, u64)]) -> Result<()> {
     let add = sql!("UPDATE runs SET usage = usage + ?2 WHERE id = ?1");
     let rows = sent.iter().map(|(run, actions)| params![*run, *actions]);
     tx.execute_each(add, rows).map(drop)

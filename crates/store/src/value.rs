@@ -5,11 +5,13 @@ use std::borrow::Cow;
 use rehook_model::api::{AlertKind, AlertState};
 use rehook_model::event::Carries;
 use rehook_model::journal::Consent;
+use rehook_model::stored::{Stored, from_json};
 use rehook_model::{
     AlertId, AuditId, BatchId, ErasureId, EventId, HookId, Lane, NodeId, Origin, QuarantineId,
     ReconciliationId, RecoveryId, RunId, RunStatus, SourceId, Time, TokenId, WorkspaceId,
 };
 
+use crate::jobs::JobKind;
 use crate::{Error, Result};
 
 /// A null keeps its type, which PostgreSQL needs.
@@ -54,6 +56,12 @@ integers!(Time: |value| value.ms(), |number| Some(Time::from_ms(number)));
 integers!(Consent: |value| value.bits(), |number| Some(Consent::from_bits(number)));
 integers!(AuditId, ErasureId, TokenId, BatchId, EventId, HookId, NodeId, QuarantineId, AlertId, ReconciliationId, RecoveryId, RunId, SourceId, WorkspaceId: |value| value.0, |number| Some(Self(number)));
 integers!(AlertKind, AlertState, Carries, Lane, Origin, RunStatus: |value| value.code(), |number| Self::from_code(number));
+
+impl From<JobKind> for Param<'_> {
+    fn from(kind: JobKind) -> Self {
+        Self::Int(Some(kind as i64))
+    }
+}
 
 impl<T: Integer> From<T> for Param<'_> {
     fn from(value: T) -> Self {
@@ -141,8 +149,8 @@ impl<'a> Row<'a> {
         })
     }
 
-    pub fn json<T: serde::de::DeserializeOwned>(&mut self) -> Result<T> {
-        Ok(serde_json::from_str(self.get()?)?)
+    pub fn json<T: Stored>(&mut self) -> Result<T> {
+        Ok(from_json(self.get()?)?)
     }
 }
 

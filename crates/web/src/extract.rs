@@ -30,7 +30,7 @@ impl FromRequestParts<Engine> for Call {
             None => Access::Instance,
         };
         caller.require(needed, "this")?;
-        Ok(Self(engine.for_caller(&caller), caller))
+        Ok(Self(engine.clone(), caller))
     }
 }
 
@@ -46,6 +46,7 @@ pub(crate) async fn caller_of(
         .map(|(_, token)| token);
     let session = cookies::session(headers);
     engine
+        .auth()
         .authenticate(bearer, session.as_deref(), header("rehook-workspace"))
         .await
 }

@@ -26,7 +26,7 @@ pub(crate) async fn healthz(State(engine): State<Engine>) -> Json<Health> {
 /// If not, the answer is 503, and its `code` gives the cause.
 #[utoipa::path(get, path = "/readyz", tag = "health", security(()), responses((status = 200, body = Health)))]
 pub(crate) async fn readyz(State(engine): State<Engine>) -> Answer<Health> {
-    engine.check_ready().await?;
+    engine.readiness().check().await?;
     Ok(healthz(State(engine)).await)
 }
 
@@ -36,5 +36,5 @@ pub(crate) async fn readyz(State(engine): State<Engine>) -> Answer<Health> {
 #[utoipa::path(get, path = "/metrics", tag = "health", responses((status = 200, body = String, content_type = "text/plain")))]
 pub(crate) async fn metrics(Call(engine, caller): Call) -> impl IntoResponse {
     let format = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
-    (format, engine.metrics(&caller).await)
+    (format, engine.metrics().scrape(&caller).await)
 }

@@ -60,13 +60,16 @@ async fn store(engine: &Engine, request: Request<WatchedBody>) -> Result<Accepte
         .map_or((None, address), |(workspace, source)| {
             (Some(workspace), source)
         });
-    let (id, answer) = match engine.check_source(workspace, source) {
+    let (id, answer) = match engine.receiver().check_source(workspace, source) {
         Ok(id) => {
             let receiving = async {
                 let (body, _share) = body::read(incoming).await?;
                 let headers = as_text(&head.headers);
                 let delivery = Delivery { headers, body };
-                Ok(engine.receive(workspace, source, delivery).await?)
+                Ok(engine
+                    .receiver()
+                    .receive(workspace, source, delivery)
+                    .await?)
             };
             (Some(id), receiving.await)
         }
@@ -75,7 +78,9 @@ async fn store(engine: &Engine, request: Request<WatchedBody>) -> Result<Accepte
             (None, Err(error.into()))
         }
     };
-    engine.count_delivery(id, answer.as_ref(), began.elapsed());
+    engine
+        .receiver()
+        .count_delivery(id, answer.as_ref(), began.elapsed());
     answer
 }
 

@@ -71,7 +71,7 @@ pub async fn serve(
     surface: Surface,
     stop: CancellationToken,
 ) {
-    let mut connections = Connections::new(limit, engine.connection_counts());
+    let mut connections = Connections::new(limit, engine.metrics().connection_counts());
     let shared = std::sync::Arc::new((
         TowerToHyperService::new(router(&engine, surface, &stop)),
         engine,

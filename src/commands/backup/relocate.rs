@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rehook_engine::{Database, backup};
-use rehook_model::text::count;
+use rehook_wording::text::count;
 
 use super::{database, print_json, watch};
 use crate::context::Context;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rehook_engine::backup::{self, Taken};
-use rehook_model::text::{count, size};
+use rehook_wording::text::{count, size};
 use serde::Serialize;
 
 use super::{database, print_json, watch};

@@ -75,7 +75,7 @@ fn the_page_of_metrics_has_every_one_and_no_other() {
     });
     let mut real = found(r"# TYPE rehook_(\w+)", &scrape);
     // A scrape leaves out a family that has no member yet, such as a batch's.
-    let code = tree::code_in(&["crates/engine/src/metrics"]);
+    let code = tree::code_in(&["crates/engine/src/features/monitoring"]);
     real.extend(found(r#"gauges\(\s*"(\w+)""#, &code));
     let page = Page::read("docs/metrics.md");
     let listed = &page.section("a-workspaces").subjects() | &page.section("the-nodes").subjects();

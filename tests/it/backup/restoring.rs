@@ -134,7 +134,7 @@ fn a_backup_under_load_is_one_snapshot_with_all_that_was_acknowledged(database: 
     let tables = rows::of_sqlite(&file);
     let events = tables["events"].len();
     assert!(events >= 50 && taken["events"] == events);
-    for table in ["payloads", "receipts", "runs"] {
+    for table in ["payloads", "dedup_keys", "runs"] {
         assert_eq!(tables[table].len(), events, "{table}");
     }
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);

@@ -162,7 +162,8 @@ impl Cluster {
         self.ledger.aim(self.members.urls(None));
         let (batch, reconciliation) = self.begin_long_work(&self.members.api_beside(0));
         self.ticked_at = Instant::now();
-        let reconciler = "SELECT r.node_id FROM reconciliations r, nodes n WHERE r.running = 1 AND n.id = r.node_id";
+        let reconciler =
+            "SELECT j.node_id FROM jobs j, nodes n WHERE j.kind = 1 AND n.id = j.node_id";
         let (sent, acknowledged) = (
             self.app.receiver.requests("/bulk").len(),
             self.ledger.acknowledged(),

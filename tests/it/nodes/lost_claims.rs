@@ -17,7 +17,7 @@ fn behind_a_proxy(config: &str) -> (App, Proxy) {
 #[ignore = "needs PostgreSQL: run scripts/test"]
 fn a_recovery_goes_on_after_its_claim_reported_failure() {
     let (app, proxy) = behind_a_proxy(&App::forward("app", ""));
-    proxy.lose_commit_replies(1, "UPDATE recoveries SET node_id");
+    proxy.lose_commit_replies(1, "UPDATE jobs SET node_id = $2");
     let now = Timestamp::now();
     let window = json!({ "from": now - SignedDuration::from_hours(1), "to": now });
     let path = format!(
@@ -37,7 +37,7 @@ fn another_node_can_poll_after_a_claim_reported_failure() {
     app.configure(source);
     let poll = "/api/sources/crm/poll";
     app.post(poll, json!({})).ok();
-    // A claim stores the poller's state, which has this field.
+    // The poller's state has this field, and is stored while the poll holds its claim.
     proxy.lose_commit_replies(1, "last_poll");
     assert_eq!(app.post(poll, json!({})).status, 503);
     app.second_node().unwrap().post(poll, json!({})).ok();

@@ -8,7 +8,7 @@ on_both_databases!(senders_are_told_to_try_again_while_the_store_is_stuck);
 fn senders_are_told_to_try_again_while_the_store_is_stuck(database: Database) {
     let app = App::serve(database, &App::forward("app", ""), &[]);
     let deliveries: Vec<_> = (0..8).map(Delivery::order).collect();
-    let block = block_writes(&app, "receipts, quarantine, nodes");
+    let block = block_writes(&app, "dedup_keys, quarantine, nodes");
     at_once(deliveries.len() + 2, |index| match index {
         8 => {
             let forged = app.offer(&Delivery::order(9).signed_with("another secret"));
@@ -43,7 +43,7 @@ fn senders_are_told_to_try_again_while_the_store_is_stuck(database: Database) {
 #[ignore = "needs PostgreSQL: run scripts/test"]
 fn nothing_more_is_queued_behind_a_delivery_that_has_waited_too_long() {
     let app = App::serve(Database::Postgres, "", &[]);
-    let _block = block_writes(&app, "receipts");
+    let _block = block_writes(&app, "dedup_keys");
     let offer = || app.offer(&Delivery::order(1)).problem(503, "overloaded");
     // The first is in the transaction that is stuck, and the second waits for the next.
     offer();

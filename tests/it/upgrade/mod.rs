@@ -8,6 +8,7 @@ mod answers;
 mod destinations;
 mod fixture;
 mod held;
+mod interruptions;
 mod opening;
 mod records;
 mod work;

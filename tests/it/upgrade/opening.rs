@@ -1,7 +1,7 @@
 //! Puts a fixture's store in place, and opens it with this build.
 
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
@@ -32,6 +32,11 @@ impl Route {
             Self::InPlace(Database::Postgres) => Kind::Postgres,
             Self::Resumed(_) | Self::Restored => Kind::Backup,
         }
+    }
+
+    pub fn files(self, format: &str) -> PathBuf {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        fixtures.join(format).join(self.fixture().folder())
     }
 
     fn database(self) -> Database {
@@ -87,7 +92,7 @@ fn clock_at(time: Timestamp) -> Clock {
     clock
 }
 
-fn load(files: &Path, route: Route, folder: &Project, postgres: Option<&Scratch>) {
+pub fn load(files: &Path, route: Route, folder: &Project, postgres: Option<&Scratch>) {
     folder.write("rehook.toml", "[server]\n");
     folder.write(".rehook/secret.key", BASE64_STANDARD.encode(SECRET_KEY));
     match route.fixture() {
@@ -114,8 +119,7 @@ fn load(files: &Path, route: Route, folder: &Project, postgres: Option<&Scratch>
 
 impl Upgraded {
     pub fn open(format: &str, route: Route) -> Self {
-        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-        let files = fixtures.join(format).join(route.fixture().folder());
+        let files = route.files(format);
         let fixture = Fixture::read(&files);
         let folder = Project::empty();
         let postgres = (route.database() == Database::Postgres).then(Scratch::create);

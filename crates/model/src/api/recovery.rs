@@ -1,12 +1,9 @@
 //! Getting out of an outage in one step, and the account of how it went.
 
-mod words;
-
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-pub use self::words::*;
 use super::{JobState, Skipped, SubscriptionFinding};
 use crate::named::named_enum;
 use crate::{BatchId, Rate, ReconciliationId, RecoveryId, RunId, RunStatus, Time};

@@ -1,9 +1,7 @@
 //! What the reads of lists and pages give, which examine only so many rows each.
 
-use std::fmt;
-
 use super::{ErrorGroup, Page};
-use crate::{Time, text};
+use crate::Time;
 
 /// Part of a list, newest first, which may be short although more follow.
 #[derive(Debug, Clone)]
@@ -57,31 +55,10 @@ impl RoughCount {
     }
 }
 
-impl fmt::Display for RoughCount {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let more = if self.is_exact { "" } else { "+" };
-        write!(f, "{}{more}", text::number(self.count))
-    }
-}
-
 /// One hook's unresolved runs with one cause.
 #[derive(Debug, Clone)]
 pub struct HookErrors {
     pub hook: String,
     pub group: ErrorGroup,
     pub count: RoughCount,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_count_that_was_cut_short_reads_as_a_round_lower_bound() {
-        let read = |found, is_exact| RoughCount::new(found, is_exact).to_string();
-        assert_eq!(read(4_213, true), "4,213");
-        assert_eq!(read(4_213, false), "4,000+");
-        assert_eq!(read(10_001, false), "10,000+");
-        assert_eq!(read(0, true), "0");
-    }
 }

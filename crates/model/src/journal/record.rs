@@ -1,4 +1,7 @@
-//! What the journal stores. Fields are stored by position: add new ones last, with a default.
+//! What the journal stores.
+//!
+//! Variants are stored by name, and fields by position, under the version that the store puts in front of each
+//! list of records. Within a version a field can only be added last, with `#[serde(default)]`.
 
 use std::sync::Arc;
 
@@ -55,6 +58,7 @@ pub enum Record {
     Suspended,
     End {
         at: Time,
+        #[serde(with = "crate::stored")]
         result: Result<Option<String>, RunError>,
     },
     /// One whole attempt of a forward.
@@ -159,6 +163,7 @@ pub struct Description {
     pub target: String,
     /// A digest of the exact target, such as the method, host and path.
     pub aim: u128,
+    #[serde(with = "crate::stored")]
     pub request: ActionRequest,
 }
 
@@ -250,5 +255,6 @@ pub struct Forwarded {
     pub status: Option<u16>,
     /// The start of the reply's body.
     pub reply: String,
+    #[serde(with = "crate::stored")]
     pub error: Option<RunError>,
 }

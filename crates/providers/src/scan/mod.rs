@@ -92,6 +92,21 @@ pub trait Records: Sync {
         None
     }
 
+    /// How often a type is reconciled unless its source says otherwise.
+    fn usual_interval(&self, _event_type: &str) -> Duration {
+        Duration::from_hours(24)
+    }
+
+    /// Whether events of this type announce a new resource, which happens to each only once.
+    fn is_creation(&self, _event_type: &str) -> bool {
+        false
+    }
+
+    /// How long after a change the provider may trigger its webhook.
+    fn trigger_lag(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// The error says why this type cannot be reconciled.
     fn check_type(&self, event_type: &str) -> Result<(), String>;
 

@@ -23,7 +23,7 @@ pub use self::shops::Shops;
 use crate::body::scalar;
 use crate::content::Content;
 use crate::signature::Scheme;
-use crate::{Arrival, Delivery, Draft, Provider, Rejection, headers, random_uuid};
+use crate::{Arrival, Delivery, Draft, Installation, Provider, Rejection, headers, random_uuid};
 
 /// The Admin API version that is called unless an account names another.
 const API_VERSION: &str = "2026-10";
@@ -144,6 +144,17 @@ impl Provider for Shopify {
 
     fn redaction(&self, delivery: &Delivery, facts: &Facts) -> Option<Redaction> {
         privacy::redaction(delivery, facts)
+    }
+
+    fn installation(&self, event_type: &str) -> Installation {
+        match event_type {
+            "app/uninstalled" => Installation::Removed,
+            "shop/redact"
+            | "customers/redact"
+            | "customers/data_request"
+            | "app_subscriptions/update" => Installation::Unknown,
+            _ => Installation::Present,
+        }
     }
 
     fn kind_of(&self, event_type: &str) -> Option<String> {

@@ -11,12 +11,12 @@ pub(super) const MOVED: &str = "file.moved";
 /// The rest of `meta`.
 pub(super) const UNMARKED: &str = " WHERE name NOT LIKE 'file.%'";
 
-pub(super) fn get(tx: &mut Tx<'_>, name: &str) -> Result<Option<i64>> {
+pub(crate) fn get(tx: &mut Tx<'_>, name: &str) -> Result<Option<i64>> {
     let get = sql!("SELECT value FROM meta WHERE name = ?1");
     tx.first(get, &params![name], |row| row.get())
 }
 
-pub(super) fn set(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<()> {
+pub(crate) fn set(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<()> {
     let set = sql!(
         "INSERT INTO meta (name, value) VALUES (?1, ?2)
          ON CONFLICT (name) DO UPDATE SET value = excluded.value"

@@ -9,8 +9,9 @@ use super::file::{self, Staged};
 use super::tables::{self, Contents};
 use super::write::open_store;
 use super::{Progress, marks};
-use crate::db::check_format;
 use crate::db::direct::{Direct, keep_servers_out};
+use crate::db::postgres::BEGIN_ALONE;
+use crate::migrations::{self, FORMAT};
 use crate::tx::sql;
 use crate::{Database, Error, Result, Tx, nodes};
 
@@ -43,10 +44,10 @@ impl Snapshot {
         file::check_header(path)?;
         let open = || {
             let mut db = progress.open(path, false)?;
-            if !db.has_tables()? {
+            if !migrations::has_tables(&mut db.tx())? {
                 return Ok(None);
             }
-            check_format(&mut db.tx())?;
+            migrations::format_of(&mut db.tx())?;
             let taken_at = marks::get(&mut db.tx(), marks::TAKEN_AT)?;
             let digest = marks::get(&mut db.tx(), marks::DIGEST)?;
             Ok(taken_at.zip(digest).map(|marks| (db, marks)))
@@ -86,13 +87,15 @@ impl Snapshot {
         marks::key_fingerprint(&mut self.db.tx()).map_err(|error| damaged(&self.path, error))
     }
 
-    /// `adjust` sees the checked copy, with no nodes or sessions, before any server can.
+    /// The copy is checked in the format of its original, and then upgraded. `adjust` sees it, with no nodes or sessions, before any server can.
     pub fn load_into<T>(
         mut self,
         target: &Database,
         adjust: impl FnOnce(&mut Tx<'_>) -> Result<T>,
     ) -> Result<(Contents, T)> {
         let adjust = |tx: &mut Tx<'_>| {
+            let format = migrations::format_of(tx)?;
+            migrations::apply(tx, format, FORMAT)?;
             // A node's row is the lease on all that it claimed. The counter of nodes stays, so no new one inherits a claim.
             tx.execute(sql!("DELETE FROM nodes"), &[])?;
             tx.execute(sql!("DELETE FROM relayed_runs"), &[])?;
@@ -141,9 +144,8 @@ impl Snapshot {
         adjust: impl FnOnce(&mut Tx<'_>) -> Result<T>,
     ) -> Result<(Contents, T)> {
         let mut copy = Direct::postgres(url)?;
-        // The lock under which a starting node makes the tables.
-        copy.script("BEGIN; SELECT pg_advisory_xact_lock(hashtext('rehook'))")?;
-        if copy.has_tables()? {
+        copy.script(BEGIN_ALONE)?;
+        if migrations::has_tables(&mut copy.tx())? {
             let cause = match nodes::eldest(&mut copy.tx()) {
                 Ok(Some(_)) => "a Rehook server is running on it, or was until it was killed",
                 _ => "it has tables already",

@@ -7,7 +7,7 @@ use rehook_model::digest;
 use super::{Progress, Stage, marks};
 use crate::db::direct::Direct;
 use crate::value::{Param, Row, params};
-use crate::{Result, Tx};
+use crate::{Result, Tx, migrations};
 
 /// Rows are written once there are this many, or this many bytes.
 const CHUNK_ROWS: usize = 2_000;
@@ -73,10 +73,10 @@ struct Table {
     kinds: Vec<Kind>,
 }
 
-fn tables() -> Result<Vec<Table>> {
+fn tables(format: usize) -> Result<Vec<Table>> {
     let mut schema = Direct::in_memory()?;
-    schema.make_tables()?;
     let tx = &mut schema.tx();
+    migrations::apply(tx, 0, format)?;
     let names = "SELECT name FROM sqlite_schema WHERE type = 'table'";
     let names: Vec<String> = tx.all(names, &[], |row| row.get())?;
     let describe = |name: String| {
@@ -161,19 +161,20 @@ impl Table {
 pub(super) fn survey(tx: &mut Tx<'_>, progress: &Progress) -> Result<Contents> {
     progress.begin(Stage::Checking);
     let mut contents = Contents::default();
-    for table in tables()? {
+    for table in tables(migrations::format_of(tx)?)? {
         table.read(tx, &mut contents, progress, |_, _| Ok(()))?;
     }
     Ok(contents)
 }
 
-/// Makes the tables in `to` and fills them. Gives what it read.
+/// Makes the tables in `to`, in the format of `from`, and fills them. Gives what it read.
 pub(super) fn copy(from: &mut Tx<'_>, to: &mut Direct, progress: &Progress) -> Result<Contents> {
     progress.begin(Stage::Copying);
-    to.make_tables()?;
+    let format = migrations::format_of(from)?;
     let to = &mut to.tx();
+    migrations::apply(to, 0, format)?;
     let mut contents = Contents::default();
-    for table in tables()? {
+    for table in tables(format)? {
         // The schema brings rows of its own.
         to.0.script(&format!("DELETE FROM {}", table.name))?;
         let (mut chunk, mut bytes) = (Vec::new(), 0);

@@ -7,9 +7,9 @@ use rehook_model::Time;
 use super::file::{self, Staged};
 use super::tables::{self, Contents};
 use super::{Progress, marks};
-use crate::db::check_format;
+
 use crate::db::direct::Direct;
-use crate::{Database, Error, Result};
+use crate::{Database, Error, Result, migrations};
 
 pub struct Written {
     pub contents: Contents,
@@ -67,11 +67,11 @@ pub(super) fn open_store(database: &Database, progress: &Progress) -> Result<Dir
             )));
         }
     };
-    if !db.has_tables()? {
+    if !migrations::has_tables(&mut db.tx())? {
         let why = "the database holds nothing of Rehook's; check which one is named";
         return Err(Error::Open(why.into()));
     }
-    check_format(&mut db.tx())?;
+    migrations::format_of(&mut db.tx())?;
     if marks::get(&mut db.tx(), marks::TAKEN_AT)?.is_some() {
         // Copied as a live database, it would lose the time that it was taken at.
         marks::check_servable(&mut db.tx())?;

@@ -8,7 +8,6 @@ use rusqlite::OpenFlags;
 
 use super::postgres::Address;
 use super::sqlite::{self, Sqlite};
-use super::{SCHEMA, postgres_sql};
 use crate::tx::Connection;
 use crate::{Error, Result, Tx};
 
@@ -48,22 +47,6 @@ impl Direct {
 
     pub fn script(&mut self, sql: &str) -> Result<()> {
         self.0.script(sql)
-    }
-
-    /// Whether it has the table that every store has.
-    pub fn has_tables(&mut self) -> Result<bool> {
-        let ask = match self.0.is_postgres() {
-            true => "SELECT to_regclass('meta') IS NOT NULL",
-            false => "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'meta')",
-        };
-        Ok(self.tx().first(ask, &[], |row| row.get())? == Some(true))
-    }
-
-    pub fn make_tables(&mut self) -> Result<()> {
-        match self.0.is_postgres() {
-            true => self.script(&postgres_sql::schema(SCHEMA)),
-            false => self.script(SCHEMA),
-        }
     }
 }
 

@@ -11,10 +11,10 @@ use tokio_postgres::{Client, Statement};
 
 pub(crate) use super::postgres_wire::Address;
 use super::postgres_wire::Wire;
-use super::{Job, ReadJob, SCHEMA, WriteJob, migrate, postgres_sql, spawn};
+use super::{Job, ReadJob, WriteJob, postgres_sql, spawn};
 use crate::tx::{Connection, Visit};
 use crate::value::{Columns, Param, Row, Value};
-use crate::{Error, Result, Tx};
+use crate::{Error, Result, Tx, migrations};
 
 /// A node that stalls inside a transaction must not keep its locks. An acknowledgement must mean "on disk".
 const FOR_ALL: &str = "SET jit = off; SET idle_in_transaction_session_timeout = '5s';
@@ -32,6 +32,8 @@ const FOR_LOOK_UPS: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bit
     SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
 const FOR_SEARCHES: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;
     SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on";
+/// Begins the transaction in which a store is made, upgraded or filled. Only one can be under way.
+pub(crate) const BEGIN_ALONE: &str = "BEGIN; SELECT pg_advisory_xact_lock(hashtext('rehook'))";
 const MOST_STATEMENTS: usize = 300;
 
 impl Address {
@@ -47,11 +49,8 @@ impl Address {
 
     pub fn migrate(&self) -> Result<()> {
         let mut db = self.connect("").map_err(cannot_connect)?;
-        // Nodes that start together take turns.
-        db.script("BEGIN; SELECT pg_advisory_xact_lock(hashtext('rehook'))")?;
-        let has_tables = "SELECT to_regclass('meta') IS NOT NULL";
-        let has_tables = Tx(&mut db).first(has_tables, &[], |row| row.get())? == Some(true);
-        migrate(&mut Tx(&mut db), has_tables, &postgres_sql::schema(SCHEMA))?;
+        db.script(BEGIN_ALONE)?;
+        migrations::migrate(&mut Tx(&mut db))?;
         db.script("COMMIT")
     }
 
@@ -121,6 +120,8 @@ impl Link {
             return Ok(db);
         }
         let mut db = self.address.connect(self.settings)?;
+        // An upgrade ends the sessions of the nodes that were there before it, so they all come through here.
+        migrations::check_current(&mut Tx(&mut db))?;
         db.script(begin)?;
         Ok(db)
     }
@@ -334,9 +335,15 @@ mod tests {
     #[ignore = "needs PostgreSQL: run scripts/test"]
     fn a_write_that_ignores_a_failed_statement_is_not_taken_for_committed() {
         let url = std::env::var("REHOOK_TEST_POSTGRES").unwrap();
-        let ((jobs, waiting), (ends, ended)) = (flume::unbounded(), flume::unbounded());
-        Address::parse(&url).unwrap().start_writer(waiting).unwrap();
-        jobs.send(Box::new(Careless(ends)) as WriteJob).unwrap();
+        let address = Address::parse(&url).unwrap();
+        let mut link = Link {
+            db: Some(address.connect(FOR_WRITERS).unwrap()),
+            address,
+            settings: FOR_WRITERS,
+            writes: true,
+        };
+        let (ends, ended) = flume::unbounded();
+        link.perform("BEGIN", Box::new(Careless(ends)));
         let error = ended.recv().unwrap().unwrap_err();
         assert!(error.to_string().contains("division by zero"), "{error}");
     }

@@ -35,20 +35,15 @@ pub(super) fn for_many_rows(sql: &str, width: usize) -> String {
     }
 }
 
-pub(super) fn schema(sqlite: &str) -> String {
+pub(crate) fn schema(sqlite: &str) -> String {
     let changes = [
         (" INTEGER", " BIGINT"),
         (" BLOB", " BYTEA"),
         (" TEXT", " TEXT COLLATE \"C\""),
         (" WITHOUT ROWID", ""),
     ];
-    let tables = changes
-        .iter()
-        .fold(adapt(sqlite, "?"), |sql, (from, to)| sql.replace(from, to));
-    // Every row of the queue dies young, so it is vacuumed by count rather than by share.
-    tables
-        + "ALTER TABLE queue SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,
-                                  autovacuum_vacuum_cost_delay = 0);"
+    let change = |sql: String, (from, to)| sql.replace(from, to);
+    changes.into_iter().fold(adapt(sqlite, "?"), change)
 }
 
 #[cfg(test)]

@@ -13,10 +13,10 @@ use rusqlite::types::ValueRef;
 use rusqlite::{MAIN_DB, OpenFlags, TransactionState};
 
 use super::checkpoint::Checkpoints;
-use super::{ReadJob, SCHEMA, WriteJob, joined_writes, migrate, spawn};
+use super::{ReadJob, WriteJob, joined_writes, spawn};
 use crate::tx::{Connection, Visit};
 use crate::value::{Columns, Param, Row, Value};
-use crate::{Error, Result, Tx};
+use crate::{Error, Result, Tx, migrations};
 
 /// A transaction takes further jobs for as long as the last commit took, within these bounds. So syncing costs at
 /// most about half of the writer's time, and on a quick disk a quiet workspace waits little for a busy one's jobs.
@@ -112,6 +112,8 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
     if !has_tables {
         // Payloads of a kilobyte or two would leave a third of a 4 KiB page empty.
         db.script("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")?;
+    } else if !migrations::has_tables(&mut Tx(&mut db))? {
+        return Err(migrations::not_ours());
     }
     db.keep_a_log(path)?;
     db.script(
@@ -121,7 +123,7 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
          PRAGMA journal_size_limit = 33554432;
          BEGIN IMMEDIATE",
     )?;
-    migrate(&mut Tx(&mut db), has_tables, SCHEMA)?;
+    migrations::migrate(&mut Tx(&mut db))?;
     db.script("COMMIT")?;
     let mut checkpoints = Checkpoints::start(path, &mut db)?;
     // A commit whose sync failed can be in the page cache's copy of the log, and never in the disk's. A power cut

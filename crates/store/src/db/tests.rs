@@ -5,8 +5,10 @@ mod plans;
 use rusqlite::OpenFlags;
 
 use super::postgres::{Address, Postgres};
+use super::postgres_sql;
 use super::sqlite::Sqlite;
-use super::{SCHEMA, postgres_sql};
+use crate::Tx;
+use crate::migrations::{FORMAT, apply};
 use crate::tx::Connection;
 
 pub(crate) struct Statement(pub &'static str);
@@ -23,7 +25,7 @@ pub(crate) fn empty_postgres() -> impl Connection {
 
 fn sqlite() -> Sqlite {
     let mut db = Sqlite::open(":memory:".as_ref(), OpenFlags::default()).unwrap();
-    db.script(SCHEMA).unwrap();
+    apply(&mut Tx(&mut db), 0, FORMAT).unwrap();
     db
 }
 
@@ -33,7 +35,7 @@ fn postgres() -> Postgres {
         .unwrap()
         .connect("SET search_path = pg_temp;")
         .unwrap();
-    db.script(&postgres_sql::schema(SCHEMA)).unwrap();
+    apply(&mut Tx(&mut db), 0, FORMAT).unwrap();
     db
 }
 

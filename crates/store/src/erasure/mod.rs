@@ -1,6 +1,5 @@
-//! Erasure: its jobs, finding what they cover, removing it, and remembering that it is gone.
+//! Erasure: finding what it covers, removing it, and remembering that it is gone.
 
-pub mod jobs;
 pub mod removal;
 pub mod search;
 pub mod tombstones;

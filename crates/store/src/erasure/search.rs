@@ -65,7 +65,7 @@ pub fn events(
     all.compare("e.id <=", Some(until));
     let sql = format!(
         "SELECT e.id, e.type, e.provider_id, e.account, e.resource_id, e.size, e.occurred_at, e.arrived_at,
-                EXISTS (SELECT 1 FROM erasures WHERE awaited_event_id = e.id AND due_at IS NOT NULL)
+                EXISTS (SELECT 1 FROM jobs WHERE awaited_event_id = e.id)
          FROM events e WHERE {} AND e.parent_event_id IS NULL ORDER BY e.id LIMIT {limit}",
         all.sql()
     );

@@ -2,7 +2,8 @@
 
 use rehook_model::{EventId, HookId, Lane, NodeId, Origin, RunId, RunStatus, SourceId, Time};
 
-use super::{Ticket, read_ticket, ticket};
+use super::{QueueEntry, entry, read_entry};
+use crate::locks::HookLock;
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
@@ -40,7 +41,7 @@ pub fn load(tx: &mut Tx<'_>, hook: HookId) -> Result<Load> {
     tx.visit(
         sql!("SELECT lanes.lane, NULL, NULL,
                      (SELECT MIN(due_at) FROM queue WHERE hook_id = ?1 AND lane = lanes.lane AND node_id IS NULL)
-              FROM (SELECT 0 AS lane UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3) AS lanes
+              FROM (SELECT {LIVE} AS lane UNION ALL SELECT {RETRY} UNION ALL SELECT {BATCH} UNION ALL SELECT {PARKED}) AS lanes
               UNION ALL
               SELECT lane, COUNT(*), node_id NOT IN (SELECT id FROM nodes), NULL
               FROM queue WHERE hook_id = ?1 AND node_id IS NOT NULL GROUP BY lane, node_id"),
@@ -67,7 +68,7 @@ pub fn first_due_at(tx: &mut Tx<'_>, hook: HookId, lane: Lane) -> Result<Option<
 /// A run that is due, with all but its payload and journal.
 #[derive(Debug, Clone)]
 pub struct Due {
-    pub ticket: Ticket,
+    pub entry: QueueEntry,
     pub status: RunStatus,
     /// The attempt that it is in, or that has just failed if it awaits a retry.
     pub attempt: u32,
@@ -96,7 +97,7 @@ impl Due {
 
     /// For a forward: the run skips completed writes, and its chain has delivered the event.
     pub fn is_already_forwarded(&self) -> bool {
-        self.ticket.consent.skip_completed && crate::runs::has_forwarded(self.writes.as_deref())
+        self.entry.consent.skip_completed && crate::runs::has_forwarded(self.writes.as_deref())
     }
 }
 
@@ -105,7 +106,7 @@ pub fn due(tx: &mut Tx<'_>, hook: HookId, lane: Lane, now: Time, limit: u32) -> 
     tx.all(
         sql!(
             "SELECT ",
-            ticket!(),
+            entry!(),
             ", r.status, r.attempt, r.origin, COALESCE(r.chain_id, r.id), r.parent_run_id, r.depth, r.key_seed,
                r.whole_state, r.usage, r.writes, r.event_id, r.type, r.account,
                e.source_id, e.resource_id, e.occurred_at, e.size
@@ -117,7 +118,7 @@ pub fn due(tx: &mut Tx<'_>, hook: HookId, lane: Lane, now: Time, limit: u32) -> 
         &params![hook, lane, now, limit],
         |row| {
             Ok(Due {
-                ticket: read_ticket(row)?,
+                entry: read_entry(row)?,
                 status: row.get()?,
                 attempt: row.get()?,
                 origin: row.get()?,
@@ -141,12 +142,12 @@ pub fn due(tx: &mut Tx<'_>, hook: HookId, lane: Lane, now: Time, limit: u32) -> 
 }
 
 /// Claims runs for `node`, and raises their leases to match.
-pub fn claim(tx: &mut Tx<'_>, node: NodeId, runs: &mut [Due]) -> Result<()> {
-    runs.iter_mut().for_each(|run| run.ticket.lease.epoch += 1);
+pub fn claim(tx: &mut Tx<'_>, _: HookLock<'_>, node: NodeId, runs: &mut [Due]) -> Result<()> {
+    runs.iter_mut().for_each(|run| run.entry.lease.epoch += 1);
     tx.execute_each(
-        sql!("UPDATE queue SET node_id = ?2, epoch = ?3, rest = 0 WHERE run_id = ?1"),
+        sql!("UPDATE queue SET node_id = ?2, epoch = ?3, wait_reason = {NOT_WAITING} WHERE run_id = ?1"),
         runs.iter()
-            .map(|run| params![run.ticket.lease.run, node, run.ticket.lease.epoch]),
+            .map(|run| params![run.entry.lease.run, node, run.entry.lease.epoch]),
     )
     .map(drop)
 }

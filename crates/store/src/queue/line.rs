@@ -4,14 +4,19 @@ use std::collections::HashSet;
 
 use rehook_model::{HookId, RunId, Time};
 
-use super::Ticket;
+use super::QueueEntry;
+use crate::locks::HookLock;
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
-/// Those of `tickets` whose resource has an earlier run, or one that is executing.
-pub fn in_line_ahead(tx: &mut Tx<'_>, hook: HookId, tickets: &[&Ticket]) -> Result<HashSet<RunId>> {
-    if tickets.is_empty() {
+/// Those of `entries` whose resource has an earlier run, or one that is executing.
+pub fn in_line_ahead(
+    tx: &mut Tx<'_>,
+    hook: HookId,
+    entries: &[&QueueEntry],
+) -> Result<HashSet<RunId>> {
+    if entries.is_empty() {
         return Ok(HashSet::new());
     }
     let executing = sql!(
@@ -26,39 +31,45 @@ pub fn in_line_ahead(tx: &mut Tx<'_>, hook: HookId, tickets: &[&Ticket]) -> Resu
             "SELECT CAST(?3 AS BIGINT) FROM queue
               WHERE hook_id = ?1 AND resource = ?2 AND in_line = 1 AND run_id < ?3 LIMIT 1"
         ),
-        tickets
+        entries
             .iter()
-            .map(|ticket| params![hook, ticket.resource, ticket.lease.run]),
+            .map(|entry| params![hook, entry.resource, entry.lease.run]),
         |row| row.get(),
     )?;
-    let beside = tickets
+    let beside = entries
         .iter()
-        .filter(|ticket| executing.contains(&ticket.resource));
-    Ok(beside
-        .map(|ticket| ticket.lease.run)
-        .chain(behind)
-        .collect())
+        .filter(|entry| executing.contains(&entry.resource));
+    Ok(beside.map(|entry| entry.lease.run).chain(behind).collect())
 }
 
 /// Takes runs out of the way of claims until [`unblock`] finds them first in line.
-pub fn block(tx: &mut Tx<'_>, runs: impl IntoIterator<Item = RunId>) -> Result<()> {
-    let block = sql!("UPDATE queue SET rest = 3, due_at = ?2 WHERE run_id = ?1");
+pub fn block(
+    tx: &mut Tx<'_>,
+    _: HookLock<'_>,
+    runs: impl IntoIterator<Item = RunId>,
+) -> Result<()> {
+    let block = sql!("UPDATE queue SET wait_reason = {BLOCKED}, due_at = ?2 WHERE run_id = ?1");
     tx.execute_each(block, runs.into_iter().map(|run| params![run, Time::NEVER]))
         .map(drop)
 }
 
 /// Makes the first run in line for each resource due, if it was blocked.
-pub fn unblock(tx: &mut Tx<'_>, hook: HookId, resources: HashSet<i64>, now: Time) -> Result<()> {
+pub fn unblock(
+    tx: &mut Tx<'_>,
+    lock: HookLock<'_>,
+    resources: HashSet<i64>,
+    now: Time,
+) -> Result<()> {
     tx.execute_each(
         sql!(
-            "UPDATE queue SET rest = 0, due_at = ?3
-              WHERE rest = 3
+            "UPDATE queue SET wait_reason = {NOT_WAITING}, due_at = ?3
+              WHERE wait_reason = {BLOCKED}
                 AND run_id = (SELECT MIN(head.run_id) FROM queue head
                               WHERE head.hook_id = ?1 AND head.resource = ?2 AND head.in_line = 1)"
         ),
         resources
             .into_iter()
-            .map(|resource| params![hook, resource, now]),
+            .map(|resource| params![lock.hook(), resource, now]),
     )
     .map(drop)
 }
@@ -80,16 +91,16 @@ pub fn resources_in_batch(
 }
 
 /// Applies a change of the hook's `ordered` setting to the runs that are queued.
-pub fn set_ordered(tx: &mut Tx<'_>, hook: HookId, ordered: bool, now: Time) -> Result<()> {
+pub fn set_ordered(tx: &mut Tx<'_>, lock: HookLock<'_>, ordered: bool, now: Time) -> Result<()> {
     tx.execute(
         sql!(
             "UPDATE queue
               SET in_line = CASE WHEN batch_id IS NULL THEN ?2 ELSE 1 END,
-                  due_at = CASE WHEN rest = 3 THEN ?3 ELSE due_at END,
-                  rest = CASE WHEN rest = 3 THEN 0 ELSE rest END
+                  due_at = CASE WHEN wait_reason = {BLOCKED} THEN ?3 ELSE due_at END,
+                  wait_reason = CASE WHEN wait_reason = {BLOCKED} THEN {NOT_WAITING} ELSE wait_reason END
               WHERE hook_id = ?1 AND resource IS NOT NULL"
         ),
-        &params![hook, ordered, now],
+        &params![lock.hook(), ordered, now],
     )
     .map(drop)
 }

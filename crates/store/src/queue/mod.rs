@@ -1,6 +1,20 @@
-//! The queue: one row for each unfinished run.
+//! The queue, which has one entry for each unfinished run.
 //!
-//! Apart from adding first runs, [`check_leases`] and [`wake`], all of this needs the hook's lock.
+//! An entry is in one *lane*: live, retry, batch, or parked (a retry that is held while its destination is down).
+//! It is *due* once its time has come. A node *claims* a due entry by writing its own id there and raising the entry's
+//! *epoch*. The run and that epoch are the attempt's [`Lease`].
+//!
+//! ```text
+//!            claim                    result: finished
+//! unclaimed -------> claimed by node -----------------> removed
+//!     ^                   |
+//!     +-------------------+
+//!      result: retry or sleep; or released, because the node's own lease has ended
+//! ```
+//!
+//! Journal records and results are accepted only from a lease whose entry is still claimed under that epoch. So a node
+//! that stalls and wakes up can store nothing for a run that has moved on, and cannot send a write either, because a
+//! write's intent has to be stored first. A run's status is never stored as `running`: that means "claimed".
 
 mod claim;
 mod line;
@@ -13,6 +27,7 @@ use rehook_model::{BatchId, HookId, Lane, NodeId, RunId, Time};
 
 pub use self::claim::{Due, Load, claim, due, first_due_at, load};
 pub use self::line::{block, in_line_ahead, resources_in_batch, set_ordered, unblock};
+use crate::locks::HookLock;
 use crate::tx::sql;
 use crate::value::{Row, params};
 use crate::{Result, Tx};
@@ -24,10 +39,10 @@ pub struct Lease {
     pub epoch: i64,
 }
 
-/// Why a run is not due, beyond its time. The numbers are the `rest` column's.
+/// Why a run is not due, beyond its time. The numbers are the `wait_reason` column's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rest {
-    No = 0,
+pub(crate) enum WaitReason {
+    None = 0,
     /// A run that it called has finished since it was claimed, so it must not fall asleep.
     Woken = 1,
     /// It waits for a sleep or a call.
@@ -38,7 +53,7 @@ pub enum Rest {
 
 /// A run's place in the queue.
 #[derive(Debug, Clone)]
-pub struct Ticket {
+pub struct QueueEntry {
     pub lease: Lease,
     pub hook: HookId,
     pub lane: Lane,
@@ -54,16 +69,16 @@ pub struct Ticket {
     pub batch_retrying: bool,
 }
 
-macro_rules! ticket {
+macro_rules! entry {
     () => {
         "q.run_id, q.epoch, q.hook_id, q.lane, q.due_at, q.consent, q.resource, q.in_line, q.cancelled, q.spent,
          q.ends_at, q.throttled_since, q.early, q.waits_for, q.batch_id, q.batch_retrying"
     };
 }
-use ticket;
+use entry;
 
-fn read_ticket(row: &mut Row<'_>) -> Result<Ticket> {
-    Ok(Ticket {
+fn read_entry(row: &mut Row<'_>) -> Result<QueueEntry> {
+    Ok(QueueEntry {
         lease: Lease {
             run: row.get()?,
             epoch: row.get()?,
@@ -87,34 +102,52 @@ fn read_ticket(row: &mut Row<'_>) -> Result<Ticket> {
     })
 }
 
-/// Queues runs, unclaimed, in place of any rows that they have.
-pub fn put<'a>(
+/// Queues the first runs of new chains.
+pub fn add_first(tx: &mut Tx<'_>, entries: &[QueueEntry]) -> Result<()> {
+    upsert(tx, entries.iter().map(|entry| (entry, WaitReason::None)))
+}
+
+/// Queues runs, unclaimed, in place of any entries that they have.
+pub fn put(tx: &mut Tx<'_>, _: HookLock<'_>, entries: &[QueueEntry]) -> Result<()> {
+    add_first(tx, entries)
+}
+
+/// Like [`put`], for runs that wait for a sleep or a call. One that was woken since its claim stays due.
+pub fn put_asleep(tx: &mut Tx<'_>, _: HookLock<'_>, entries: &[QueueEntry]) -> Result<()> {
+    upsert(tx, entries.iter().map(|entry| (entry, WaitReason::Asleep)))
+}
+
+fn upsert<'a>(
     tx: &mut Tx<'_>,
-    tickets: impl IntoIterator<Item = (&'a Ticket, Rest)>,
+    entries: impl IntoIterator<Item = (&'a QueueEntry, WaitReason)>,
 ) -> Result<()> {
     tx.execute_each(
-        sql!("INSERT INTO queue (run_id, epoch, hook_id, lane, due_at, consent, resource, in_line, rest, spent, ends_at,
+        sql!("INSERT INTO queue (run_id, epoch, hook_id, lane, due_at, consent, resource, in_line, wait_reason, spent, ends_at,
                                  throttled_since, early, waits_for, batch_id, batch_retrying, cancelled)
               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0)
               ON CONFLICT (run_id) DO UPDATE
               SET node_id = NULL, lane = excluded.lane, consent = excluded.consent, in_line = excluded.in_line,
-                  due_at = CASE WHEN queue.rest = 1 AND excluded.rest = 2 THEN queue.due_at ELSE excluded.due_at END,
-                  rest = excluded.rest, spent = excluded.spent, ends_at = excluded.ends_at,
+                  due_at = CASE WHEN queue.wait_reason = {WOKEN} AND excluded.wait_reason = {ASLEEP} THEN queue.due_at ELSE excluded.due_at END,
+                  wait_reason = excluded.wait_reason, spent = excluded.spent, ends_at = excluded.ends_at,
                   throttled_since = excluded.throttled_since, early = excluded.early, waits_for = excluded.waits_for,
                   batch_id = excluded.batch_id, batch_retrying = excluded.batch_retrying"),
-        tickets.into_iter().map(|(ticket, rest)| {
-            let Ticket { lease, backoff, .. } = ticket;
+        entries.into_iter().map(|(entry, wait_reason)| {
+            let QueueEntry { lease, backoff, .. } = entry;
             params![
-                lease.run, lease.epoch, ticket.hook, ticket.lane, ticket.due_at, ticket.consent, ticket.resource,
-                ticket.in_line, rest as i64, backoff.spent, backoff.ends_at, backoff.throttled_since, backoff.early,
-                &ticket.waits_for, ticket.batch, ticket.batch_retrying,
+                lease.run, lease.epoch, entry.hook, entry.lane, entry.due_at, entry.consent, entry.resource,
+                entry.in_line, wait_reason as i64, backoff.spent, backoff.ends_at, backoff.throttled_since, backoff.early,
+                &entry.waits_for, entry.batch, entry.batch_retrying,
             ]
         }),
     )
     .map(drop)
 }
 
-pub fn remove(tx: &mut Tx<'_>, runs: impl IntoIterator<Item = RunId>) -> Result<()> {
+pub fn remove(
+    tx: &mut Tx<'_>,
+    _: HookLock<'_>,
+    runs: impl IntoIterator<Item = RunId>,
+) -> Result<()> {
     tx.execute_each(
         sql!("DELETE FROM queue WHERE run_id = ?1"),
         runs.into_iter().map(|run| params![run]),
@@ -122,18 +155,18 @@ pub fn remove(tx: &mut Tx<'_>, runs: impl IntoIterator<Item = RunId>) -> Result<
     .map(drop)
 }
 
-/// The tickets of those of `runs` that are queued, each with the node that has claimed it.
-pub fn tickets(
+/// The entries of those of `runs` that are queued, each with the node that has claimed it.
+pub fn entries(
     tx: &mut Tx<'_>,
     runs: impl IntoIterator<Item = RunId>,
-) -> Result<HashMap<RunId, (Ticket, Option<NodeId>)>> {
+) -> Result<HashMap<RunId, (QueueEntry, Option<NodeId>)>> {
     let one = sql!(
         "SELECT ",
-        ticket!(),
+        entry!(),
         ", q.node_id FROM queue q WHERE q.run_id = ?1"
     );
     let found = tx.all_each(one, runs.into_iter().map(|run| params![run]), |row| {
-        Ok((read_ticket(row)?, row.get()?))
+        Ok((read_entry(row)?, row.get()?))
     })?;
     Ok(found
         .into_iter()
@@ -168,7 +201,7 @@ pub fn check_leases(
 }
 
 /// Asks the node that is executing a run to stop it.
-pub fn mark_cancelled(tx: &mut Tx<'_>, run: RunId) -> Result<()> {
+pub fn mark_cancelled(tx: &mut Tx<'_>, _: HookLock<'_>, run: RunId) -> Result<()> {
     tx.execute(
         sql!("UPDATE queue SET cancelled = 1 WHERE run_id = ?1"),
         &params![run],
@@ -182,14 +215,14 @@ pub fn wake(tx: &mut Tx<'_>, mut runs: Vec<RunId>, now: Time) -> Result<Vec<Hook
     runs.dedup();
     tx.execute_each(
         sql!(
-            "UPDATE queue SET due_at = CASE WHEN rest = 2 THEN ?2 ELSE due_at END, rest = 1
-              WHERE run_id = ?1 AND rest <> 3"
+            "UPDATE queue SET due_at = CASE WHEN wait_reason = {ASLEEP} THEN ?2 ELSE due_at END, wait_reason = {WOKEN}
+              WHERE run_id = ?1 AND wait_reason <> {BLOCKED}"
         ),
         runs.iter().map(|run| params![*run, now]),
     )?;
-    Ok(tickets(tx, runs)?
+    Ok(entries(tx, runs)?
         .into_values()
-        .map(|(ticket, _)| ticket.hook)
+        .map(|(entry, _)| entry.hook)
         .collect())
 }
 
@@ -204,7 +237,11 @@ pub fn abandoned(tx: &mut Tx<'_>, hook: HookId, node: Option<NodeId>) -> Result<
 }
 
 /// Gives runs back to the queue as they were, so that no delay is spent.
-pub fn release(tx: &mut Tx<'_>, runs: impl IntoIterator<Item = RunId>) -> Result<()> {
+pub fn release(
+    tx: &mut Tx<'_>,
+    _: HookLock<'_>,
+    runs: impl IntoIterator<Item = RunId>,
+) -> Result<()> {
     let release = sql!("UPDATE queue SET node_id = NULL WHERE run_id = ?1");
     tx.execute_each(release, runs.into_iter().map(|run| params![run]))
         .map(drop)
@@ -217,15 +254,15 @@ pub fn waiting_for(
     destination: &str,
     lane: Lane,
     limit: u32,
-) -> Result<Vec<Ticket>> {
+) -> Result<Vec<QueueEntry>> {
     tx.all(
         sql!(
             "SELECT ",
-            ticket!(),
+            entry!(),
             " FROM queue q WHERE q.hook_id = ?1 AND q.waits_for = ?2 AND q.lane = ?3 AND COALESCE(q.node_id, 0) = 0
               ORDER BY q.run_id LIMIT ?4"
         ),
         &params![hook, destination, lane, limit],
-        read_ticket,
+        read_entry,
     )
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use rehook_model::{BatchId, EventId, HookId, Origin, RunId, RunStatus, Time, WorkspaceId};
 
+use crate::locks::{self, HookLocks};
 use crate::tx::sql;
 use crate::value::params;
-use crate::{Result, Tx, catalog, symptoms};
+use crate::{Result, Tx, symptoms};
 
 /// How long after a newer state of a resource an older one is still expected to arrive.
 const DISORDER: Duration = Duration::from_secs(86_400);
@@ -45,16 +46,18 @@ pub fn lock_event(tx: &mut Tx<'_>, event: EventId) -> Result<()> {
 }
 
 /// Locks the events and the hooks that ran on them, and gives how they then stand, oldest first.
-pub fn lock_and_load(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<AgedEvent>> {
+pub fn lock_and_load<'tx>(
+    tx: &mut Tx<'tx>,
+    events: &[EventId],
+) -> Result<(HookLocks<'tx>, Vec<AgedEvent>)> {
     // SQLite has one writer. A hook that comes to an event after this has only a new run, which stays.
+    let mut hooks = BTreeSet::new();
     if tx.0.is_postgres() {
-        let hooks: BTreeSet<i64> = runs_of(tx, events)?.iter().map(|run| run.hook.0).collect();
-        for hook in hooks {
-            catalog::lock_hook(tx, HookId(hook))?;
-        }
+        hooks.extend(runs_of(tx, events)?.iter().map(|run| run.hook));
     }
+    let locks = locks::hooks(tx, hooks)?;
     let one = sql!(
-        "SELECT e.id, e.workspace_id, e.carries <> 0,
+        "SELECT e.id, e.workspace_id, e.carries <> {OCCURRENCE},
                 (SELECT event_id FROM runs WHERE event_id = e.parent_event_id LIMIT 1),
                 (SELECT since FROM kept_events WHERE event_id = e.parent_event_id)
          FROM events e WHERE e.id = ?1 /*pg FOR UPDATE OF e */"
@@ -78,7 +81,7 @@ pub fn lock_and_load(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<AgedEven
             aged[at].runs.push(run);
         }
     }
-    Ok(aged)
+    Ok((locks, aged))
 }
 
 fn runs_of(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<AgedRun>> {
@@ -102,7 +105,7 @@ fn runs_of(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<AgedRun>> {
 fn note_batches(tx: &mut Tx<'_>, runs: &mut [AgedRun]) -> Result<()> {
     let active: HashMap<HookId, (BatchId, bool)> = symptoms::active_batches(tx)?
         .into_iter()
-        .map(|(hook, batch, course)| (hook, (batch, course.listing_after.is_some())))
+        .map(|(hook, batch, progress)| (hook, (batch, progress.listing_after.is_some())))
         .collect();
     let member =
         sql!("SELECT batch_id, event_id FROM batch_members WHERE batch_id = ?1 AND event_id = ?2");
@@ -127,7 +130,7 @@ pub fn superseding(
     let one = sql!(
         "SELECT new.id FROM events new CROSS JOIN events old CROSS JOIN runs r CROSS JOIN expired_runs won
          WHERE new.id = ?1 AND old.resource_id = new.resource_id AND old.id < ?2 AND old.resource = new.resource
-           AND old.carries = 1 AND old.removed IS NULL AND r.event_id = old.id
+           AND old.carries = {WHOLE_STATE} AND old.removed IS NULL AND r.event_id = old.id
            AND won.event_id = new.id AND won.hook_id = r.hook_id + 0 AND won.succeeded = 1
          LIMIT 1"
     );

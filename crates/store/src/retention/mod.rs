@@ -2,7 +2,7 @@
 
 pub mod clock;
 mod holds;
-pub mod leftovers;
+pub mod pruning;
 mod removal;
 pub mod sweep;
 

@@ -1,14 +1,20 @@
-//! Removes what has expired. The caller holds the locks that [`lock_and_load`](super::lock_and_load) takes.
+//! Removes what has expired.
 
 use rehook_model::{EventId, HookId, Origin, RunId, Time, WorkspaceId};
 
 use super::AgedRun;
+use crate::locks::HookLocks;
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
 /// Moves the journal of a chain's first runs to the run that follows them, ahead of its own.
-pub fn hand_down_journal(tx: &mut Tx<'_>, runs: &[RunId], heir: RunId) -> Result<()> {
+pub fn hand_down_journal(
+    tx: &mut Tx<'_>,
+    _: HookLocks<'_>,
+    runs: &[RunId],
+    heir: RunId,
+) -> Result<()> {
     let parts = sql!("SELECT run_id, place FROM journal WHERE run_id = ?1");
     let rows = runs.iter().map(|run| params![*run]);
     let mut parts: Vec<(RunId, i64)> =
@@ -23,7 +29,7 @@ pub fn hand_down_journal(tx: &mut Tx<'_>, runs: &[RunId], heir: RunId) -> Result
 }
 
 /// With their journals, and the drafts that live tests ran.
-pub fn remove_runs(tx: &mut Tx<'_>, runs: &[AgedRun]) -> Result<()> {
+pub fn remove_runs(tx: &mut Tx<'_>, _: HookLocks<'_>, runs: &[AgedRun]) -> Result<()> {
     for remove in [
         sql!("DELETE FROM journal WHERE run_id = ?1"),
         sql!("DELETE FROM runs WHERE id = ?1"),
@@ -56,9 +62,9 @@ pub fn remember_runs(
 }
 
 /// An event that has been erased stays so.
-pub fn remove_payloads(tx: &mut Tx<'_>, events: &[EventId]) -> Result<()> {
+pub fn remove_payloads(tx: &mut Tx<'_>, _: HookLocks<'_>, events: &[EventId]) -> Result<()> {
     // SQLite stores a 0, like a null, in no bytes. Rows that grew would split every page of the table.
-    let mark = sql!("UPDATE events SET removed = 0 WHERE id = ?1 AND removed IS NULL");
+    let mark = sql!("UPDATE events SET removed = {EXPIRED} WHERE id = ?1 AND removed IS NULL");
     for statement in [
         mark,
         sql!("DELETE FROM payloads WHERE event_id = ?1"),

@@ -56,7 +56,7 @@ pub struct Candidate {
 macro_rules! select_candidates {
     () => {
         "SELECT e.id, e.workspace_id, CASE WHEN e.removed IS NULL THEN e.size ELSE 0 END,
-                COALESCE(e.removed = 0, FALSE), k.event_id IS NOT NULL "
+                COALESCE(e.removed = {EXPIRED}, FALSE), k.event_id IS NOT NULL "
     };
 }
 

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rehook_model::eligibility::Standing;
+use rehook_model::eligibility::ChainState;
 use rehook_model::{EventId, HookId, RunId};
 
 use super::{Selection, Subject};
-use crate::tx::sql;
+use crate::tx::{fragment, sql};
 use crate::value::{Row, params};
 use crate::{Result, Tx};
 
@@ -17,10 +17,10 @@ macro_rules! is_superseded {
              SELECT 1 FROM events old CROSS JOIN events new
              WHERE old.id = l.event_id AND new.resource_id = old.resource_id AND new.resource = old.resource
                AND new.source_id = old.source_id
-               AND (new.carries = 2
-                    OR (new.carries = 1 AND (new.version_at, new.occurred_at) > (old.version_at, old.occurred_at)))
+               AND (new.carries = {DELETION}
+                    OR (new.carries = {WHOLE_STATE} AND (new.version_at, new.occurred_at) > (old.version_at, old.occurred_at)))
                AND (EXISTS (SELECT 1 FROM runs won
-                            WHERE won.event_id = new.id AND won.hook_id + 0 = l.hook_id AND won.status + 0 = 4)
+                            WHERE won.event_id = new.id AND won.hook_id + 0 = l.hook_id AND won.status + 0 = {SUCCEEDED})
                     OR EXISTS (SELECT 1 FROM expired_runs won
                                WHERE won.event_id = new.id AND won.hook_id = l.hook_id AND won.succeeded = 1))
          ) ELSE FALSE END"
@@ -28,12 +28,12 @@ macro_rules! is_superseded {
 }
 
 /// Of the chain's latest run, `l`. A claimed run is running whatever is stored.
-macro_rules! standing {
+macro_rules! state {
     () => {
         concat!(
             "l.id,
-             CASE WHEN l.status >= 4 THEN l.status
-                  WHEN EXISTS (SELECT 1 FROM queue WHERE run_id = l.id AND node_id IS NOT NULL) THEN 1
+             CASE WHEN l.status >= {FINISHED} THEN l.status
+                  WHEN EXISTS (SELECT 1 FROM queue WHERE run_id = l.id AND node_id IS NOT NULL) THEN {RUNNING}
                   ELSE l.status END,
              l.origin, l.parent_run_id, l.updated_at, l.erased, l.recovered,
              COALESCE(l.error_code = 'outcome_unknown', FALSE), ",
@@ -42,8 +42,8 @@ macro_rules! standing {
     };
 }
 
-fn read_standing(row: &mut Row<'_>) -> Result<Standing> {
-    Ok(Standing {
+fn read_state(row: &mut Row<'_>) -> Result<ChainState> {
+    Ok(ChainState {
         id: row.get()?,
         status: row.get()?,
         origin: row.get()?,
@@ -59,7 +59,7 @@ fn read_standing(row: &mut Row<'_>) -> Result<Standing> {
 /// A chain's latest run, with all that its next run or attempt starts from.
 #[derive(Debug, Clone)]
 pub struct Latest {
-    pub standing: Standing,
+    pub state: ChainState,
     pub subject: Subject,
     pub chain: RunId,
     pub attempt: u32,
@@ -75,14 +75,14 @@ pub fn latest(
 ) -> Result<HashMap<RunId, Latest>> {
     let one = sql!(
         "SELECT r.id, ",
-        standing!(),
+        state!(),
         ", l.hook_id, l.event_id, l.type, l.account, e.resource, l.whole_state, l.depth, l.key_seed,
            COALESCE(l.chain_id, l.id), l.attempt, l.epoch, l.skip_completed, l.writes
          FROM runs r CROSS JOIN runs l CROSS JOIN events e
          WHERE r.id = ?1 AND l.id = COALESCE(r.latest_run_id, r.id) AND e.id = l.event_id"
     );
     let found = tx.all_each(one, runs.into_iter().map(|run| params![run]), |row| {
-        let (named, standing) = (row.get()?, read_standing(row)?);
+        let (named, state) = (row.get()?, read_state(row)?);
         let subject = Subject {
             hook: row.get()?,
             event: row.get()?,
@@ -90,7 +90,7 @@ pub fn latest(
             account: row.get()?,
             resource: row.get()?,
             whole_state: row.get()?,
-            parent: standing.parent,
+            parent: state.parent,
             depth: row.get()?,
             key_seed: row.get()?,
         };
@@ -98,7 +98,7 @@ pub fn latest(
         Ok((
             named,
             Latest {
-                standing,
+                state,
                 subject,
                 chain,
                 attempt,
@@ -118,7 +118,7 @@ pub struct Matched<'a> {
     pub event: EventId,
     /// The chain has other runs, which may match too.
     pub has_siblings: bool,
-    pub latest: Standing,
+    pub latest: ChainState,
     pub writes: Option<&'a str>,
 }
 
@@ -149,7 +149,7 @@ pub fn scan(
         "SELECT r.id, l.event_id, l.chain_id IS NOT NULL, {}, l.writes
          FROM {table} CROSS JOIN runs l
          WHERE l.id = COALESCE(r.latest_run_id, r.id) AND {matches} {order}",
-        standing!()
+        fragment!(state!())
     );
     tx.visit(&sql, &all.params, |mut row| {
         let (run, event, has_siblings) = (row.get()?, row.get()?, row.get()?);
@@ -157,7 +157,7 @@ pub fn scan(
             run,
             event,
             has_siblings,
-            latest: read_standing(&mut row)?,
+            latest: read_state(&mut row)?,
             writes: row.get()?,
         });
         Ok(())
@@ -183,7 +183,7 @@ pub fn are_superseded(
 /// The hook's first run of an event, tests aside.
 pub fn first_run_of(tx: &mut Tx<'_>, hook: HookId, event: EventId) -> Result<Option<RunId>> {
     let first = sql!(
-        "SELECT MIN(id + 0) FROM runs WHERE event_id = ?1 AND hook_id + 0 = ?2 AND origin + 0 <> 6"
+        "SELECT MIN(id + 0) FROM runs WHERE event_id = ?1 AND hook_id + 0 = ?2 AND origin + 0 <> {TEST}"
     );
     Ok(tx
         .first(first, &params![event, hook], |row| row.get())?
@@ -192,7 +192,7 @@ pub fn first_run_of(tx: &mut Tx<'_>, hook: HookId, event: EventId) -> Result<Opt
 
 pub fn unfinished_children(tx: &mut Tx<'_>, parent: RunId) -> Result<Vec<RunId>> {
     tx.all(
-        sql!("SELECT id FROM runs WHERE parent_run_id = ?1 AND status < 4"),
+        sql!("SELECT id FROM runs WHERE parent_run_id = ?1 AND status < {FINISHED}"),
         &params![parent],
         |row| row.get(),
     )

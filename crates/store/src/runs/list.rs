@@ -1,11 +1,11 @@
 //! Runs as the log shows them.
 
 use rehook_model::api::{Paging, Run};
-use rehook_model::eligibility::Standing;
+use rehook_model::eligibility::ChainState;
 use rehook_model::{HookId, RunError, RunId, RunStatus, Time, WorkspaceId};
 
 use super::Selection;
-use crate::tx::sql;
+use crate::tx::{fragment, sql};
 use crate::value::{Row, params};
 use crate::{Result, Tx};
 
@@ -14,14 +14,14 @@ use crate::{Result, Tx};
 pub struct Listed {
     pub run: Run,
     pub hook: HookId,
-    pub standing: Standing,
+    pub state: ChainState,
     pub skip_completed: bool,
 }
 
 macro_rules! select_runs {
     () => {
         "SELECT r.id, r.hook_id, r.status, r.attempt, q.node_id IS NOT NULL,
-                CASE WHEN q.lane <> 3 AND q.due_at > 0 THEN q.due_at END, r.updated_at, r.error_code,
+                CASE WHEN q.lane <> {PARKED} AND q.due_at > 0 THEN q.due_at END, r.updated_at, r.error_code,
                 r.error_message, r.erased, r.skip_completed, h.name, r.event_id, r.type, e.resource_id, r.account,
                 r.origin, r.replayed_from, COALESCE(r.latest_run_id, r.id), r.parent_run_id, r.batch_id,
                 r.has_failed_actions, r.usage, r.error_group
@@ -82,7 +82,7 @@ fn read(row: &mut Row<'_>) -> Result<Listed> {
         actions: None,
         logs: None,
     };
-    let standing = Standing {
+    let state = ChainState {
         id,
         status,
         origin: run.origin,
@@ -96,7 +96,7 @@ fn read(row: &mut Row<'_>) -> Result<Listed> {
     Ok(Listed {
         run,
         hook,
-        standing,
+        state,
         skip_completed,
     })
 }
@@ -122,7 +122,7 @@ pub fn list(tx: &mut Tx<'_>, selection: &Selection, page: Paging<RunId>) -> Resu
     tx.all(
         &format!(
             "{} WHERE r.id IN ({ids}) ORDER BY r.id DESC",
-            select_runs!()
+            fragment!(select_runs!())
         ),
         &all.params,
         read,

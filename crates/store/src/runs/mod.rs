@@ -10,6 +10,7 @@ mod selection;
 use std::time::Duration;
 
 use rehook_model::api::{ActionKind, Repeat};
+use rehook_model::stored::from_json;
 use rehook_model::{BatchId, EventId, HookId, Origin, RunError, RunId, RunStatus, Time};
 
 pub use self::chains::{
@@ -20,6 +21,7 @@ pub use self::list::{Listed, count, get, list};
 pub use self::search::search;
 pub(crate) use self::selection::Conditions;
 pub use self::selection::Selection;
+use crate::locks::HookLock;
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
@@ -31,7 +33,7 @@ pub(crate) fn just_after(time: Time) -> Time {
 /// Whether a chain's stored list of completed writes holds a forward.
 pub fn has_forwarded(writes: Option<&str>) -> bool {
     let writes: Vec<Repeat> = writes
-        .and_then(|json| serde_json::from_str(json).ok())
+        .and_then(|json| from_json(json).ok())
         .unwrap_or_default();
     writes.iter().any(|write| write.kind == ActionKind::Forward)
 }
@@ -83,13 +85,23 @@ fn groups_of<'a>(errors: impl Iterator<Item = Option<&'a RunError>>) -> Vec<Opti
     errors.map(group).collect()
 }
 
-/// Stores runs. A replay becomes its chain's latest, so the caller must hold the hook's lock.
-pub fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
+/// Stores the first runs of new chains, which have no lineage.
+pub fn insert_first(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
+    debug_assert!(runs.iter().all(|run| run.lineage.is_none()));
+    insert(tx, runs, now)
+}
+
+/// Stores replays, each of which becomes its chain's latest run.
+pub fn insert_replays(tx: &mut Tx<'_>, _: HookLock<'_>, runs: &[NewRun], now: Time) -> Result<()> {
     tx.execute_each(
         sql!("UPDATE runs SET latest_run_id = ?3, next_run_id = COALESCE(next_run_id, ?3), error_group = NULL
               WHERE event_id = ?1 AND COALESCE(chain_id, id) = ?2"),
         runs.iter().filter_map(|run| Some(params![run.subject.event, run.lineage.as_ref()?.chain, run.id])),
     )?;
+    insert(tx, runs, now)
+}
+
+fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
     let groups = groups_of(runs.iter().map(|run| run.unprocessed.as_ref()));
     tx.execute_each(
         sql!("INSERT INTO runs (id, hook_id, status, origin, event_id, chain_id, replayed_from, parent_run_id, batch_id,
@@ -128,8 +140,7 @@ pub struct Update {
     pub added_usage: u64,
 }
 
-/// The caller must hold the hook's lock.
-pub fn update(tx: &mut Tx<'_>, updates: &[Update], now: Time) -> Result<()> {
+pub fn update(tx: &mut Tx<'_>, _: HookLock<'_>, updates: &[Update], now: Time) -> Result<()> {
     let groups = groups_of(updates.iter().map(|update| {
         let error = update.error.as_ref();
         error.filter(|_| update.status.is_unresolved())
@@ -138,7 +149,7 @@ pub fn update(tx: &mut Tx<'_>, updates: &[Update], now: Time) -> Result<()> {
         sql!(
             "UPDATE runs
               SET status = ?2, attempt = ?3, epoch = ?4, error_code = ?5, error_message = ?6,
-                  error_group = CASE WHEN origin <> 6 THEN ?7 END, writes = COALESCE(?8, writes),
+                  error_group = CASE WHEN origin <> {TEST} THEN ?7 END, writes = COALESCE(?8, writes),
                   has_failed_actions = ?9, usage = usage + ?10, updated_at = ?11
               WHERE id = ?1"
         ),
@@ -162,16 +173,17 @@ pub fn update(tx: &mut Tx<'_>, updates: &[Update], now: Time) -> Result<()> {
     .map(drop)
 }
 
-/// Makes runs pending again, for their next attempt. The caller must hold the hook's lock.
+/// Makes runs pending again, for their next attempt.
 pub fn reopen(
     tx: &mut Tx<'_>,
+    _: HookLock<'_>,
     runs: impl IntoIterator<Item = RunId>,
     batch: Option<BatchId>,
     now: Time,
 ) -> Result<()> {
     tx.execute_each(
         sql!("UPDATE runs
-              SET status = 0, attempt = attempt + 1, error_code = NULL, error_message = NULL, error_group = NULL,
+              SET status = {PENDING}, attempt = attempt + 1, error_code = NULL, error_message = NULL, error_group = NULL,
                   batch_id = COALESCE(?2, batch_id), updated_at = ?3
               WHERE id = ?1"),
         runs.into_iter().map(|run| params![run, batch, now]),

@@ -6,6 +6,7 @@ use rehook_model::{Filter, HookId, Origin, RunId, RunStatus, Time, WorkspaceId};
 
 use super::index::Index;
 use super::just_after;
+use crate::codes::{FINISHED, TEST, WEBHOOK};
 use crate::value::Param;
 use crate::{Result, Tx, events, recoveries};
 
@@ -107,8 +108,8 @@ impl Selection {
             let (open, oldest) = &self.replayable;
             let (open, oldest) = (numbers(open.iter().map(|hook| hook.0)), all.bind(*oldest));
             let condition = format!(
-                "r.hook_id IN ({open}) AND r.status >= 4 AND r.latest_run_id IS NULL AND r.erased = 0
-                 AND r.parent_run_id IS NULL AND r.origin <> 6 AND r.updated_at >= {oldest}"
+                "r.hook_id IN ({open}) AND r.status >= {FINISHED} AND r.latest_run_id IS NULL AND r.erased = 0
+                 AND r.parent_run_id IS NULL AND r.origin <> {TEST} AND r.updated_at >= {oldest}"
             );
             all.add_or_negate(wanted, &condition);
         }
@@ -160,7 +161,7 @@ impl Selection {
             let codes = numbers(wanted.iter().map(|origin| origin.code()));
             all.add(format!("r.origin IN ({codes})"));
             if !wanted.contains(&Origin::Webhook) {
-                all.add("r.origin <> 0");
+                all.add(format!("r.origin <> {WEBHOOK}"));
             }
         }
     }

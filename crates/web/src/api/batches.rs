@@ -32,7 +32,7 @@ async fn preview_batch(
     Path(hook): Path<String>,
     Input(request): Input<BatchRequest>,
 ) -> Answer<Preview> {
-    Ok(Json(engine.preview(&caller, &hook, request).await?))
+    Ok(Json(engine.batches(&caller).preview(&hook, request).await?))
 }
 
 /// Start a batch, with the `asOf` and `count` of its preview.
@@ -44,7 +44,7 @@ async fn start_batch(
     Path(hook): Path<String>,
     Input(request): Input<BatchRequest>,
 ) -> Answer<Batch> {
-    Ok(Json(engine.start_batch(&caller, &hook, request).await?))
+    Ok(Json(engine.batches(&caller).start(&hook, request).await?))
 }
 
 /// List batches, newest first.
@@ -52,13 +52,13 @@ async fn start_batch(
 async fn list_batches(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Batch>> {
     let (page, hook) = (query.take_paging()?, query.take("hook")?);
     query.finish()?;
-    Ok(Json(engine.batches(&caller, hook, page).await?))
+    Ok(Json(engine.batches(&caller).list(hook, page).await?))
 }
 
 /// Show a batch, with its tally.
 #[utoipa::path(get, path = "/api/batches/{id}", tag = "batches", params(("id" = String, Path)), responses((status = 200, body = Batch)))]
 async fn get_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
-    Ok(Json(engine.batch(&caller, &id).await?))
+    Ok(Json(engine.batches(&caller).get(&id).await?))
 }
 
 /// Pause a batch. Its executing runs finish.
@@ -66,7 +66,8 @@ async fn get_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer
 async fn pause_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
     Ok(Json(
         engine
-            .command_batch(&caller, &id, BatchCommand::Pause)
+            .batches(&caller)
+            .command(&id, BatchCommand::Pause)
             .await?,
     ))
 }
@@ -76,7 +77,8 @@ async fn pause_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answ
 async fn resume_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
     Ok(Json(
         engine
-            .command_batch(&caller, &id, BatchCommand::Resume)
+            .batches(&caller)
+            .command(&id, BatchCommand::Resume)
             .await?,
     ))
 }
@@ -86,7 +88,8 @@ async fn resume_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Ans
 async fn cancel_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
     Ok(Json(
         engine
-            .command_batch(&caller, &id, BatchCommand::Cancel)
+            .batches(&caller)
+            .command(&id, BatchCommand::Cancel)
             .await?,
     ))
 }
@@ -96,7 +99,8 @@ async fn cancel_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Ans
 async fn dismiss_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
     Ok(Json(
         engine
-            .command_batch(&caller, &id, BatchCommand::Dismiss)
+            .batches(&caller)
+            .command(&id, BatchCommand::Dismiss)
             .await?,
     ))
 }
@@ -108,7 +112,9 @@ async fn rehearse(
     Path(hook): Path<String>,
     Input(request): Input<RehearsalRequest>,
 ) -> Answer<Rehearsal> {
-    Ok(Json(engine.rehearse(&caller, &hook, request).await?))
+    Ok(Json(
+        engine.dry_runs(&caller).rehearse(&hook, request).await?,
+    ))
 }
 
 /// Try a hook on one payload. Nothing is sent unless `live`.
@@ -118,5 +124,5 @@ async fn test_hook(
     Path(hook): Path<String>,
     Input(request): Input<TestRequest>,
 ) -> Answer<RehearsedRun> {
-    Ok(Json(engine.test(&caller, &hook, request).await?))
+    Ok(Json(engine.dry_runs(&caller).test(&hook, request).await?))
 }

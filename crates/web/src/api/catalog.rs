@@ -42,20 +42,22 @@ async fn deploy(
     Input(project): Input<Project>,
 ) -> Answer<Deployed> {
     let shorten = PlanParams::of(query)?.shorten_retention;
-    Ok(Json(engine.deploy(&caller, project, shorten).await?))
+    Ok(Json(
+        engine.deploys(&caller).deploy(project, shorten).await?,
+    ))
 }
 
 /// List hooks.
 #[utoipa::path(get, path = "/api/hooks", tag = "hooks", params(PageParams), responses((status = 200, body = Page<Hook>)))]
 async fn list_hooks(Call(engine, caller): Call, query: Query) -> Answer<Page<Hook>> {
-    let hooks = engine.hooks(&caller).await?;
+    let hooks = engine.hooks(&caller).list().await?;
     Ok(Json(query.page_of(hooks, |hook| &hook.name)?))
 }
 
 /// Show a hook, with its code.
 #[utoipa::path(get, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), responses((status = 200, body = Hook)))]
 async fn get_hook(Call(engine, caller): Call, Path(hook): Path<String>) -> Answer<Hook> {
-    Ok(Json(engine.hook(&caller, &hook).await?))
+    Ok(Json(engine.hooks(&caller).get(&hook).await?))
 }
 
 /// Make a hook, or replace its settings. Secrets that are left out are kept.
@@ -67,8 +69,9 @@ async fn put_hook(
     Path(hook): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Hook> {
-    let edited = engine.edit_hook(&caller, &hook, Verb::Put, body);
-    Ok(Json(edited.await?))
+    Ok(Json(
+        engine.hooks(&caller).edit(&hook, Verb::Put, body).await?,
+    ))
 }
 
 /// Change the given keys of a hook; null removes one.
@@ -80,27 +83,28 @@ async fn patch_hook(
     Path(hook): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Hook> {
-    let edited = engine.edit_hook(&caller, &hook, Verb::Patch, body);
-    Ok(Json(edited.await?))
+    Ok(Json(
+        engine.hooks(&caller).edit(&hook, Verb::Patch, body).await?,
+    ))
 }
 
 /// Remove a hook. Its runs and versions stay readable.
 #[utoipa::path(delete, path = "/api/hooks/{hook}", tag = "hooks", params(("hook" = String, Path)), responses((status = 200, body = Hook)))]
 async fn delete_hook(Call(engine, caller): Call, Path(hook): Path<String>) -> Answer<Hook> {
-    Ok(Json(engine.delete_hook(&caller, &hook).await?))
+    Ok(Json(engine.hooks(&caller).delete(&hook).await?))
 }
 
 /// List sources.
 #[utoipa::path(get, path = "/api/sources", tag = "sources", params(PageParams), responses((status = 200, body = Page<Source>)))]
 async fn list_sources(Call(engine, caller): Call, query: Query) -> Answer<Page<Source>> {
-    let sources = engine.sources(&caller).await?;
+    let sources = engine.sources(&caller).list().await?;
     Ok(Json(query.page_of(sources, |source| &source.name)?))
 }
 
 /// Show a source.
 #[utoipa::path(get, path = "/api/sources/{source}", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Source)))]
 async fn get_source(Call(engine, caller): Call, Path(source): Path<String>) -> Answer<Source> {
-    Ok(Json(engine.source(&caller, &source).await?))
+    Ok(Json(engine.sources(&caller).get(&source).await?))
 }
 
 /// Make a source, or replace its settings. Secrets that are left out are kept.
@@ -112,8 +116,12 @@ async fn put_source(
     Path(source): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Source> {
-    let edited = engine.edit_source(&caller, &source, Verb::Put, body);
-    Ok(Json(edited.await?))
+    Ok(Json(
+        engine
+            .sources(&caller)
+            .edit(&source, Verb::Put, body)
+            .await?,
+    ))
 }
 
 /// Change the given keys of a source; null removes one.
@@ -123,8 +131,12 @@ async fn patch_source(
     Path(source): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Source> {
-    let edited = engine.edit_source(&caller, &source, Verb::Patch, body);
-    Ok(Json(edited.await?))
+    Ok(Json(
+        engine
+            .sources(&caller)
+            .edit(&source, Verb::Patch, body)
+            .await?,
+    ))
 }
 
 /// Remove a source. Its events stay.
@@ -132,7 +144,7 @@ async fn patch_source(
 /// Refused with `from_files` or `source_in_use`.
 #[utoipa::path(delete, path = "/api/sources/{source}", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Source)))]
 async fn delete_source(Call(engine, caller): Call, Path(source): Path<String>) -> Answer<Source> {
-    Ok(Json(engine.delete_source(&caller, &source).await?))
+    Ok(Json(engine.sources(&caller).delete(&source).await?))
 }
 
 /// List the deliveries that a source has refused and kept, newest first.
@@ -152,5 +164,5 @@ async fn list_quarantine(
 /// Poll now, and wait for the result. A poll that fails is a 502, `poll_failed`, with the cause.
 #[utoipa::path(post, path = "/api/sources/{source}/poll", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Poll)))]
 async fn poll_source(Call(engine, caller): Call, Path(source): Path<String>) -> Answer<Poll> {
-    Ok(Json(engine.poll(&caller, &source).await?))
+    Ok(Json(engine.pollers(&caller).poll(&source).await?))
 }

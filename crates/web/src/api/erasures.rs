@@ -24,5 +24,5 @@ async fn erase(
 ) -> Answer<Erasure> {
     // A `resourceId` or `dryRun` that went unread there would widen the erasure.
     query.finish()?;
-    Ok(Json(engine.erase(&caller, request).await?))
+    Ok(Json(engine.erasures(&caller).erase(request).await?))
 }

@@ -49,14 +49,14 @@ async fn list_events(Call(engine, caller): Call, mut query: Query) -> Answer<Pag
         from,
         to,
     };
-    let found = engine.search_events(&caller, filter, page).await?;
+    let found = engine.events(&caller).search(filter, page).await?;
     Ok(Json(found.into()))
 }
 
 /// Show an event, by its id or its provider's.
 #[utoipa::path(get, path = "/api/events/{id}", tag = "events", params(("id" = String, Path)), responses((status = 200, body = Event)))]
 async fn get_event(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Event> {
-    Ok(Json(engine.event(&caller, &id).await?))
+    Ok(Json(engine.events(&caller).get(&id).await?))
 }
 
 /// Erase an event, with its runs' journals and the runs that they called. It answers once the bytes are gone.
@@ -72,7 +72,7 @@ async fn erase_event(
         event_id: Some(id),
         ..ErasureRequest::default()
     };
-    Ok(Json(engine.erase(&caller, request).await?))
+    Ok(Json(engine.erasures(&caller).erase(request).await?))
 }
 
 /// Download an event's exact bytes.
@@ -81,7 +81,7 @@ async fn get_event_body(
     Call(engine, caller): Call,
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse, Refusal> {
-    let (id, body) = engine.event_body(&caller, &id).await?;
+    let (id, body) = engine.events(&caller).body(&id).await?;
     // A sender chose these bytes, so no browser may render them.
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
@@ -101,5 +101,5 @@ async fn sign_event(
     Path(id): Path<String>,
     Input(request): Input<SignRequest>,
 ) -> Answer<Signed> {
-    Ok(Json(engine.sign_event(&caller, &id, request).await?))
+    Ok(Json(engine.events(&caller).sign(&id, request).await?))
 }

@@ -24,7 +24,12 @@ async fn reconcile(
     Path(source): Path<String>,
     Input(request): Input<ReconcileRequest>,
 ) -> Answer<Reconciliation> {
-    Ok(Json(engine.reconcile(&caller, &source, request).await?))
+    Ok(Json(
+        engine
+            .reconciliations(&caller)
+            .start(&source, request)
+            .await?,
+    ))
 }
 
 /// List a source's reconciliations, newest first.
@@ -36,7 +41,9 @@ async fn list_reconciliations(
 ) -> Answer<Page<Reconciliation>> {
     let page = query.take_paging()?;
     query.finish()?;
-    Ok(Json(engine.reconciliations(&caller, &source, page).await?))
+    Ok(Json(
+        engine.reconciliations(&caller).list(&source, page).await?,
+    ))
 }
 
 /// Show a reconciliation, with its counts so far.
@@ -45,5 +52,5 @@ async fn get_reconciliation(
     Call(engine, caller): Call,
     Path(id): Path<String>,
 ) -> Answer<Reconciliation> {
-    Ok(Json(engine.reconciliation(&caller, &id).await?))
+    Ok(Json(engine.reconciliations(&caller).get(&id).await?))
 }

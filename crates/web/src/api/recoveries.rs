@@ -24,7 +24,7 @@ async fn start_recovery(
     Call(engine, caller): Call,
     Input(request): Input<RecoveryRequest>,
 ) -> Answer<Recovery> {
-    Ok(Json(engine.recover(&caller, request).await?))
+    Ok(Json(engine.recoveries(&caller).start(request).await?))
 }
 
 /// List recoveries, newest first.
@@ -32,13 +32,13 @@ async fn start_recovery(
 async fn list_recoveries(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Recovery>> {
     let page = query.take_paging()?;
     query.finish()?;
-    Ok(Json(engine.recoveries(&caller, page).await?))
+    Ok(Json(engine.recoveries(&caller).list(page).await?))
 }
 
 /// Show a recovery, with its progress or its receipt.
 #[utoipa::path(get, path = "/api/recoveries/{id}", tag = "recoveries", params(("id" = String, Path)), responses((status = 200, body = Recovery)))]
 async fn get_recovery(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Recovery> {
-    Ok(Json(engine.recovery(&caller, &id).await?))
+    Ok(Json(engine.recoveries(&caller).get(&id).await?))
 }
 
 /// Cancel a recovery, and the batches that it is sending.
@@ -46,5 +46,5 @@ async fn get_recovery(Call(engine, caller): Call, Path(id): Path<String>) -> Ans
 /// Executing runs finish. It then ends as `failed`, with its receipt.
 #[utoipa::path(post, path = "/api/recoveries/{id}/cancel", tag = "recoveries", params(("id" = String, Path)), responses((status = 200, body = Recovery)))]
 async fn cancel_recovery(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Recovery> {
-    Ok(Json(engine.cancel_recovery(&caller, &id).await?))
+    Ok(Json(engine.recoveries(&caller).cancel(&id).await?))
 }

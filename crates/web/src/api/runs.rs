@@ -45,7 +45,7 @@ fn selection(mut query: Query) -> Result<(Option<String>, Filter), Problem> {
 #[utoipa::path(get, path = "/api/runs", tag = "runs", params(("hook" = Option<String>, Query), Filter, PageParams), responses((status = 200, body = Page<Run>)))]
 async fn list_runs(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Run>> {
     let (page, (hook, filter)) = (query.take_paging()?, selection(query)?);
-    let found = engine.search_runs(&caller, hook, filter, page).await?;
+    let found = engine.runs(&caller).search(hook, filter, page).await?;
     Ok(Json(found.into()))
 }
 
@@ -54,7 +54,7 @@ async fn list_runs(Call(engine, caller): Call, mut query: Query) -> Answer<Page<
 async fn count_runs(Call(engine, caller): Call, query: Query) -> Answer<Count> {
     let (hook, filter) = selection(query)?;
     Ok(Json(Count {
-        count: engine.count_runs(&caller, hook, filter).await?,
+        count: engine.runs(&caller).count(hook, filter).await?,
     }))
 }
 
@@ -69,18 +69,21 @@ async fn stream_runs(
 ) -> Result<impl IntoResponse, Refusal> {
     let hook: Option<String> = query.take("hook")?;
     query.finish()?;
-    let runs = engine.tail(&caller, hook.as_deref()).await?;
-    let events = engine.while_admitted(&caller, runs).map(|item| match item {
-        Ok(run) => Event::default().json_data(run),
-        Err(missed) => Event::default().event("missed").json_data(missed),
-    });
+    let runs = engine.runs(&caller).tail(hook.as_deref()).await?;
+    let events = engine
+        .auth()
+        .while_admitted(&caller, runs)
+        .map(|item| match item {
+            Ok(run) => Event::default().json_data(run),
+            Err(missed) => Event::default().event("missed").json_data(missed),
+        });
     Ok(Sse::new(events.take_until(stop.cancelled_owned())).keep_alive(KeepAlive::default()))
 }
 
 /// Show a run, with its attempts, steps, actions and logs.
 #[utoipa::path(get, path = "/api/runs/{id}", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = Run)))]
 async fn get_run(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Run> {
-    Ok(Json(engine.run(&caller, &id).await?))
+    Ok(Json(engine.runs(&caller).get(&id).await?))
 }
 
 /// Replay a run: a new run on the same event, with the hook's current code.
@@ -93,7 +96,7 @@ async fn replay_run(
     Path(id): Path<String>,
     Input(request): Input<ReplayRequest>,
 ) -> Answer<Run> {
-    Ok(Json(engine.replay(&caller, &id, request).await?))
+    Ok(Json(engine.chains(&caller).replay(&id, request).await?))
 }
 
 /// The same as `/api/runs/{id}/replay`.
@@ -113,13 +116,13 @@ async fn retry_run(
     Path(id): Path<String>,
     Input(request): Input<RetryRequest>,
 ) -> Answer<Run> {
-    Ok(Json(engine.retry(&caller, &id, request).await?))
+    Ok(Json(engine.chains(&caller).retry(&id, request).await?))
 }
 
 /// Cancel a run, and the runs that it is waiting for. One that is executing sends no further write.
 #[utoipa::path(post, path = "/api/runs/{id}/cancel", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = Run)))]
 async fn cancel_run(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Run> {
-    Ok(Json(engine.cancel(&caller, &id).await?))
+    Ok(Json(engine.chains(&caller).cancel(&id).await?))
 }
 
 /// Run a hook on new data, or on a stored event that it never ran.
@@ -138,7 +141,9 @@ async fn start_run(
     let key = headers
         .get("idempotency-key")
         .map(|value| rehook_model::header::to_text(value.as_bytes()));
-    Ok(Json(engine.start_run(&caller, &hook, request, key).await?))
+    Ok(Json(
+        engine.chains(&caller).start(&hook, request, key).await?,
+    ))
 }
 
 /// List a hook's unresolved runs by cause, largest group first.
@@ -148,7 +153,7 @@ async fn list_error_groups(
     Path(hook): Path<String>,
     query: Query,
 ) -> Answer<Page<ErrorGroup>> {
-    let groups = engine.error_groups(&caller, Some(hook)).await?;
+    let groups = engine.runs(&caller).error_groups(Some(hook)).await?;
     let groups = Page::whole(groups.into_iter().map(|it| it.group).collect());
     Ok(Json(query.page_of(groups, |group| &group.id)?))
 }
@@ -159,7 +164,10 @@ async fn list_all_error_groups(
     Call(engine, caller): Call,
     mut query: Query,
 ) -> Answer<Page<HookErrorGroup>> {
-    let groups = engine.error_groups(&caller, query.take("hook")?).await?;
+    let groups = engine
+        .runs(&caller)
+        .error_groups(query.take("hook")?)
+        .await?;
     // Hooks that fail in the same way share a group's id.
     let keyed = |it: HookErrorGroup| (format!("{}.{}", it.hook, it.group.id), it);
     let groups = Page::whole(groups.into_iter().map(keyed).collect());

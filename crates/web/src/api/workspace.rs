@@ -37,14 +37,14 @@ async fn get_me(Call(_, caller): Call) -> Json<Me> {
 /// Make a link that signs a browser in to the dashboard as this token. It works once, within 15 minutes.
 #[utoipa::path(post, path = "/api/sign-in-links", tag = "workspace", responses((status = 200, body = SignInLink)))]
 async fn create_sign_in_link(Call(engine, caller): Call) -> Answer<SignInLink> {
-    Ok(Json(engine.sign_in_link(&caller).await?))
+    Ok(Json(engine.auth().sign_in_link(&caller).await?))
 }
 
 /// Show how many actions have been sent: against the plan's limit, and by month and hook.
 #[utoipa::path(get, path = "/api/usage", tag = "workspace", responses((status = 200, body = Usage)))]
 async fn get_usage(Call(engine, caller): Call, query: Query) -> Answer<Usage> {
     query.finish()?;
-    Ok(Json(engine.usage(&caller).await?))
+    Ok(Json(engine.workspaces(&caller).usage().await?))
 }
 
 /// List who did what, newest first.
@@ -52,13 +52,13 @@ async fn get_usage(Call(engine, caller): Call, query: Query) -> Answer<Usage> {
 async fn list_audit(Call(engine, caller): Call, mut query: Query) -> Answer<Page<AuditEntry>> {
     let page = query.take_paging()?;
     query.finish()?;
-    Ok(Json(engine.audit(&caller, page).await?))
+    Ok(Json(engine.workspaces(&caller).audit(page).await?))
 }
 
 /// List workspaces. A workspace's token sees only its own.
 #[utoipa::path(get, path = "/api/workspaces", tag = "workspace", params(PageParams), responses((status = 200, body = Page<Workspace>)))]
 async fn list_workspaces(Call(engine, caller): Call, query: Query) -> Answer<Page<Workspace>> {
-    let workspaces = engine.workspaces(&caller).await?;
+    let workspaces = engine.workspaces(&caller).list().await?;
     Ok(Json(query.page_of(workspaces, |it| &it.name)?))
 }
 
@@ -68,13 +68,13 @@ async fn create_workspace(
     Call(engine, caller): Call,
     Input(request): Input<WorkspaceRequest>,
 ) -> Answer<Workspace> {
-    Ok(Json(engine.create_workspace(&caller, request).await?))
+    Ok(Json(engine.workspaces(&caller).create(request).await?))
 }
 
 /// Show a workspace, with its plan.
 #[utoipa::path(get, path = "/api/workspaces/{name}", tag = "workspace", params(("name" = String, Path)), responses((status = 200, body = Workspace)))]
 async fn get_workspace(Call(engine, caller): Call, Path(name): Path<String>) -> Answer<Workspace> {
-    Ok(Json(engine.workspace(&caller, &name).await?))
+    Ok(Json(engine.workspaces(&caller).get(&name).await?))
 }
 
 #[derive(IntoParams)]
@@ -104,7 +104,12 @@ async fn set_plan(
     Input(plan): Input<PlanConfig>,
 ) -> Answer<Workspace> {
     let shorten = PlanParams::of(query)?.shorten_retention;
-    Ok(Json(engine.set_plan(&caller, &name, plan, shorten).await?))
+    Ok(Json(
+        engine
+            .workspaces(&caller)
+            .set_plan(&name, plan, shorten)
+            .await?,
+    ))
 }
 
 /// List the workspace's tokens, revoked ones too, newest first.
@@ -112,7 +117,7 @@ async fn set_plan(
 async fn list_tokens(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Token>> {
     let page = query.take_paging()?;
     query.finish()?;
-    Ok(Json(engine.tokens(&caller, page).await?))
+    Ok(Json(engine.tokens(&caller).list(page).await?))
 }
 
 /// Make a token. This answer is the only place where it is ever shown.
@@ -121,11 +126,11 @@ async fn create_token(
     Call(engine, caller): Call,
     Input(request): Input<TokenRequest>,
 ) -> Answer<NewToken> {
-    Ok(Json(engine.create_token(&caller, request).await?))
+    Ok(Json(engine.tokens(&caller).create(request).await?))
 }
 
 /// Revoke a token, at once and on every node. Its open streams end.
 #[utoipa::path(delete, path = "/api/tokens/{id}", tag = "workspace", params(("id" = String, Path)), responses((status = 200, body = Token)))]
 async fn revoke_token(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Token> {
-    Ok(Json(engine.revoke_token(&caller, &id).await?))
+    Ok(Json(engine.tokens(&caller).revoke(&id).await?))
 }

@@ -79,9 +79,13 @@ fn switch_workspace(request: &Parts) -> Option<Response> {
 /// The workspace that was last chosen may be out of this session's reach, which then shows its own.
 async fn visitor(engine: &Engine, session: &str, request: &Parts) -> Result<Caller, Error> {
     let chosen = cookies::workspace(&request.headers);
-    match engine.caller_in_session(session, chosen.as_deref()).await {
+    match engine
+        .auth()
+        .caller_in_session(session, chosen.as_deref())
+        .await
+    {
         Err(Error::Problem(problem)) if problem.status == 404 => {
-            engine.caller_in_session(session, None).await
+            engine.auth().caller_in_session(session, None).await
         }
         found => found,
     }

@@ -29,7 +29,7 @@ impl HtmlSafe for Payload {}
 impl Payload {
     pub async fn load(view: &View, event_id: impl ToString) -> Result<Self, Refusal> {
         let id = event_id.to_string();
-        match view.engine.event_body(&view.caller, &id).await {
+        match view.engine.events(&view.caller).body(&id).await {
             Ok((_, body)) => tokio::task::spawn_blocking(move || Self::of(&body))
                 .await
                 .map_err(|error| Problem::new(500, "internal_error", error.to_string()).into()),

@@ -67,7 +67,7 @@ async fn with_token(State(engine): State<Engine>, request: Request) -> Result<Re
     let bytes = body::read_form(body).await?;
     let mut fields = Query(form_urlencoded::parse(&bytes).into_owned().collect());
     let (token, next) = (fields.take::<String>("token")?, next_of(&mut fields)?);
-    let problem = match engine.start_session(token.as_deref()).await {
+    let problem = match engine.auth().start_session(token.as_deref()).await {
         Ok(session) => return Ok(enter(&engine, headers, &session, &next)),
         Err(Error::Problem(problem)) if problem.status == 401 => Problem {
             detail: "that token is not known here, or has been revoked".to_owned(),
@@ -85,20 +85,22 @@ async fn with_link(
     mut query: Query,
 ) -> Result<Response, Refusal> {
     let next = next_of(&mut query)?;
-    let problem = match engine.follow_link(&code).await {
+    let problem = match engine.auth().follow_link(&code).await {
         Ok(session) => return Ok(enter(&engine, &headers, &session, &next)),
         Err(error) => error.into(),
     };
     // Whoever clicks a link twice is signed in already.
     let session = cookies::session(&headers).unwrap_or_default();
-    Ok(match engine.caller_in_session(&session, None).await {
-        Ok(_) => Redirect::to(local_path(&next)).into_response(),
-        Err(_) => form(&headers, &next, Some(problem)),
-    })
+    Ok(
+        match engine.auth().caller_in_session(&session, None).await {
+            Ok(_) => Redirect::to(local_path(&next)).into_response(),
+            Err(_) => form(&headers, &next, Some(problem)),
+        },
+    )
 }
 
 pub(super) async fn sign_out(view: View, headers: HeaderMap) -> Result<Response, Refusal> {
     let session = cookies::session(&headers).unwrap_or_default();
-    view.engine.end_session(&session).await?;
+    view.engine.auth().end_session(&session).await?;
     Ok((cookies::set_session(&view.engine, &headers, None), ()).into_response())
 }

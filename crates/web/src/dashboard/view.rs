@@ -75,14 +75,14 @@ impl View {
         pass: String,
         request: &Parts,
     ) -> Result<Self, Refusal> {
-        let engine = engine.for_caller(&caller);
+        let engine = engine.clone();
         let open = Paging {
             limit: 99,
             before: None,
         };
         let (workspaces, hooks, alerts) = tokio::try_join!(
-            engine.workspaces(&caller),
-            engine.hook_names(&caller, HOOKS_IN_FRAME),
+            async { engine.workspaces(&caller).list().await },
+            async { engine.hooks(&caller).names(HOOKS_IN_FRAME).await },
             engine.alerts(&caller, Some(AlertState::Open), open),
         )?;
         let own = (workspaces.items.iter()).find(|it| it.name == caller.workspace_name());

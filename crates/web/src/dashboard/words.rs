@@ -1,6 +1,6 @@
 //! How states, counts, sizes and durations read on a page.
 
-pub(crate) use rehook_model::text::*;
+pub(crate) use rehook_wording::text::*;
 
 /// `scheduled_retry` reads `Scheduled retry`.
 pub(crate) fn label(word: &str) -> String {

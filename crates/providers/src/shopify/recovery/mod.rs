@@ -11,6 +11,8 @@ mod session;
 mod subscriptions;
 mod topic;
 
+use std::time::Duration;
+
 use futures_util::future::BoxFuture;
 use rehook_model::Time;
 use rehook_model::journal::Failure;
@@ -24,6 +26,19 @@ use crate::scan::{Access, Finding, Records, Scan, Window};
 impl Records for Shopify {
     fn lists_events(&self) -> bool {
         false
+    }
+
+    fn usual_interval(&self, event_type: &str) -> Duration {
+        let is_urgent = event_type.starts_with("orders/");
+        Duration::from_hours(if is_urgent { 1 } else { 24 })
+    }
+
+    fn is_creation(&self, event_type: &str) -> bool {
+        event_type.ends_with("/create")
+    }
+
+    fn trigger_lag(&self) -> Duration {
+        Duration::from_hours(1)
     }
 
     fn check_type(&self, event_type: &str) -> Result<(), String> {

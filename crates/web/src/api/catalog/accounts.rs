@@ -29,7 +29,7 @@ async fn list_accounts(
     Path(source): Path<String>,
     query: Query,
 ) -> Answer<Page<Account>> {
-    let accounts = engine.accounts(&caller, &source).await?;
+    let accounts = engine.accounts(&caller).list(&source).await?;
     Ok(Json(query.page_of(accounts, |account| &account.name)?))
 }
 
@@ -39,7 +39,7 @@ async fn get_account(
     Call(engine, caller): Call,
     Path((source, account)): Path<(String, String)>,
 ) -> Answer<Account> {
-    Ok(Json(engine.account(&caller, &source, &account).await?))
+    Ok(Json(engine.accounts(&caller).get(&source, &account).await?))
 }
 
 /// Add an account, or replace its settings. A secret that is left out is kept. A source that comes from files takes them too.
@@ -49,8 +49,12 @@ async fn put_account(
     Path((source, account)): Path<(String, String)>,
     Input(body): Input<Keys>,
 ) -> Answer<Account> {
-    let edited = engine.edit_account(&caller, &source, &account, Verb::Put, body);
-    Ok(Json(edited.await?))
+    Ok(Json(
+        engine
+            .accounts(&caller)
+            .edit(&source, &account, Verb::Put, body)
+            .await?,
+    ))
 }
 
 /// Change the given keys of an account; null removes one.
@@ -60,8 +64,12 @@ async fn patch_account(
     Path((source, account)): Path<(String, String)>,
     Input(body): Input<Keys>,
 ) -> Answer<Account> {
-    let edited = engine.edit_account(&caller, &source, &account, Verb::Patch, body);
-    Ok(Json(edited.await?))
+    Ok(Json(
+        engine
+            .accounts(&caller)
+            .edit(&source, &account, Verb::Patch, body)
+            .await?,
+    ))
 }
 
 /// Forget an account, with its credentials and watermarks. Its events stay.
@@ -73,6 +81,6 @@ async fn delete_account(
     Path((source, account)): Path<(String, String)>,
 ) -> Answer<Account> {
     Ok(Json(
-        engine.delete_account(&caller, &source, &account).await?,
+        engine.accounts(&caller).delete(&source, &account).await?,
     ))
 }

@@ -44,7 +44,10 @@ async fn list_hook_versions(
     query: Query,
 ) -> Answer<Page<Version>> {
     Ok(Json(
-        engine.hook_versions(&caller, &hook, paging(query)?).await?,
+        engine
+            .versions(&caller)
+            .hook_versions(&hook, paging(query)?)
+            .await?,
     ))
 }
 
@@ -54,7 +57,12 @@ async fn get_hook_version(
     Call(engine, caller): Call,
     Path((hook, version)): Path<(String, String)>,
 ) -> Answer<Version> {
-    Ok(Json(engine.hook_version(&caller, &hook, &version).await?))
+    Ok(Json(
+        engine
+            .versions(&caller)
+            .hook_version(&hook, &version)
+            .await?,
+    ))
 }
 
 /// List a source's versions, newest first, even after it is removed.
@@ -66,7 +74,8 @@ async fn list_source_versions(
 ) -> Answer<Page<Version>> {
     Ok(Json(
         engine
-            .source_versions(&caller, &source, paging(query)?)
+            .versions(&caller)
+            .source_versions(&source, paging(query)?)
             .await?,
     ))
 }
@@ -78,6 +87,9 @@ async fn get_source_version(
     Path((source, version)): Path<(String, String)>,
 ) -> Answer<Version> {
     Ok(Json(
-        engine.source_version(&caller, &source, &version).await?,
+        engine
+            .versions(&caller)
+            .source_version(&source, &version)
+            .await?,
     ))
 }

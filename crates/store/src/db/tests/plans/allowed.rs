@@ -3,25 +3,23 @@
 use super::{Fault, Read};
 
 /// They grow with what people configure, and not with traffic.
-pub const SMALL_TABLES: [&str; 11] = [
+pub const SMALL_TABLES: [&str; 10] = [
     "catalog_changes",
     "expiry_marks",
     "hooks",
     "meta",
     "nodes",
-    "pollers",
     "quarantine_totals",
-    "rhythms",
+    "baselines",
     "source_types",
     "sources",
     "workspaces",
 ];
 
 /// They are partial, and hold only work that is under way.
-const SMALL_INDEXES: [&str; 5] = [
+const SMALL_INDEXES: [&str; 4] = [
     "alerts_unsettled",
     "batches_active",
-    "erasures_unfinished",
     "reconciliations_running",
     "recoveries_active",
 ];
@@ -56,8 +54,6 @@ pub fn excuses(sql: &str, fault: &Fault) -> bool {
         Fault::SortsBeforeLimit => &[
             // Groups are ranked by size, which no index holds.
             "error_group ORDER BY",
-            // It sorts only those that are under way.
-            "FROM erasures j WHERE j.due_at IS NOT NULL",
             // People start batches, so there are few.
             "FROM batches WHERE hook_id IN",
             // Rows live only until their body is fetched.

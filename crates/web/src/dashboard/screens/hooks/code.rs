@@ -19,12 +19,17 @@ struct Code {
 }
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Result<Response, Refusal> {
-    if view.engine.any_hook(&view.caller, &name).await?.removed {
+    if view.engine.hooks(&view.caller).any(&name).await?.removed {
         return Ok(Redirect::to(&format!("/hooks/{name}/logs")).into_response());
     }
-    let hook = view.engine.hook(&view.caller, &name).await?;
+    let hook = view.engine.hooks(&view.caller).get(&name).await?;
     let latest = match latest_runs(&view, &hook, 1).await?.pop() {
-        Some(run) => Some(view.engine.run(&view.caller, &run.id.to_string()).await?),
+        Some(run) => Some(
+            view.engine
+                .runs(&view.caller)
+                .get(&run.id.to_string())
+                .await?,
+        ),
         None => None,
     };
     let page = Code {

@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use rehook_model::api::{Hook, Page, RoughCount, Run};
 
 use super::latest_runs;
-use crate::dashboard::{Screen, View, render};
+use crate::dashboard::{Screen, View, render, words};
 
 /// Each row costs a look-up.
 const ROWS_IN_A_PAGE: usize = 25;
@@ -35,13 +35,13 @@ pub(super) async fn show(view: View) -> Screen {
     let after: String = query.take("cursor")?.unwrap_or_default();
     query.finish()?;
     let wanted = wanted.trim().to_lowercase();
-    let mut hooks = view.engine.hooks(&view.caller).await?.items;
+    let mut hooks = view.engine.hooks(&view.caller).list().await?.items;
     hooks.retain(|hook| hook.name > after && mentions(hook, &wanted));
     let Page { items, next_cursor } = Page::cut(hooks, ROWS_IN_A_PAGE, |hook| hook.name.clone());
     let runs = try_join_all(items.iter().map(|hook| latest_runs(&view, hook, 1))).await?;
     let latest = runs.into_iter().map(|mut runs| runs.pop());
     let rows = items.into_iter().zip(latest).collect();
-    let unresolved = view.engine.unresolved_by_hook(&view.caller).await?;
+    let unresolved = view.engine.runs(&view.caller).unresolved_by_hook().await?;
     render(List {
         unresolved,
         view,

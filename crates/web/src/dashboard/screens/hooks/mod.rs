@@ -35,6 +35,8 @@ async fn latest_runs(view: &View, hook: &Hook, limit: usize) -> Result<Vec<Run>,
     let page = Paging { limit, before };
     let runs = view
         .engine
-        .runs(&view.caller, name, Filter::default(), page);
-    Ok(runs.await?.items)
+        .runs(&view.caller)
+        .list(name, Filter::default(), page)
+        .await?;
+    Ok(runs.items)
 }

@@ -43,7 +43,7 @@ impl Settings {
 }
 
 async fn sources(view: &View) -> Result<Vec<String>, Refusal> {
-    Ok(view.engine.source_names(&view.caller).await?)
+    Ok(view.engine.sources(&view.caller).names().await?)
 }
 
 pub(super) async fn new(view: View) -> Screen {
@@ -56,7 +56,7 @@ pub(super) async fn new(view: View) -> Screen {
 }
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
-    let hook = view.engine.hook(&view.caller, &name).await?;
+    let hook = view.engine.hooks(&view.caller).get(&name).await?;
     render(Settings {
         can_edit: can_edit(&view, &hook),
         sources: sources(&view).await?,

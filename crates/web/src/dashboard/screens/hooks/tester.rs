@@ -3,6 +3,7 @@
 use askama::Template;
 use rehook_engine::Error;
 use rehook_model::api::{Event, Hook, RehearsedRun, Run, TestRequest};
+use rehook_wording::prelude::*;
 
 use super::{can_edit, latest_runs};
 use crate::dashboard::payload::Payload;
@@ -51,7 +52,7 @@ impl Tester {
 async fn data_of(view: &View, event: &Event) -> Result<Data, Refusal> {
     if event.size <= MOST_EDITABLE_BYTES && !event.erased && !event.expired {
         let id = event.id.to_string();
-        let (_, body) = view.engine.event_body(&view.caller, &id).await?;
+        let (_, body) = view.engine.events(&view.caller).body(&id).await?;
         if let Some(json) = str::from_utf8(&body).ok().filter(|it| words::is_json(it)) {
             return Ok(Data::Editable(words::pretty_start(json)));
         }
@@ -60,10 +61,10 @@ async fn data_of(view: &View, event: &Event) -> Result<Data, Refusal> {
 }
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
-    let hook = view.engine.hook(&view.caller, &name).await?;
+    let hook = view.engine.hooks(&view.caller).get(&name).await?;
     let (event, trouble) = match view.param("eventId").trim() {
         "" => (None, None),
-        id => match view.engine.event(&view.caller, id).await {
+        id => match view.engine.events(&view.caller).get(id).await {
             Ok(event) => (Some(event), None),
             Err(Error::Problem(problem)) => (None, Some(words::sentence(&problem.detail))),
             Err(error) => return Err(error.into()),
@@ -104,8 +105,12 @@ pub(super) async fn run(
 ) -> Screen {
     view.require("POST", "/api/hooks/{hook}/test")?;
     let (live, live_reads, is_draft) = (request.live, request.live_reads, request.code.is_some());
-    let script = view.engine.any_hook(&view.caller, &name).await?.script;
-    let run = view.engine.test(&view.caller, &name, request).await?;
+    let script = view.engine.hooks(&view.caller).any(&name).await?.script;
+    let run = view
+        .engine
+        .dry_runs(&view.caller)
+        .test(&name, request)
+        .await?;
     let place = run.error.as_ref().and_then(|error| error.location.as_ref());
     let place = place.filter(|it| is_draft && Some(&it.file) == script.as_ref());
     let line = place.map(|it| it.line);

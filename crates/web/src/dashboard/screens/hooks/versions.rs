@@ -50,12 +50,12 @@ pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
     };
     let asked: Option<i64> = query.take("version")?;
     query.finish()?;
-    let hook = engine.any_hook(caller, &name).await?;
-    let versions = engine.hook_versions(caller, &name, page).await?;
+    let hook = engine.hooks(caller).any(&name).await?;
+    let versions = engine.versions(caller).hook_versions(&name, page).await?;
     let first = versions.items.first().map_or(hook.version, |it| it.version);
     let number = asked.unwrap_or(first).to_string();
-    let shown = engine.hook_version(caller, &name, &number).await?;
-    let diff = engine.hook_diff(caller, &name, &shown).await?;
+    let shown = engine.versions(caller).hook_version(&name, &number).await?;
+    let diff = engine.versions(caller).hook_diff(&name, &shown).await?;
     render(Versions {
         view,
         hook,

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use rehook_model::api::{Batch, Page};
+use rehook_wording::prelude::*;
 
 use crate::dashboard::{Screen, View, address, render, words};
 use crate::extract::Path;
@@ -35,7 +36,7 @@ pub(super) async fn list(view: View) -> Screen {
     let (page, mut query) = view.paging()?;
     let hook = query.take("hook")?;
     query.finish()?;
-    let batches = view.engine.batches(&view.caller, hook, page).await?;
+    let batches = view.engine.batches(&view.caller).list(hook, page).await?;
     render(Batches { view, batches })
 }
 
@@ -58,6 +59,6 @@ impl One {
 }
 
 pub(super) async fn show(view: View, Path(id): Path<String>) -> Screen {
-    let batch = view.engine.batch(&view.caller, &id).await?;
+    let batch = view.engine.batches(&view.caller).get(&id).await?;
     render(One { view, batch })
 }

@@ -7,6 +7,7 @@ use rehook_model::api::{
 };
 use rehook_model::eligibility::Refusal;
 use rehook_model::{Filter, Mode, RunStatus};
+use rehook_wording::prelude::*;
 
 use super::filters;
 use crate::dashboard::{Screen, View, render, words};
@@ -82,19 +83,25 @@ impl Bulk {
 async fn dialog(view: View, hook: String, mut request: BatchRequest, counts: bool) -> Screen {
     view.require("POST", PREVIEW)?;
     let (engine, caller) = (&view.engine, &view.caller);
-    let refusal = engine.batch_refusal(caller, &hook, request.mode).await?;
+    let refusal = engine.batches(caller).refusal(&hook, request.mode).await?;
     let newest = Paging {
         limit: 1,
         before: None,
     };
-    let newest = engine.batches(caller, Some(hook.clone()), newest).await?;
+    let newest = engine
+        .batches(caller)
+        .list(Some(hook.clone()), newest)
+        .await?;
     let active = newest.items.into_iter().find(|it| it.state.is_active());
     let stage = match (active, refusal) {
         (Some(batch), _) => Stage::Taken(Box::new(batch)),
         (None, Some(refusal)) => Stage::Refused(refusal),
         (None, None) if !counts => Stage::Counting,
         (None, None) => {
-            let preview = engine.preview(caller, &hook, request.clone()).await?;
+            let preview = engine
+                .batches(caller)
+                .preview(&hook, request.clone())
+                .await?;
             (request.as_of, request.count) = (Some(preview.as_of), Some(preview.count));
             Stage::Counted(preview)
         }
@@ -141,7 +148,11 @@ pub(super) async fn rehearse(
     Input(request): Input<RehearsalRequest>,
 ) -> Screen {
     view.require("POST", "/api/hooks/{hook}/rehearsals")?;
-    let rehearsal = view.engine.rehearse(&view.caller, &hook, request).await?;
+    let rehearsal = view
+        .engine
+        .dry_runs(&view.caller)
+        .rehearse(&hook, request)
+        .await?;
     render(Report { rehearsal })
 }
 
@@ -156,6 +167,6 @@ pub(super) async fn choose_hook(view: View) -> Screen {
     view.require("POST", PREVIEW)?;
     render(ChooseHook {
         filter: filters::read(view.params()?)?,
-        hooks: view.engine.hooks(&view.caller).await?.items,
+        hooks: view.engine.hooks(&view.caller).list().await?.items,
     })
 }

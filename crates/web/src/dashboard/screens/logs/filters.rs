@@ -1,6 +1,7 @@
 //! The filter in a page's address, as fields, chips and links.
 
 use rehook_model::{Filter, Origin, Problem, RunStatus};
+use rehook_wording::prelude::*;
 
 use crate::dashboard::{View, address, words};
 use crate::extract::Query;

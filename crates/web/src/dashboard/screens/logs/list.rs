@@ -4,6 +4,7 @@ use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 use rehook_model::api::{Batch, Hook, Paging, Run, Searched};
 use rehook_model::{Filter, RunStatus};
+use rehook_wording::prelude::*;
 
 use super::{batches, filters};
 use crate::dashboard::{Screen, View, address, render, words};
@@ -67,12 +68,19 @@ async fn list(view: View, hook: Option<Hook>) -> Screen {
         before: None,
     };
     // Batches are read first: the list under one that has ended is then its last word.
-    let mut banners = engine.batches(caller, name.clone(), recent).await?.items;
+    let mut banners = engine
+        .batches(caller)
+        .list(name.clone(), recent)
+        .await?
+        .items;
     banners.retain(|it| !it.dismissed && (hook.is_some() || it.state.is_active()));
-    let mut runs = (engine.search_runs(caller, name.clone(), filter.clone(), page)).await?;
+    let mut runs = (engine
+        .runs(caller)
+        .search(name.clone(), filter.clone(), page))
+    .await?;
     let pinned = match pinned.filter(|id| runs.items.iter().all(|it| it.id.to_string() != *id)) {
         // An address outlives its run, and should still give the list.
-        Some(id) => engine.run(caller, &id).await.ok(),
+        Some(id) => engine.runs(caller).get(&id).await.ok(),
         None => None,
     };
     let pinned = pinned.filter(|run| name.is_none_or(|name| name == run.hook));
@@ -89,7 +97,7 @@ async fn list(view: View, hook: Option<Hook>) -> Screen {
 }
 
 pub(super) async fn of_hook(view: View, Path(name): Path<String>) -> Screen {
-    let hook = view.engine.any_hook(&view.caller, &name).await?;
+    let hook = view.engine.hooks(&view.caller).any(&name).await?;
     list(view, Some(hook)).await
 }
 
@@ -99,7 +107,7 @@ pub(super) async fn of_all_hooks(view: View) -> Result<Response, Refusal> {
     if name.is_empty() {
         return Ok(list(view, None).await?.into_response());
     }
-    let hook = view.engine.any_hook(&view.caller, name).await?;
+    let hook = view.engine.hooks(&view.caller).any(name).await?;
     let others = view.query.iter().filter(|(name, _)| name != "hook");
     let logs = address(&format!("/hooks/{}/logs", hook.name), others.cloned());
     Ok(Redirect::to(&logs).into_response())

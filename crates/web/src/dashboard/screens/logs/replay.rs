@@ -6,6 +6,7 @@ use rehook_model::api::{
 };
 use rehook_model::eligibility::Refusal;
 use rehook_model::{Mode, Problem, RunError, RunStatus};
+use rehook_wording::prelude::*;
 
 use crate::dashboard::payload::Payload;
 use crate::dashboard::{Screen, View, render, words};
@@ -83,9 +84,9 @@ impl Refused {
 async fn ask(view: View, id: &str, mode: Mode) -> Screen {
     view.require("POST", &format!("/api/runs/{{id}}/{mode}"))?;
     let (engine, caller) = (&view.engine, &view.caller);
-    let run = engine.run(caller, id).await?;
+    let run = engine.runs(caller).get(id).await?;
     let force = mode == Mode::Replay;
-    if let Some(problem) = engine.refusal(caller, run.id, mode, force).await? {
+    if let Some(problem) = engine.chains(caller).refusal(run.id, mode, force).await? {
         return render(Refused {
             view,
             mode,
@@ -95,13 +96,13 @@ async fn ask(view: View, id: &str, mode: Mode) -> Screen {
     }
     let latest = match run.latest_run_id {
         id if id == run.id => run.clone(),
-        id => engine.run(caller, &id.to_string()).await?,
+        id => engine.runs(caller).get(&id.to_string()).await?,
     };
     let waits = !view.param("wait").is_empty();
-    let (forecast, is_rehearsed) = engine.forecast(caller, &latest, waits).await?;
+    let (forecast, is_rehearsed) = engine.dry_runs(caller).forecast(&latest, waits).await?;
     render(Question {
         payload: Payload::load(&view, run.event_id).await?,
-        is_safe_to_rerun: engine.any_hook(caller, &run.hook).await?.safe_to_rerun,
+        is_safe_to_rerun: engine.hooks(caller).any(&run.hook).await?.safe_to_rerun,
         view,
         mode,
         run,

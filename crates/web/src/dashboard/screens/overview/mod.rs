@@ -5,6 +5,7 @@ mod chart;
 use askama::Template;
 use axum::Router;
 use axum::routing::get;
+
 use rehook_engine::Engine;
 use rehook_model::Filter;
 use rehook_model::api::{Alert, AlertState, EventFilter, HookErrors, Paging, Range, Source};
@@ -48,8 +49,18 @@ async fn is_new(view: &View) -> Result<bool, Refusal> {
     let (engine, caller) = (&view.engine, &view.caller);
     let (month, runs, events) = tokio::try_join!(
         engine.stats(caller, Range::Month),
-        engine.search_runs(caller, None, Filter::default(), first(1)),
-        engine.search_events(caller, EventFilter::default(), first(1)),
+        async {
+            engine
+                .runs(caller)
+                .search(None, Filter::default(), first(1))
+                .await
+        },
+        async {
+            engine
+                .events(caller)
+                .search(EventFilter::default(), first(1))
+                .await
+        },
     )?;
     Ok(month.total.events == 0 && runs.items.is_empty() && events.items.is_empty())
 }
@@ -59,9 +70,14 @@ async fn show(view: View) -> Screen {
     let (engine, caller) = (&view.engine, &view.caller);
     let (stats, mut errors, alerts, mut sources) = tokio::try_join!(
         engine.stats(caller, range),
-        engine.largest_error_groups(caller, None, ERROR_GROUPS + 1),
+        async {
+            engine
+                .runs(caller)
+                .largest_error_groups(None, ERROR_GROUPS + 1)
+                .await
+        },
         engine.alerts(caller, Some(AlertState::Open), first(ALERTS)),
-        engine.sources(caller),
+        async { engine.sources(caller).list().await },
     )?;
     let has_more_errors = errors.len() > ERROR_GROUPS;
     errors.truncate(ERROR_GROUPS);

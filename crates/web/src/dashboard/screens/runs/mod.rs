@@ -91,7 +91,11 @@ async fn chain(view: &View, run: &Run) -> Result<Vec<Run>, Refusal> {
         before: None,
     };
     let hook = Some(run.hook.clone());
-    let found = view.engine.runs(&view.caller, hook, filter, page).await?;
+    let found = view
+        .engine
+        .runs(&view.caller)
+        .list(hook, filter, page)
+        .await?;
     let runs = found.items.into_iter().rev();
     Ok(runs
         .filter(|it| it.latest_run_id == run.latest_run_id)
@@ -100,12 +104,12 @@ async fn chain(view: &View, run: &Run) -> Result<Vec<Run>, Refusal> {
 
 async fn delivery(view: &View, run: &Run) -> Result<(Event, Payload), Refusal> {
     let id = run.event_id.to_string();
-    let event = async { Ok(view.engine.event(&view.caller, &id).await?) };
+    let event = async { Ok(view.engine.events(&view.caller).get(&id).await?) };
     tokio::try_join!(event, Payload::load(view, &id))
 }
 
 async fn show(view: View, Path(id): Path<String>, headers: HeaderMap) -> Screen {
-    let (view, run) = (&view, &view.engine.run(&view.caller, &id).await?);
+    let (view, run) = (&view, &view.engine.runs(&view.caller).get(&id).await?);
     // A page that looks again has the payload already, which may be 25 MiB to unpack.
     let delivery = match headers.contains_key(AUTHORIZATION) {
         true => None,

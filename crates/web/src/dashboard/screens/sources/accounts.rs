@@ -26,10 +26,13 @@ fn complete_through(account: &Account) -> Option<Time> {
 pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
     let (engine, caller) = (&view.engine, &view.caller);
     let (part, after) = (view.param("q"), view.param("cursor"));
-    let (source, accounts) = tokio::try_join!(
-        engine.source(caller, &name),
-        engine.find_accounts(caller, &name, part, after, ACCOUNTS_IN_A_PAGE),
-    )?;
+    let (source, accounts) =
+        tokio::try_join!(async { engine.sources(caller).get(&name).await }, async {
+            engine
+                .accounts(caller)
+                .find(&name, part, after, ACCOUNTS_IN_A_PAGE)
+                .await
+        },)?;
     render(List {
         view,
         source,
@@ -49,7 +52,12 @@ pub(super) async fn credentials(view: View, Path(source): Path<String>) -> Scree
     view.require("PUT", "/api/sources/{source}/accounts/{account}")?;
     let account = match view.param("account") {
         "" => None,
-        name => Some(view.engine.account(&view.caller, &source, name).await?),
+        name => Some(
+            view.engine
+                .accounts(&view.caller)
+                .get(&source, name)
+                .await?,
+        ),
     };
     let (account, settings) = account.map(|it| (it.name, it.settings)).unzip();
     render(Credentials {

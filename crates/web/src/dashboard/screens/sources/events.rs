@@ -37,9 +37,13 @@ pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
     };
     query.finish()?;
     let (source, events) = tokio::try_join!(
-        view.engine.source(&view.caller, &name),
-        view.engine
-            .search_events(&view.caller, filter.clone(), page),
+        async { view.engine.sources(&view.caller).get(&name).await },
+        async {
+            view.engine
+                .events(&view.caller)
+                .search(filter.clone(), page)
+                .await
+        },
     )?;
     render(List {
         view,
@@ -59,7 +63,7 @@ struct One {
 }
 
 pub(super) async fn show(view: View, Path(id): Path<String>) -> Screen {
-    let event = view.engine.event(&view.caller, &id).await?;
+    let event = view.engine.events(&view.caller).get(&id).await?;
     let filter = Filter {
         event_id: Some(event.id.to_string()),
         ..Filter::default()
@@ -68,7 +72,11 @@ pub(super) async fn show(view: View, Path(id): Path<String>) -> Screen {
         limit: 20,
         before: None,
     };
-    let runs = view.engine.runs(&view.caller, None, filter, latest).await?;
+    let runs = view
+        .engine
+        .runs(&view.caller)
+        .list(None, filter, latest)
+        .await?;
     let payload = Payload::load(&view, event.id).await?;
     render(One {
         view,
@@ -100,7 +108,7 @@ pub(super) async fn quarantine(view: View, Path(name): Path<String>) -> Screen {
     let (page, rest) = view.paging()?;
     rest.finish()?;
     let (source, quarantine) = tokio::try_join!(
-        view.engine.source(&view.caller, &name),
+        async { view.engine.sources(&view.caller).get(&name).await },
         view.engine.quarantine(&view.caller, &name, page),
     )?;
     render(Refused {

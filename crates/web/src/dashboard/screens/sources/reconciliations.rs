@@ -32,8 +32,13 @@ pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
     let (page, rest) = view.paging()?;
     rest.finish()?;
     let (source, reconciliations) = tokio::try_join!(
-        view.engine.source(&view.caller, &name),
-        view.engine.reconciliations(&view.caller, &name, page),
+        async { view.engine.sources(&view.caller).get(&name).await },
+        async {
+            view.engine
+                .reconciliations(&view.caller)
+                .list(&name, page)
+                .await
+        },
     )?;
     render(List {
         view,
@@ -50,7 +55,7 @@ struct One {
 }
 
 pub(super) async fn show(view: View, Path(id): Path<String>) -> Screen {
-    let it = view.engine.reconciliation(&view.caller, &id).await?;
+    let it = view.engine.reconciliations(&view.caller).get(&id).await?;
     render(One { view, it })
 }
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use askama::Template;
-use rehook_model::api::{
-    HookRecovery, JobState, Page, Recovery, RecoveryRequest, RecoveryStep, WorkLine, subject_of,
-};
+use rehook_model::api::{HookRecovery, JobState, Page, Recovery, RecoveryRequest, RecoveryStep};
 use rehook_model::{RunError, Time};
+use rehook_wording::prelude::*;
+use rehook_wording::recovery::{WorkLine, subject_of};
 
 use crate::dashboard::{Screen, View, address, render, words};
 use crate::extract::Path;
@@ -44,9 +44,9 @@ pub(super) async fn choose(view: View) -> Screen {
     let (engine, caller) = (&view.engine, &view.caller);
     let (page, mut query) = view.paging()?;
     let (sources, hooks, earlier) = tokio::try_join!(
-        engine.sources(caller),
-        engine.hooks(caller),
-        engine.recoveries(caller, page),
+        async { engine.sources(caller).list().await },
+        async { engine.hooks(caller).list().await },
+        async { engine.recoveries(caller).list(page).await },
     )?;
     render(Choice {
         from: query.take("from")?.unwrap_or(view.now - DAY),
@@ -150,6 +150,6 @@ fn finding_subject(source: &str, account: &str, message: &str) -> String {
 }
 
 pub(super) async fn show(view: View, Path(id): Path<String>) -> Screen {
-    let it = view.engine.recovery(&view.caller, &id).await?;
+    let it = view.engine.recoveries(&view.caller).get(&id).await?;
     render(One { view, it })
 }

@@ -37,7 +37,7 @@ impl Settings {
 }
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
-    let source = view.engine.source(&view.caller, &name).await?;
+    let source = view.engine.sources(&view.caller).get(&name).await?;
     let mut settings = source.settings.clone();
     settings.insert("unsigned".to_owned(), source.unsigned.into());
     let mut groups = fields::of_source(source.provider, &settings);

@@ -36,7 +36,7 @@ struct List {
 }
 
 pub(super) async fn list(view: View, headers: HeaderMap) -> Screen {
-    let sources = view.engine.sources(&view.caller).await?.items;
+    let sources = view.engine.sources(&view.caller).list().await?.items;
     let base = base_url(&view, &headers);
     render(List {
         view,
@@ -92,10 +92,10 @@ pub(super) async fn show(view: View, Path(name): Path<String>, headers: HeaderMa
     };
     let (engine, caller) = (&view.engine, &view.caller);
     let (source, hooks, alerts, reconciliations) = tokio::try_join!(
-        engine.source(caller, &name),
-        engine.hooks(caller),
+        async { engine.sources(caller).get(&name).await },
+        async { engine.hooks(caller).list().await },
         engine.alerts(caller, Some(AlertState::Open), latest(1_000)),
-        engine.reconciliations(caller, &name, latest(20)),
+        async { engine.reconciliations(caller).list(&name, latest(20)).await },
     )?;
     let hooks = (hooks.items.into_iter()).filter(|it| it.source.as_ref() == Some(&source.name));
     let of_sources = [

@@ -3,6 +3,7 @@
 use askama::Template;
 use rehook_model::api::{AuditEntry, Page};
 use rehook_model::{BatchId, EventId, Filter, ReconciliationId, RecoveryId, RunId, Time};
+use rehook_wording::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -155,6 +156,6 @@ fn spaced(name: &str) -> String {
 pub(super) async fn list(view: View) -> Screen {
     let (page, rest) = view.paging()?;
     rest.finish()?;
-    let entries = view.engine.audit(&view.caller, page).await?;
+    let entries = view.engine.workspaces(&view.caller).audit(page).await?;
     render(Audit { view, entries })
 }

@@ -16,7 +16,7 @@ pub(super) async fn list(view: View) -> Screen {
     view.require("GET", "/api/tokens")?;
     let (page, rest) = view.paging()?;
     rest.finish()?;
-    let tokens = view.engine.tokens(&view.caller, page).await?;
+    let tokens = view.engine.tokens(&view.caller).list(page).await?;
     render(Tokens { view, tokens })
 }
 

@@ -40,7 +40,7 @@ fn month_name(month: &str) -> String {
 }
 
 pub(super) async fn show(view: View) -> Screen {
-    let usage = view.engine.usage(&view.caller).await?;
+    let usage = view.engine.workspaces(&view.caller).usage().await?;
     render(UsagePage { view, usage })
 }
 

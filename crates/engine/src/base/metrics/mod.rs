@@ -1,0 +1,4 @@
+//! What this node counts in memory.
+
+pub(crate) mod counters;
+pub(crate) mod traffic;

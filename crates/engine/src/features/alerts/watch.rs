@@ -1,0 +1,165 @@
+//! Looks for trouble every few seconds, and opens and clears alerts.
+//!
+//! Only the longest-running node does this, and the telling. What it keeps in memory can only delay
+//! an alert, so another node may take over at any time.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehook_egress::Client;
+use rehook_model::api::{AlertKind, AlertState};
+use rehook_model::{AlertId, Time, WorkspaceId};
+use rehook_store::alerts::{self, AlertRow};
+use rehook_store::nodes;
+
+use super::baseline::Baselines;
+use super::open::set_alert;
+use super::outbox::Outbox;
+use super::rounds::Rounds;
+use super::sign::{Level, Sign};
+use super::{disk, hooks, sources};
+use crate::base::{Catalog, Db, FailureLog, Result, Tasks, Transaction};
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// Trouble that comes back within this time is the same alert.
+const CALM: Duration = Duration::from_secs(300);
+
+/// As [`set_alert`] takes it.
+type Change = (WorkspaceId, AlertKind, String, Option<String>);
+
+struct Watch {
+    /// On SQLite, its disk is watched too.
+    database_file: Option<PathBuf>,
+    baselines: Option<Baselines>,
+    rounds: Rounds,
+    calm_since: HashMap<AlertId, Time>,
+    outbox: Outbox,
+}
+
+pub(crate) async fn watch_for_trouble(
+    db: Db,
+    guarded: Client,
+    tasks: Tasks,
+    database_file: Option<PathBuf>,
+) {
+    let mut watch = Watch {
+        database_file,
+        baselines: None,
+        rounds: Rounds::default(),
+        calm_since: HashMap::new(),
+        outbox: Outbox::new(guarded, tasks),
+    };
+    let mut failures = FailureLog::default();
+    let mut now = db.now();
+    loop {
+        db.node.clock.sleep_until(now + LOOK_EVERY).await;
+        now = db.now();
+        failures.note(watch.once(&db, now).await, "keep alerts up to date");
+    }
+}
+
+impl Watch {
+    async fn once(&mut self, db: &Db, now: Time) -> Result<()> {
+        if db.store.read(nodes::eldest).await? != Some(db.node.id) {
+            (self.baselines, self.rounds) = (None, Rounds::default());
+            self.calm_since.clear();
+            return Ok(());
+        }
+        // What is open is told even if looking fails.
+        let looked = self.look(db, now).await;
+        self.outbox.round(db, now).await.and(looked)
+    }
+
+    async fn look(&mut self, db: &Db, now: Time) -> Result<()> {
+        let baselines = match &mut self.baselines {
+            Some(baselines) => baselines,
+            unloaded => unloaded.insert(Baselines::load(db).await?),
+        };
+        baselines.follow(db, now).await?;
+        let (baselines, mut rounds) = (baselines.clone(), std::mem::take(&mut self.rounds));
+        let file = self.database_file.clone();
+        let seen = db.read(move |tx| {
+            let seen = survey(tx, &baselines, &mut rounds, file, now)?;
+            Ok((seen, rounds))
+        });
+        let ((catalog, signs, alerts), rounds) = seen.await?;
+        self.rounds = rounds;
+        let changes = self.changes(&catalog, signs, alerts, now);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let stored = db.write(|tx| {
+            for (workspace, kind, subject, text) in changes {
+                set_alert(tx, workspace, kind, &subject, text)?;
+            }
+            Ok(())
+        });
+        stored.await
+    }
+
+    fn changes(
+        &mut self,
+        catalog: &Catalog,
+        signs: Vec<Sign>,
+        alerts: Vec<AlertRow>,
+        now: Time,
+    ) -> Vec<Change> {
+        let open = alerts.into_iter();
+        let mut open: HashMap<_, _> = open
+            .filter(|row| row.alert.state == AlertState::Open)
+            .map(|row| {
+                let key = (row.workspace, row.alert.kind, row.alert.subject.clone());
+                (key, row.alert)
+            })
+            .collect();
+        let mut changes = Vec::new();
+        for sign in signs {
+            let alert = open.remove(&(sign.workspace, sign.kind, sign.subject.clone()));
+            if let Level::Opens(text) = sign.level
+                && alert.is_none_or(|alert| alert.text != text)
+            {
+                changes.push((sign.workspace, sign.kind, sign.subject, Some(text)));
+            }
+        }
+        let calm_before = std::mem::take(&mut self.calm_since);
+        for ((workspace, kind, subject), alert) in open {
+            let is_over = match kind {
+                // A reconciliation clears these, but a source that is gone will have no more of those.
+                AlertKind::GapsFound
+                | AlertKind::ReconcileFailed
+                | AlertKind::SubscriptionMissing => {
+                    catalog.source_named(workspace, &subject).is_err()
+                }
+                // Only a person resumes a batch, so it cannot flap.
+                AlertKind::BatchPaused => true,
+                _ => {
+                    let since = calm_before.get(&alert.id).copied().unwrap_or(now);
+                    self.calm_since.insert(alert.id, since);
+                    now.since(since) >= CALM
+                }
+            };
+            if is_over {
+                changes.push((workspace, kind, subject, None));
+            }
+        }
+        changes
+    }
+}
+
+fn survey(
+    tx: &mut Transaction<'_>,
+    baselines: &Baselines,
+    rounds: &mut Rounds,
+    file: Option<PathBuf>,
+    now: Time,
+) -> Result<(Arc<Catalog>, Vec<Sign>, Vec<AlertRow>)> {
+    let catalog = tx.catalog()?;
+    let mut signs = rounds.signs(tx, &catalog, now)?;
+    signs.extend(hooks::paused_batches(tx, &catalog)?);
+    signs.extend(sources::signs(tx, &catalog, baselines, now)?);
+
+    signs.extend(file.and_then(|file| disk::sign(&file, &catalog)));
+    Ok((catalog, signs, alerts::unsettled(tx)?))
+}

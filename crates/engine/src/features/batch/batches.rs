@@ -1,0 +1,265 @@
+//! What a person asks of a batch.
+
+use rehook_model::api::{Batch, BatchRequest, BatchState, Page, Paging, Preview};
+use rehook_model::batch::BatchProgress;
+use rehook_model::eligibility::Refusal;
+use rehook_model::{BatchId, Mode, Period, Problem, Time, WorkspaceId};
+use rehook_store::Tx;
+use rehook_store::batches::{self, BatchRow};
+use rehook_wording::prelude::*;
+use serde_json::json;
+
+use super::listing::enqueue_listing;
+use super::survey::{check_include, preview};
+use crate::base::{Caller, CallerDb, Catalog, HookTransaction, Result, Transaction, audit};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BatchCommand {
+    Pause,
+    Resume,
+    Cancel,
+    Dismiss,
+}
+
+/// A batch is dismissed without being asked this long after its end.
+const SUMMARY_SHOWN: Period = Period::days(7);
+
+fn view(catalog: &Catalog, batch: BatchRow, now: Time) -> Result<Batch> {
+    let BatchRow {
+        id,
+        request,
+        progress,
+        dismissed,
+        ..
+    } = batch;
+    Ok(Batch {
+        id,
+        hook: catalog.hook(batch.hook)?.row.name.clone(),
+        mode: request.mode,
+        state: progress.state,
+        reason: progress.reason,
+        message: progress.message,
+        finishing: !progress.state.is_active() && progress.tally.running > 0,
+        total: request.count.unwrap_or(0),
+        tally: progress.tally,
+        skipped: progress.skipped,
+        filter: request.filter,
+        skip_completed: request.skip_completed,
+        rate: request.rate,
+        dismissed: dismissed
+            || progress
+                .ended_at
+                .is_some_and(|end| end + SUMMARY_SHOWN.0 <= now),
+        created_at: id.created_at(),
+        ended_at: progress.ended_at,
+    })
+}
+
+fn find(tx: &mut Tx<'_>, catalog: &Catalog, workspace: WorkspaceId, id: &str) -> Result<BatchRow> {
+    let batch = id
+        .parse()
+        .ok()
+        .map(|id| batches::get(tx, id))
+        .transpose()?
+        .flatten();
+    let is_theirs = |batch: &BatchRow| {
+        catalog
+            .hook(batch.hook)
+            .is_ok_and(|hook| hook.row.workspace == workspace)
+    };
+    Ok(batch
+        .filter(is_theirs)
+        .ok_or_else(|| Problem::not_found(format!("batch {id:?}")))?)
+}
+
+pub(crate) fn start_batch(
+    tx: &mut Transaction<'_>,
+
+    caller: &Caller,
+    hook: &str,
+    request: BatchRequest,
+) -> Result<Batch> {
+    check_include(&request.include)?;
+    let Some((as_of, count)) = request.as_of.zip(request.count) else {
+        return Err(Problem::invalid(
+            "a batch needs the asOf and count of its preview; ask for a preview first",
+        )
+        .into());
+    };
+    let hook = tx.catalog()?.any_hook_named(caller.workspace, hook)?.id();
+    let mut locked = HookTransaction::open(tx, hook)?;
+    let gate = locked.gate()?;
+    let catalog = locked.catalog.clone();
+    let HookTransaction { lock, now, .. } = locked;
+    gate.check(request.mode)
+        .map_err(|refusal| refusal.problem())?;
+    if let Some(active) = locked.active_batch()? {
+        let mut problem = Problem::refused(
+            "batch_active",
+            format!("batch {active} is still under way on this hook; wait for it, or cancel it"),
+        );
+        problem.about.batch_id = Some(active);
+        return Err(problem.into());
+    }
+    if count > gate.plan.max_batch {
+        let detail = format!(
+            "{count} runs are more than the {} that one batch may hold; narrow the filter, say with from and to",
+            gate.plan.max_batch
+        );
+        return Err(Problem::refused("batch_too_large", detail).into());
+    }
+    // Were it in the future, a chain that changes while the batch runs would pass for unchanged.
+    let request = BatchRequest {
+        as_of: Some(as_of.min(now)),
+        ..request
+    };
+    let mut batch = BatchRow {
+        id: tx.node.ids.next(now),
+        hook,
+        request,
+        progress: BatchProgress::new(count),
+        dismissed: false,
+    };
+    batch.progress.complete_if_done(now);
+    batches::save(tx, lock, &batch)?;
+    let details = json!({ "hook": catalog.hook(hook)?.row.name, "request": batch.request });
+    audit(tx, caller, "batch.start", batch.id, details)?;
+    enqueue_listing(tx, caller.workspace, batch.id)?;
+    view(&catalog, batch, now)
+}
+
+pub struct Batches {
+    pub(crate) db: CallerDb,
+}
+
+impl Batches {
+    /// Why no batch of this mode could start on the hook now, whatever its filter.
+    pub async fn refusal(&self, hook: &str, mode: Mode) -> Result<Option<Refusal>> {
+        let name = hook.to_owned();
+        self.db
+            .read(move |tx, caller| {
+                let catalog = tx.catalog()?;
+                let hook = catalog.any_hook_named(caller.workspace, &name)?;
+                let now = tx.now();
+                Ok(catalog.gate(tx, hook, now)?.check(mode).err())
+            })
+            .await
+    }
+
+    pub async fn preview(&self, hook: &str, request: BatchRequest) -> Result<Preview> {
+        let hook = hook.to_owned();
+        let surveyed = self
+            .db
+            .scan(move |tx, caller| preview(tx, caller.workspace, &hook, request));
+        surveyed.await
+    }
+
+    pub async fn start(&self, hook: &str, request: BatchRequest) -> Result<Batch> {
+        let hook = hook.to_owned();
+        self.db
+            .write(move |tx, caller| start_batch(tx, caller, &hook, request))
+            .await
+    }
+
+    pub async fn get(&self, id: &str) -> Result<Batch> {
+        let id = id.to_owned();
+        self.db
+            .read(move |tx, caller| {
+                let catalog = tx.catalog()?;
+                view(
+                    &catalog,
+                    find(tx, &catalog, caller.workspace, &id)?,
+                    tx.now(),
+                )
+            })
+            .await
+    }
+
+    pub async fn list(&self, hook: Option<String>, page: Paging<BatchId>) -> Result<Page<Batch>> {
+        self.db
+            .read(move |tx, caller| {
+                let catalog = tx.catalog()?;
+                let hook = hook
+                    .map(|name| {
+                        catalog
+                            .any_hook_named(caller.workspace, &name)
+                            .map(|hook| hook.id())
+                    })
+                    .transpose()?;
+                let views = batches::list(tx, caller.workspace, hook, page)?
+                    .into_iter()
+                    .map(|batch| view(&catalog, batch, tx.now()));
+                Ok(Page::cut(
+                    views.collect::<Result<_>>()?,
+                    page.limit,
+                    |batch| batch.id,
+                ))
+            })
+            .await
+    }
+
+    /// Asking for the state that a batch is already in changes nothing, and succeeds.
+    pub async fn command(&self, id: &str, command: BatchCommand) -> Result<Batch> {
+        let id = id.to_owned();
+        self.db
+            .write(move |tx, caller| {
+                let catalog = tx.catalog()?;
+                let found = find(tx, &catalog, caller.workspace, &id)?;
+                let mut locked = HookTransaction::open(tx, found.hook)?;
+                let HookTransaction { lock, now, .. } = locked;
+                let mut batch = locked.batch(found.id)?.clone();
+                let id = batch.id;
+                let state = batch.progress.state;
+                let action = match (command, state) {
+                    (BatchCommand::Pause, BatchState::Paused)
+                    | (BatchCommand::Resume, BatchState::Running)
+                    | (BatchCommand::Cancel, BatchState::Cancelled) => {
+                        return view(&catalog, batch, now);
+                    }
+                    (BatchCommand::Dismiss, _) if state.is_active() => {
+                        return Err(Problem::refused(
+                        "batch_active",
+                        format!(
+                            "batch {id} is {state}; cancel it, or wait for it, before dismissing it"
+                        ),
+                    )
+                    .into());
+                    }
+                    (BatchCommand::Dismiss, _) => {
+                        batch.dismissed = true;
+                        "batch.dismiss"
+                    }
+                    _ if !state.is_active() => {
+                        return Err(Problem::refused(
+                            "batch_ended",
+                            format!("batch {id} is {state}; start a new one"),
+                        )
+                        .into());
+                    }
+                    (BatchCommand::Pause, _) => {
+                        batch.progress.state = BatchState::Paused;
+                        "batch.pause"
+                    }
+                    (BatchCommand::Resume, _) => {
+                        batch.progress.resume();
+                        "batch.resume"
+                    }
+                    (BatchCommand::Cancel, _) => {
+                        batch.progress.cancel(now);
+                        "batch.cancel"
+                    }
+                };
+                batches::save(tx, lock, &batch)?;
+                audit(
+                    tx,
+                    caller,
+                    action,
+                    id,
+                    json!({ "tally": batch.progress.tally }),
+                )?;
+                tx.wake(batch.hook);
+                view(&catalog, batch, now)
+            })
+            .await
+    }
+}

@@ -1,0 +1,179 @@
+//! Starting, replaying, retrying and cancelling one run.
+
+use rehook_model::api::{ReplayRequest, RetryRequest, Run, RunRequest};
+use rehook_model::eligibility::{Asker, Gate, Refusal};
+use rehook_model::{Mode, Problem, RunId, RunStatus};
+use rehook_store::runs::{self, Latest};
+use rehook_store::{Tx, queue};
+use rehook_wording::prelude::*;
+use serde_json::{Value, json};
+
+use crate::base::runs::hook_transaction::restart::Restart;
+use crate::base::runs::lookup::{no_such_run, run_id};
+use crate::base::runs::view::run_view;
+use crate::base::{
+    Caller, CallerDb, Error, HookTransaction, Result, Transaction, Transition, Verdict, audit,
+    cancelled,
+};
+use crate::features::trigger::start::start_run;
+
+/// The chain of `named`, if a person may take it up again in this way.
+fn eligible(tx: &mut Tx<'_>, gate: Gate, named: RunId, mode: Mode, force: bool) -> Result<Latest> {
+    let latest = runs::latest(tx, [named])?
+        .remove(&named)
+        .ok_or_else(|| no_such_run(named))?;
+    let verdict = gate.check(mode).and_then(|()| {
+        latest
+            .state
+            .check(mode, Asker::Person { named, force }, &gate)
+    });
+    verdict.map_err(|refusal| latest.state.problem(refusal))?;
+    Ok(latest)
+}
+
+/// An expired run leaves no trace, but its id tells its age.
+fn missing(tx: &mut Transaction<'_>, caller: &Caller, id: RunId) -> Result<Problem> {
+    let plan = tx.catalog()?.workspace(caller.workspace)?.plan;
+    let is_old = tx.now().since(id.created_at()) > plan.retention.0;
+    Ok(match is_old && runs::latest(tx, [id])?.is_empty() {
+        true => Refusal::EventExpired.problem(),
+        false => no_such_run(id),
+    })
+}
+
+pub struct Chains {
+    pub(crate) db: CallerDb,
+}
+
+impl Chains {
+    /// Does `change` to the run's chain, enters it in the audit log, and shows the run that it gives.
+    async fn change_chain(
+        &self,
+        id: RunId,
+        action: &'static str,
+        change: impl FnOnce(&mut HookTransaction<'_, '_>) -> Result<(RunId, Value)> + Send + 'static,
+    ) -> Result<Run> {
+        self.db
+            .write(move |tx, caller| {
+                let Some(hook) = runs::get(tx, caller.workspace, id)?.map(|it| it.hook) else {
+                    return Err(missing(tx, caller, id)?.into());
+                };
+                let mut locked = HookTransaction::open(tx, hook)?;
+                let (shown, details) = change(&mut locked)?;
+                locked.close()?;
+                tx.wake(hook);
+                audit(tx, caller, action, id, details)?;
+                run_view(tx, caller.workspace, shown)
+            })
+            .await
+    }
+
+    /// Why a replay or a retry of this run would be refused now, if it would.
+    pub async fn refusal(&self, id: RunId, mode: Mode, force: bool) -> Result<Option<Problem>> {
+        self.db
+            .read(move |tx, caller| {
+                let run = runs::get(tx, caller.workspace, id)?.ok_or_else(|| no_such_run(id))?;
+                let catalog = tx.catalog()?;
+                let now = tx.now();
+                let gate = catalog.gate(tx, catalog.hook(run.hook)?, now)?;
+                match eligible(tx, gate, id, mode, force) {
+                    Err(Error::Problem(problem)) => Ok(Some(problem)),
+                    other => other.map(|_| None),
+                }
+            })
+            .await
+    }
+
+    pub async fn start(&self, hook: &str, request: RunRequest, key: Option<String>) -> Result<Run> {
+        start_run(&self.db, hook, request, key).await
+    }
+
+    pub async fn replay(&self, id: &str, request: ReplayRequest) -> Result<Run> {
+        let id = run_id(id)?;
+        let ReplayRequest {
+            force,
+            skip_completed,
+            allow_changed,
+        } = request;
+        self.change_chain(id, "replay", move |locked| {
+            let gate = locked.gate()?;
+            let latest = eligible(locked.tx, gate, id, Mode::Replay, force)?;
+            let how = Restart {
+                skip_completed,
+                allow_changed,
+                resend_unknown: true,
+                batch: None,
+            };
+            let new = locked.replay(vec![(id, latest)], how)?.pop().unwrap_or(id);
+            let mut details = json!(request);
+            details["runId"] = json!(new);
+            Ok((new, details))
+        })
+        .await
+    }
+
+    pub async fn retry(&self, id: &str, request: RetryRequest) -> Result<Run> {
+        let id = run_id(id)?;
+        self.change_chain(id, "retry", move |locked| {
+            let gate = locked.gate()?;
+            let latest = eligible(locked.tx, gate, id, Mode::Retry, false)?;
+            locked.retry(
+                vec![latest],
+                Restart {
+                    allow_changed: request.allow_changed,
+                    resend_unknown: true,
+                    ..Restart::default()
+                },
+            )?;
+            Ok((id, json!(request)))
+        })
+        .await
+    }
+
+    /// A run that is executing sends no further write, and ends once what it has in flight has settled.
+    /// The runs that it is waiting for are cancelled too.
+    pub async fn cancel(&self, id: &str) -> Result<Run> {
+        let id = run_id(id)?;
+        let run = self.cancel_one(id).await?;
+        let mut parents = vec![id];
+        while let Some(parent) = parents.pop() {
+            let children = self
+                .db
+                .read(move |tx, _| Ok(runs::unfinished_children(tx, parent)?));
+            for child in children.await? {
+                match self.cancel_one(child).await {
+                    Ok(_) | Err(Error::Problem(_)) => parents.push(child),
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(run)
+    }
+
+    async fn cancel_one(&self, id: RunId) -> Result<Run> {
+        self.change_chain(id, "cancel", move |locked| {
+            let queued = queue::entries(locked.tx, [id])?
+                .remove(&id)
+                .zip(runs::latest(locked.tx, [id])?.remove(&id));
+            match queued {
+                None => {
+                    return Err(Problem::refused(
+                        "already_finished",
+                        format!("{id} has finished, so there is nothing to cancel"),
+                    )
+                    .into());
+                }
+                Some(((_, Some(_node)), _)) => queue::mark_cancelled(locked.tx, locked.lock, id)?,
+                Some(((entry, None), run)) => {
+                    let verdict = Verdict::Closed(RunStatus::Cancelled, cancelled());
+                    locked.settle(vec![(
+                        entry,
+                        Transition::new(verdict, run.attempt, run.state.parent),
+                    )])?;
+                }
+            }
+            Ok((id, json!({})))
+        })
+        .await
+    }
+}

@@ -1,0 +1,233 @@
+//! What people ask for: a rehearsal of many runs, a forecast of one, and the Tester.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehook_egress::Client;
+use rehook_model::api::{
+    ActionStatus, Change, Draft, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedAction,
+    RehearsedRun, Run, RunRequest, TestRequest,
+};
+use rehook_model::script::Program;
+use rehook_model::{Mode, Origin, RunStatus};
+use rehook_sandbox::Script;
+use rehook_store::catalog;
+use rehook_wording::prelude::*;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::input::DryRunInput;
+use super::player::Player;
+use super::rehearsal::{abridged, checked_limit, rehearse};
+use crate::base::runs::view::run_view;
+use crate::base::scripts::Scripts;
+use crate::base::{Access, CallerDb, Hook, Result, audit};
+use crate::features::trigger::input::Input;
+use crate::features::trigger::start::{checked_input, start_chain};
+
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+/// A person is waiting, and a script may take as long as its timeout.
+const FORECAST_PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct DryRuns {
+    pub(crate) db: CallerDb,
+    pub(crate) guarded: Client,
+    pub(crate) scripts: Arc<Scripts>,
+}
+
+impl DryRuns {
+    async fn draft_of(&self, hook: &Hook, draft: Draft) -> Result<Program> {
+        self.db
+            .caller
+            .require(Access::DRAFTS, "running code that is not deployed")?;
+        self.scripts.compile_draft(hook, draft).await
+    }
+
+    async fn player(
+        &self,
+        hook: &str,
+        draft: Option<Draft>,
+        live_reads: bool,
+        origin: Origin,
+    ) -> Result<Player> {
+        let catalog = self.db.catalog().await?;
+        let hook = catalog.hook_named(self.db.workspace(), hook)?.clone();
+        let version = if draft.is_some() { 0 } else { hook.row.version };
+        let script = match draft {
+            Some(draft) => Some(Script::new(self.draft_of(&hook, draft).await?)),
+            None => self.scripts.script(hook.id(), version).await?,
+        };
+        Ok(Player {
+            db: self.db.db.clone(),
+            guarded: self.guarded.clone(),
+            sandbox: self.scripts.sandbox.clone(),
+            catalog,
+            hook,
+            script,
+            version,
+            live_reads,
+            origin,
+            lists_unreached: false,
+        })
+    }
+
+    pub async fn rehearse(&self, hook: &str, mut request: RehearsalRequest) -> Result<Rehearsal> {
+        let limit = checked_limit(&request)?;
+        let player = self.player(
+            hook,
+            request.code.take(),
+            request.live_reads,
+            Origin::Replayed,
+        );
+        let player = player.await?;
+        player.check_reads(true).await?;
+        rehearse(&player, request, limit).await
+    }
+
+    /// Rehearses the current code on the run's event. If that is slow, it gives what the run itself did, and `false`,
+    /// unless the caller `waits`.
+    pub async fn forecast(&self, run: &Run, waits: bool) -> Result<(RehearsedRun, bool)> {
+        let mut player = self
+            .player(&run.hook, None, false, Origin::Replayed)
+            .await?;
+        // With real replies the code may get further, so no completed write can go unmentioned.
+        player.lists_unreached = true;
+        let play = player.play_stored(run.event_id.to_string(), Some(run.id));
+        let patience = if waits {
+            Duration::MAX
+        } else {
+            FORECAST_PATIENCE
+        };
+        if let Ok(rehearsed) = tokio::time::timeout(patience, play).await {
+            return Ok((abridged(rehearsed?), true));
+        }
+        let mut recorded = report(run.clone());
+        for each in &mut recorded.actions {
+            if each.action.status == ActionStatus::Completed {
+                each.change = Change::Same;
+            }
+        }
+        Ok((abridged(recorded), false))
+    }
+
+    pub async fn test(&self, hook: &str, request: TestRequest) -> Result<RehearsedRun> {
+        let TestRequest {
+            event_type,
+            data,
+            account,
+            event_id,
+            code,
+            live,
+            live_reads,
+        } = request;
+        let input = RunRequest {
+            event_type,
+            data,
+            account,
+            event_id,
+        };
+        if live {
+            return self.test_live(hook, input, code).await;
+        }
+        let player = self.player(hook, code, live_reads, Origin::Test).await?;
+        let input = Input::of(&player.catalog, &player.hook, input, player.db.now())?;
+        player
+            .check_reads(matches!(input, Input::Stored(_)))
+            .await?;
+        match input {
+            Input::Stored(event) => player.play_stored(event, None).await,
+            Input::Typed(typed) => Ok(player
+                .play(DryRunInput {
+                    event: None,
+                    source: None,
+                    facts: typed.0,
+                    delivery: typed.1,
+                    chain: None,
+                })
+                .await),
+        }
+    }
+
+    /// Gives the run as it stands when it finishes, or when the hook's timeout has passed.
+    async fn test_live(
+        &self,
+        hook: &str,
+        input: RunRequest,
+        code: Option<Draft>,
+    ) -> Result<RehearsedRun> {
+        let hook = self
+            .db
+            .catalog()
+            .await?
+            .hook_named(self.db.workspace(), hook)?
+            .clone();
+        let draft = match code {
+            Some(draft) => Some(self.draft_of(&hook, draft).await?),
+            None => None,
+        };
+        let patience = Instant::now() + hook.config.timeout.0 + Duration::from_secs(2);
+        let started = self.db.write(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let now = tx.now();
+            let input = checked_input(tx, &catalog, &hook, input)?;
+            catalog
+                .gate(tx, &hook, now)?
+                .check(Mode::Retry)
+                .map_err(|refusal| refusal.problem())?;
+            let run = start_chain(tx, &catalog, &hook, input, Origin::Test, None)?;
+            if let Some(program) = &draft {
+                // A draft is a version that only its own run can name.
+                catalog::add_version(tx, hook.id(), -run.0, Some(program), now)?;
+            }
+            audit(
+                tx,
+                caller,
+                "test.live",
+                run,
+                json!({ "hook": hook.row.name, "draft": draft.is_some() }),
+            )?;
+
+            Ok(run)
+        });
+        let id = started.await?;
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let run = self
+                .db
+                .read(move |tx, caller| run_view(tx, caller.workspace, id));
+            let run = run.await?;
+            if run.status.is_finished() || Instant::now() > patience {
+                return Ok(report(run));
+            }
+        }
+    }
+}
+
+fn report(run: Run) -> RehearsedRun {
+    let actions = run
+        .actions
+        .into_iter()
+        .flatten()
+        .map(|action| RehearsedAction {
+            change: Change::New,
+            diff: None,
+            failed_before: None,
+            action,
+        });
+    RehearsedRun {
+        run_id: Some(run.id),
+        event_id: Some(run.event_id),
+        resource_id: run.resource_id,
+        outcome: match run.status {
+            RunStatus::Succeeded => RehearsalOutcome::Passes,
+            status if status.is_finished() => RehearsalOutcome::Fails,
+            _ => RehearsalOutcome::Unknown,
+        },
+        error: run.error,
+        output: run.output,
+        steps: run.steps.unwrap_or_default(),
+        actions: actions.collect(),
+        logs: run.logs.unwrap_or_default(),
+    }
+}

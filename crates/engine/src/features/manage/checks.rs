@@ -1,0 +1,111 @@
+//! Whether settings can be used, be they from a project folder or from the API.
+
+use lettre::message::Mailboxes;
+use rehook_model::config::{ConfigError, HookConfig, Project, SourceConfig, check_name, http_url};
+use rehook_providers::provider;
+
+use crate::base::Result;
+use crate::base::mail::Mailer;
+use crate::features::reconcile::schedule;
+
+/// Checks all of a project but its scripts.
+pub fn check(project: &Project) -> Result<(), ConfigError> {
+    for (name, source) in &project.sources {
+        check_name(name).map_err(|error| error.within(&["sources"]))?;
+        check_source(source).map_err(|error| error.within(&["sources", name]))?;
+    }
+    for (name, hook) in &project.hooks {
+        check_name(name).map_err(|error| error.within(&["hooks"]))?;
+        source_in(project, hook)
+            .and_then(|source| check_hook(hook, source))
+            .map_err(|error| error.within(&["hooks", name]))?;
+    }
+    if let Some(plan) = &project.plan {
+        plan.check().map_err(|error| error.within(&["plan"]))?;
+    }
+    check_alerts(project).map_err(|error| error.within(&["alerts"]))?;
+    project.email.iter().try_for_each(|email| {
+        Mailer::new(email)
+            .map(drop)
+            .map_err(|error| error.within(&["email"]))
+    })
+}
+
+fn source_in<'a>(
+    project: &'a Project,
+    hook: &HookConfig,
+) -> Result<Option<&'a SourceConfig>, ConfigError> {
+    let find = |name: &String| {
+        let missing = || {
+            no_such_source(
+                name,
+                &format!("add [sources.{name}]"),
+                project.sources.keys(),
+            )
+        };
+        project.sources.get(name).ok_or_else(missing)
+    };
+    hook.source.as_ref().map(find).transpose()
+}
+
+pub(super) fn no_such_source<'a>(
+    name: &str,
+    remedy: &str,
+    known: impl Iterator<Item = &'a String>,
+) -> ConfigError {
+    let others = match known.map(String::as_str).collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => none,
+        known => format!(", or use one of: {known}"),
+    };
+    let message = format!("there is no source named {name:?}; {remedy}{others}");
+    ConfigError::at("source", message)
+}
+
+pub(super) fn check_source(source: &SourceConfig) -> Result<(), ConfigError> {
+    source.check()?;
+    provider(source.provider).check(source)?;
+    schedule::check_settings(source)
+}
+
+pub(super) fn check_hook(
+    hook: &HookConfig,
+    source: Option<&SourceConfig>,
+) -> Result<(), ConfigError> {
+    hook.check()?;
+    if let Some(source) = source {
+        let mut topics = hook.topics.iter();
+        topics
+            .try_for_each(|topic| provider(source.provider).check_type(topic))
+            .map_err(|remedy| ConfigError::at("topics", remedy))?;
+    }
+    let usable = match (&hook.signing_secret, source) {
+        (None, _) => return Ok(()),
+        (Some(secret), Some(source)) => {
+            provider(source.provider).check_secret(source, secret.expose())
+        }
+        (Some(_), None) => {
+            Err("a forward is signed in its source's scheme; give the hook a source")
+        }
+    };
+    usable.map_err(|remedy| ConfigError::at("signing_secret", remedy))
+}
+
+fn check_alerts(project: &Project) -> Result<(), ConfigError> {
+    if let Some(url) = &project.alerts.url {
+        http_url("url", url.expose())?;
+    }
+    let Some(email) = &project.alerts.email else {
+        return Ok(());
+    };
+    let mailboxes = email.parse::<Mailboxes>().unwrap_or_default();
+    if mailboxes.iter().next().is_none() || email.contains(char::is_control) {
+        let remedy = "write it as ops@example.com, with commas between several addresses";
+        return Err(ConfigError::at("email", remedy));
+    }
+    if project.email.is_none() {
+        let remedy =
+            "there is no mail server to send it through; add [email] with smtp_url and from";
+        return Err(ConfigError::at("email", remedy));
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! Prunes deduplication keys, and the reports of reconciliations, recoveries and alerts.
+
+use std::time::Duration;
+
+use rehook_model::config::ProviderKind;
+use rehook_model::{SourceId, Time};
+use rehook_store::retention::pruning::{self, StoredKey};
+
+use super::pace::Pace;
+use super::rule::RECORDS_KEPT;
+use crate::base::expiry_clock::ExpiryClock;
+use crate::base::{Catalog, Db, Result};
+
+/// Deduplication keys have no index by age, which every delivery would pay for, so all of them are read, and seldom.
+const KEYS_EVERY: Duration = Duration::from_secs(7 * 86_400);
+const CHUNK: usize = 2_000;
+
+pub(super) async fn prune(db: &Db, expiry: &ExpiryClock, pace: &mut Pace) -> Result<()> {
+    let now = expiry.now();
+    for reports in pruning::reports() {
+        loop {
+            let limit = pace.items();
+            let found = db.read(move |tx| Ok(reports.before(tx, now - RECORDS_KEPT, limit)?));
+            let ids = found.await?;
+            if ids.is_empty() {
+                break;
+            }
+            pace.step(db, ids.len(), move |tx| Ok(reports.remove(tx, &ids)?))
+                .await?;
+        }
+    }
+    let store = &db.store;
+    let last = store.read(pruning::keys_pruned_at).await?;
+    if last.is_none_or(|last| last + KEYS_EVERY <= now) {
+        prune_keys(db, now - RECORDS_KEPT, pace).await?;
+        store
+            .write(move |tx| pruning::note_keys_pruned(tx, now))
+            .await?;
+    }
+    Ok(())
+}
+
+/// A poller may list an item again at any time, and a backfill a record that the app was said to have.
+fn is_for_good(catalog: &Catalog, (delivery_id, scope): &StoredKey) -> bool {
+    let source = catalog.source(Some(SourceId(*scope)));
+    source.is_some_and(|it| {
+        it.config.provider == ProviderKind::Poller || delivery_id.starts_with("known ")
+    })
+}
+
+async fn prune_keys(db: &Db, oldest: Time, pace: &mut Pace) -> Result<()> {
+    let mut next = Some((String::new(), i64::MIN));
+    while let Some(after) = next {
+        let chunk = db.scan(move |tx| {
+            let catalog = tx.catalog()?;
+            let found = pruning::keys_after(tx, &after, oldest, CHUNK)?;
+            let last = found.get(CHUNK - 1).map(|(key, _)| key.clone());
+            let old = found
+                .into_iter()
+                .filter_map(|(key, is_old)| is_old.then_some(key));
+            Ok((
+                old.filter(|key| !is_for_good(&catalog, key)).collect(),
+                last,
+            ))
+        });
+        let mut keys: Vec<StoredKey>;
+        (keys, next) = chunk.await?;
+        while !keys.is_empty() {
+            let some = keys.split_off(keys.len().saturating_sub(pace.items()));
+            pace.step(db, some.len(), move |tx| {
+                Ok(pruning::remove_keys(tx, &some)?)
+            })
+            .await?;
+        }
+    }
+    Ok(())
+}
