@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Fewer of both for a large body.
+/// A large body gets fewer of both.
 const AT_ONCE: usize = 256;
 const RUNS: usize = AT_ONCE * 80;
 const BYTES_AT_ONCE: usize = 20 << 20;
@@ -80,15 +80,18 @@ async fn measure(body: Bytes, only: &str, copies: usize) -> Result<()> {
         }
         let compiling = began.elapsed().as_micros() / copies as u128;
         let scripts = Arc::new(scripts);
-        // The compiler is not to be counted among the workers.
+        // The compiler process must not be counted among the workers.
         while !workers()?.is_empty() {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
 
-        let (began, before) = (Instant::now(), cpu_time(["self".into()]));
+        let began = Instant::now();
+        let before = cpu_time(["self".into()]);
         let mut lanes = JoinSet::new();
         for lane in 0..at_once {
-            let (sandbox, scripts, body) = (sandbox.clone(), scripts.clone(), body.clone());
+            let sandbox = sandbox.clone();
+            let scripts = scripts.clone();
+            let body = body.clone();
             lanes.spawn(async move {
                 for round in 0..rounds {
                     let script = &scripts[(round * at_once + lane) % copies];

@@ -45,7 +45,7 @@ export default function (_natives, core) {
     static timeout(ms) {
       const { setTimeout, duration } = core.load("timers");
       const signal = new AbortSignal();
-      // Made here, so that it points at the author's line.
+      // The error is made here, so that it points at the author's line.
       const reason = new DOMException("The operation timed out", "TimeoutError");
       setTimeout(() => abort(signal, reason), duration(ms));
       return signal;

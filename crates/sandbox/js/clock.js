@@ -13,7 +13,7 @@ export default function ({ now }) {
   Date.parse = NativeDate.parse;
   Date.UTC = NativeDate.UTC;
   Date.prototype = NativeDate.prototype;
-  // Leaves no path to the constructor that reads the real clock.
+  // A script must have no path to the constructor that reads the real clock.
   Date.prototype.constructor = Date;
 
   // Counting from the start of an attempt would give other readings on a retry.

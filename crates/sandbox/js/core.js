@@ -1,4 +1,4 @@
-// The one library that every runtime has. It is loaded before there is a run, and serves any.
+// The one library that every runtime has. It is loaded before any run, and serves every run.
 
 /**
  * @param {Natives.Core} natives
@@ -12,7 +12,7 @@ export default function (natives) {
   const waiting = Object.create(null);
   const global = globalThis;
 
-  // Until a step is opened there is no scope to keep, and steps.js replaces both.
+  // Without steps there is no scope to keep. steps.js replaces both when it is loaded.
   global.__rehookAwait = global.__rehookIterate = (value) => value;
   // The libraries' own frames must not crowd out the author's.
   Error.stackTraceLimit = 32;

@@ -73,7 +73,7 @@ export default function (_natives, core) {
      */
     describe(thrown) {
       const errors = withCauses(thrown);
-      // Errors that the engine makes in a microtask, such as Promise.any's, have no frames.
+      // Errors that QuickJS makes in a microtask, such as Promise.any's, have no frames.
       const placed = errors.find((error) => /:\d+:\d+/.test(error?.stack));
       const failed = errors.find((error) => error?.[action]);
       return [message(thrown), placed?.stack ?? "", failed?.[action]];

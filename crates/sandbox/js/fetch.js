@@ -155,7 +155,7 @@ export default function (natives, core) {
   }
 
   /**
-   * An abort only ends the wait. The request is in the journal, and takes its course.
+   * An abort only ends the wait. The request is in the journal, and still completes.
    * @param {Promise<any>} answer
    * @param {NonNullable<Request["signal"]>} signal
    */

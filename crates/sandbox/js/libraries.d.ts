@@ -1,4 +1,4 @@
-// What the libraries offer each other, and what the engine has beyond the standard.
+// What the libraries offer each other, and what QuickJS has beyond the standard.
 
 interface Core {
   /** Loads a library, once. */

@@ -16,7 +16,7 @@ export default function (natives, core) {
    * @returns {Promise<any>}
    */
   function asPromise(value) {
-    // The engine would call a foreign `then` in a microtask of its own, outside the step.
+    // QuickJS would call a foreign `then` in a microtask of its own, outside the step.
     const isThenable = !(value instanceof NativePromise) && typeof value?.then === "function";
     return isThenable
       ? new NativePromise((resolve, reject) => value.then(resolve, reject))
@@ -100,14 +100,14 @@ export default function (natives, core) {
       try {
         result = await result;
       } finally {
-        // Its `toJSON`, or the getters of its error, still belong to the step.
+        // The result's `toJSON`, or the getters of the error, still belong to the step.
         enter(step);
       }
       hasReturned = true;
       core.expect(natives.end(step, result), site, outcome);
     } catch (error) {
       outcome.reject(error);
-      // The value was refused, by which time the author's frames are gone.
+      // When a returned value is refused, the author's frames have already left the stack.
       if (hasReturned && error instanceof Error) error.stack += site.stack ?? "";
       natives.abandon(step, error);
     }

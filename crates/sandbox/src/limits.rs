@@ -1,20 +1,20 @@
-//! Every fixed limit on a script, and the errors for those that stop it.
+//! The fixed limits on a script, and the errors that report a broken limit.
 
 use std::time::Duration;
 
-use rehook_model::script::{ScriptError, ScriptErrorKind};
+use rehook_model::script::{ScriptError, ScriptErrorKind, Turn};
 
 pub const KB: usize = 1024;
 pub const MB: usize = 1024 * KB;
 
-/// For all the files of one program together.
+/// These two limits apply to all the files of one program together.
 pub const SOURCE_BYTES: usize = 5 * MB;
 pub const SOURCE_FILES: usize = 500;
-/// For each file, and again for the engine's check of them all.
+/// This limit applies to each file, and again to QuickJS's check of the whole program.
 pub const COMPILE_TIME: Duration = Duration::from_secs(20);
 
 pub const STACK_BYTES: usize = 4 * MB;
-/// Leaves room beyond [`STACK_BYTES`] for native code, which the engine does not count.
+/// A thread needs more than [`STACK_BYTES`], because QuickJS does not count native code.
 pub const THREAD_STACK_BYTES: usize = 16 * MB;
 
 pub const LOG_LINES: usize = 1_000;
@@ -23,19 +23,19 @@ pub const LOG_BYTES: usize = 256 * KB;
 pub const MESSAGE_BYTES: usize = 16 * KB;
 pub const UNHANDLED_REJECTIONS_LOGGED: usize = 20;
 
-/// The output of a run, or the value of a step, as JSON.
+/// This limits the JSON of a run's output or a step's value.
 pub const VALUE_BYTES: usize = MB;
-/// A request's body, an email, a GraphQL call, or the data for another hook.
+/// This limits a request's body, an email, a GraphQL call, and the data for another hook.
 pub const BODY_BYTES: usize = 25 * MB;
-/// A request's URL and headers together.
+/// This limits a request's URL and headers together.
 pub const HEAD_BYTES: usize = 64 * KB;
-/// Both for the requests of one turn, and for those that await an answer.
+/// This limits both the requests of one turn and the requests that await an answer.
 pub const REQUESTS: usize = 10_000;
 
 pub const STEP_NAME_BYTES: usize = 256;
 pub const DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
-/// A number of bytes as people write it.
+/// Formats a number of bytes for a message.
 pub fn size(bytes: usize) -> String {
     match bytes {
         _ if bytes >= MB => format!("{} MB", (bytes as f64 / MB as f64 * 10.0).round() / 10.0),
@@ -66,6 +66,14 @@ pub fn out_of_stack() -> ScriptError {
     let message = "The script ran out of stack. \
                    Look for endless recursion, or for data that is nested too deeply.";
     error(ScriptErrorKind::Stack, message.into())
+}
+
+/// Returns a turn that only ends its run with `error`.
+pub fn failed_turn(error: ScriptError) -> Turn {
+    Turn {
+        end: Some(Err(error)),
+        ..Turn::default()
+    }
 }
 
 pub fn error(kind: ScriptErrorKind, message: String) -> ScriptError {

@@ -8,12 +8,12 @@ use rehook_model::script::{Location, Module, Program};
 /// A minified file can be one enormous line.
 const LINE_TEXT_CHARS: usize = 400;
 
-/// Splits where ECMAScript does, and thus source maps. Sources hold no `\r` once they are read.
+/// Splits lines as ECMAScript and source maps do. The compiler has already removed every `\r`.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split(['\n', '\u{2028}', '\u{2029}'])
 }
 
-/// The line and UTF-16 column of a byte offset, both from 0.
+/// Returns the line and UTF-16 column of a byte offset, both counted from 0.
 fn position(text: &str, offset: usize) -> (u32, u32) {
     let before = &text[..text.floor_char_boundary(offset)];
     let (line, last) = lines(before).enumerate().last().unwrap_or_default();
@@ -30,19 +30,19 @@ fn location(file: &str, source: &str, (line, column): (u32, u32)) -> Location {
     }
 }
 
-/// The place at a byte offset in an author's file.
+/// Returns the location of a byte offset in an author's file.
 pub fn in_source(file: &str, source: &str, offset: usize) -> Location {
     location(file, source, position(source, offset))
 }
 
-/// Maps byte offsets in one module's JavaScript.
-pub struct Origins<'a> {
+/// Maps byte offsets in one module's JavaScript to locations in its source.
+pub struct SourceMapper<'a> {
     file: &'a str,
     module: &'a Module,
     map: Option<SourceMap<'a>>,
 }
 
-impl<'a> Origins<'a> {
+impl<'a> SourceMapper<'a> {
     pub fn new(file: &'a str, module: &'a Module) -> Self {
         let map = SourceMap::from_json_string(&module.source_map).ok();
         Self { file, module, map }
@@ -56,7 +56,7 @@ impl<'a> Origins<'a> {
         Some(location(self.file, &self.module.source, original))
     }
 
-    /// QuickJS counts both from 1, and columns in bytes.
+    /// QuickJS counts lines and columns from 1, and measures columns in bytes.
     fn of_frame(&self, line: usize, column: usize) -> Option<Location> {
         let earlier = self.module.javascript.split_inclusive('\n');
         let start: usize = earlier.take(line.saturating_sub(1)).map(str::len).sum();
@@ -90,11 +90,11 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// The innermost place in the author's files, and all the frames there, of a QuickJS stack trace.
+/// Maps a QuickJS stack trace to the author's files: its innermost location, and all its frames.
 pub fn map_stack(program: &Program, stack: &str) -> (Option<Location>, Option<String>) {
     let mut innermost = None;
     let mut mapped = String::new();
-    let mut origins: Option<Origins> = None;
+    let mut mapper: Option<SourceMapper> = None;
 
     for frame in stack.lines().take(64) {
         let Some(frame) = Frame::parse(frame, program) else {
@@ -103,9 +103,9 @@ pub fn map_stack(program: &Program, stack: &str) -> (Option<Location>, Option<St
         let Some((file, module)) = program.modules.get_key_value(frame.file) else {
             continue;
         };
-        origins.take_if(|origins| origins.file != file);
-        let origins = origins.get_or_insert_with(|| Origins::new(file, module));
-        let Some(location) = origins.of_frame(frame.line, frame.column) else {
+        mapper.take_if(|mapper| mapper.file != file);
+        let mapper = mapper.get_or_insert_with(|| SourceMapper::new(file, module));
+        let Some(location) = mapper.of_frame(frame.line, frame.column) else {
             continue;
         };
         let _ = match frame.function {

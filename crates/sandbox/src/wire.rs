@@ -12,13 +12,13 @@ use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use crate::compile::Transpiled;
 use crate::limits::KB;
 
-/// The second argument of a worker that compiles rather than runs.
+/// A worker that has this second argument compiles scripts instead of running them.
 pub const COMPILER_ARG: &str = "compile";
 
 /// A crashing worker writes this to stderr, followed by the run that it was executing.
 pub const CULPRIT_MARK: &str = "crashed in run ";
 
-/// As much as a pipe holds, so that one read can empty it.
+/// The buffer is as large as a pipe, so one read can empty the pipe.
 pub const BUFFER_BYTES: usize = 64 * KB;
 
 /// Numbers the executions in one worker, from 1.
@@ -65,7 +65,7 @@ pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> io::Result<T> {
     rmp_serde::from_slice(frame).map_err(io::Error::other)
 }
 
-/// The frames that a worker writes, for the server to read.
+/// Splits a worker's output into frames.
 pub fn frames<R: AsyncRead>(pipe: R) -> FramedRead<R, LengthDelimitedCodec> {
     let codec = LengthDelimitedCodec::builder()
         .max_frame_length(u32::MAX as usize)

@@ -9,13 +9,13 @@ use oxc::syntax::module_record::{ExportExportName, ExportImportName, ImportImpor
 use rehook_model::script::{CompileError, Location, Module};
 use serde::{Deserialize, Serialize};
 
-use super::{Transpiled, paths, refusal};
-use crate::source_map::{Origins, in_source};
+use super::{Transpiled, compile_error, paths};
+use crate::source_map::{SourceMapper, in_source};
 
-/// What a module takes and gives once its types are gone.
+/// The imports and exports of a module, after its types have been stripped.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Interface {
-    /// In the order of the source.
+    /// The imports are in source order.
     pub imports: Vec<Import>,
     exports: Vec<String>,
     /// The specifiers of `export * from`.
@@ -26,7 +26,7 @@ pub struct Interface {
 pub struct Import {
     pub specifier: String,
     pub location: Option<Location>,
-    /// Each name, with its offset in the generated JavaScript.
+    /// The imported names, each with its offset in the generated JavaScript.
     names: Vec<(String, u32)>,
 }
 
@@ -35,7 +35,7 @@ impl Interface {
         let allocator = Allocator::default();
         let parsed = Parser::new(&allocator, &module.javascript, SourceType::mjs()).parse();
         let record = parsed.module_record;
-        let origins = Origins::new(file, module);
+        let mapper = SourceMapper::new(file, module);
         let mut interface = Self::default();
 
         let mut requests: Vec<_> = (record.requested_modules.iter())
@@ -43,11 +43,11 @@ impl Interface {
             .collect();
         requests.sort_by_key(|(start, _)| *start);
         for (start, specifier) in requests {
-            let location = origins.of_offset(start as usize);
+            let location = mapper.of_offset(start as usize);
             if !paths::is_relative(specifier) {
                 let message = format!("\"{specifier}\" holds only types");
                 let remedy = "Write `import type`. The API itself is the hook's `ctx` argument.";
-                return Err(refusal(message, location, remedy));
+                return Err(compile_error(message, location, remedy));
             }
             interface.imports.push(Import {
                 specifier: specifier.to_string(),
@@ -59,8 +59,8 @@ impl Interface {
         for entry in &record.import_entries {
             let from = &entry.module_request.name;
             match &entry.import_name {
-                ImportImportName::Name(name) => interface.take(from, &name.name, name.span),
-                ImportImportName::Default(span) => interface.take(from, "default", *span),
+                ImportImportName::Name(name) => interface.add_import(from, &name.name, name.span),
+                ImportImportName::Default(span) => interface.add_import(from, "default", *span),
                 ImportImportName::NamespaceObject => {}
             }
         }
@@ -82,7 +82,7 @@ impl Interface {
                 .any(|import| import.module_request.span == from.span);
             match &entry.import_name {
                 ExportImportName::Name(name) if !is_an_import => {
-                    interface.take(&from.name, &name.name, name.span);
+                    interface.add_import(&from.name, &name.name, name.span);
                 }
                 ExportImportName::AllButDefault => {
                     interface.export_all_from.push(from.name.to_string());
@@ -93,7 +93,7 @@ impl Interface {
         Ok(interface)
     }
 
-    fn take(&mut self, specifier: &str, name: &str, span: Span) {
+    fn add_import(&mut self, specifier: &str, name: &str, span: Span) {
         if let Some(import) = self.imports.iter_mut().find(|i| i.specifier == specifier) {
             import.names.push((name.to_owned(), span.start));
         }
@@ -110,14 +110,14 @@ pub fn check(entry: &str, files: &Files) -> Result<(), CompileError> {
             };
             let mut names = import.names.iter();
             if let Some((name, at)) = names.find(|(name, _)| !exports(files, &target, name)) {
-                let location = Origins::new(file, &transpiled.module).of_offset(*at as usize);
+                let location = SourceMapper::new(file, &transpiled.module).of_offset(*at as usize);
                 return Err(not_exported(&target, name, location));
             }
         }
     }
 
     if !exports(files, entry, "default") {
-        return Err(refusal(
+        return Err(compile_error(
             format!("{entry} has no default export"),
             Some(in_source(entry, &files[entry].module.source, 0)),
             "Export the hook as `export default async function (event, ctx) { … }`.",
@@ -149,7 +149,7 @@ fn exports(files: &Files, file: &str, name: &str) -> bool {
 fn not_exported(file: &str, name: &str, location: Option<Location>) -> CompileError {
     if name == "default" {
         let remedy = "Import a name in braces, or add an `export default` there.";
-        return refusal(format!("{file} has no default export"), location, remedy);
+        return compile_error(format!("{file} has no default export"), location, remedy);
     }
     let remedy = if file.ends_with(".json") {
         "Import a JSON file whole: `import data from \"./data.json\"`."
@@ -157,5 +157,5 @@ fn not_exported(file: &str, name: &str, location: Option<Location>) -> CompileEr
         "Export it there, or correct the name. For a type, write `import type` or `export type`."
     };
     let message = format!("{file} does not export \"{name}\"");
-    refusal(message, location, remedy)
+    compile_error(message, location, remedy)
 }

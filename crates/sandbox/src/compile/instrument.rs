@@ -19,7 +19,7 @@ const AWAIT: &str = "__rehookAwait";
 const ITERATE: &str = "__rehookIterate";
 const LAST: &str = "__rehookLast";
 
-/// To follow the code of a rewritten module, where it moves no line.
+/// Returns the declarations to append to a rewritten module. At the end, they move no line.
 pub fn declarations() -> String {
     format!("var {LAST};\n")
 }
@@ -42,7 +42,7 @@ struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    /// `expression` becomes `function(expression)`.
+    /// Rewrites `expression` to `function(expression)`.
     fn wrap(&self, function: &'static str, expression: &mut Expression<'a>) {
         let builder = &self.builder;
         let span = expression.span();
@@ -88,10 +88,8 @@ impl<'a> VisitMut<'a> for Rewriter<'a> {
             if it[at].is_iteration_statement() || matches!(it[at], Statement::LabeledStatement(_)) {
                 let span = it[at].span();
                 let read = Expression::new_identifier(span, AWAIT, &self.builder);
-                it.insert(
-                    at,
-                    Statement::new_expression_statement(span, read, &self.builder),
-                );
+                let marker = Statement::new_expression_statement(span, read, &self.builder);
+                it.insert(at, marker);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Turns an entry file and its imports into a [`Program`].
 //!
-//! The server reads the files and follows the imports. All parsing happens in a process that has
-//! only this program to work on, because deep nesting overflows the parser's stack.
+//! The server reads the files and follows the imports. A separate process parses them, because deep
+//! nesting overflows the parser's stack. [`instrument`] describes what a stored program relies on.
 
 mod exports;
 mod instrument;
@@ -59,7 +59,7 @@ pub async fn compile(
     Ok(Arc::unwrap_or_clone(program))
 }
 
-fn refusal(
+fn compile_error(
     message: impl Into<String>,
     location: Option<Location>,
     remedy: impl Into<String>,
@@ -84,11 +84,11 @@ impl<R: FnMut(&str) -> io::Result<Option<String>>> Sources<R> {
         let remedy = "Give the script's path from the project folder, such as \"hooks/fulfil.ts\".";
         let Some(file) = paths::normalise(entry) else {
             let message = format!("The script {entry} is not inside the project folder");
-            return Err(refusal(message, None, remedy));
+            return Err(compile_error(message, None, remedy));
         };
         if !self.open(&file, None)? {
             let message = format!("The script {file} does not exist");
-            return Err(refusal(message, None, remedy));
+            return Err(compile_error(message, None, remedy));
         }
         Ok(file)
     }
@@ -99,7 +99,7 @@ impl<R: FnMut(&str) -> io::Result<Option<String>>> Sources<R> {
         let Some(candidates) = paths::candidates(importer, specifier) else {
             let message = format!("\"{specifier}\" is outside the project folder");
             let remedy = "Move the file into the project folder.";
-            return Err(refusal(message, location, remedy));
+            return Err(compile_error(message, location, remedy));
         };
         for candidate in &candidates {
             if self.open(candidate, location.as_ref())? {
@@ -108,10 +108,10 @@ impl<R: FnMut(&str) -> io::Result<Option<String>>> Sources<R> {
         }
         let message = format!("Cannot find \"{specifier}\"");
         let remedy = format!("Correct the path, or create {}.", candidates[0]);
-        Err(refusal(message, location, remedy))
+        Err(compile_error(message, location, remedy))
     }
 
-    /// Tells whether the file exists.
+    /// Queues the file for parsing unless it is already known. Returns whether it exists.
     fn open(&mut self, file: &str, wanted_at: Option<&Location>) -> Result<bool, CompileError> {
         if self.found.iter().any(|found| found == file) {
             return Ok(true);
@@ -123,7 +123,7 @@ impl<R: FnMut(&str) -> io::Result<Option<String>>> Sources<R> {
             Err(error) => {
                 let message = format!("Cannot read {file}: {error}");
                 let remedy = "Make it a readable text file in UTF-8.";
-                return Err(refusal(message, wanted_at.cloned(), remedy));
+                return Err(compile_error(message, wanted_at.cloned(), remedy));
             }
         };
 
@@ -135,7 +135,7 @@ impl<R: FnMut(&str) -> io::Result<Option<String>>> Sources<R> {
                 limits::SOURCE_FILES,
             );
             let remedy = "Import less, or fetch large data when the hook runs.";
-            return Err(refusal(message, wanted_at.cloned(), remedy));
+            return Err(compile_error(message, wanted_at.cloned(), remedy));
         }
 
         // A checkout on another system must give the same program, and so the same version.

@@ -1,4 +1,4 @@
-//! Which file an import means.
+//! Resolves imports to files. Stored programs rely on these rules: see [`super::instrument`].
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ pub fn is_relative(specifier: &str) -> bool {
     matches!(specifier.split('/').next(), Some("." | ".."))
 }
 
-/// The path without `.` and `..`, or `None` if it leaves the project folder.
+/// Removes `.` and `..` from a path. Returns `None` if the path leaves the project folder.
 pub fn normalise(path: &str) -> Option<String> {
     if path.starts_with(['/', '\\']) || path.contains(['\0', '\n', ':']) {
         return None;
@@ -22,7 +22,7 @@ pub fn normalise(path: &str) -> Option<String> {
     Some(parts.join("/"))
 }
 
-/// The files that a relative import may mean, the preferred one first. There is at least one.
+/// Lists the files that a relative import may mean, best first. The list is never empty.
 pub fn candidates(importer: &str, specifier: &str) -> Option<Vec<String>> {
     let folder = importer.rsplit_once('/').map_or(".", |(folder, _)| folder);
     let path = normalise(&format!("{folder}/{specifier}"))?;
@@ -46,7 +46,7 @@ pub fn candidates(importer: &str, specifier: &str) -> Option<Vec<String>> {
     })
 }
 
-/// The file that an import was found at when the program was compiled.
+/// Returns the file that an import resolved to when the program was compiled.
 pub fn resolve<T>(files: &BTreeMap<String, T>, importer: &str, specifier: &str) -> Option<String> {
     candidates(importer, specifier)?
         .into_iter()

@@ -1,4 +1,4 @@
-//! The process that parses programs, one at a time: its loop, and the server's handle on it.
+//! The compiler process: its request loop, and the server's handle on it.
 
 use std::io::{self, Write};
 use std::process::Stdio;
@@ -14,9 +14,9 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::refusal;
+use super::compile_error;
 use super::transpile::transpile;
-use crate::runtime::Loaded;
+use crate::runtime::CachedProgram;
 use crate::wire::{self, CheckResult, ToCompiler, TranspileResult};
 use crate::{limits, source_map};
 
@@ -24,7 +24,8 @@ const STANDBY_TIME: Duration = Duration::from_millis(250);
 
 /// Answers requests until the pipe closes.
 pub fn serve() -> io::Result<()> {
-    let (mut stdin, mut stdout) = (io::stdin().lock(), io::stdout().lock());
+    let mut stdin = io::stdin().lock();
+    let mut stdout = io::stdout().lock();
     loop {
         let mut answer = Vec::new();
         match wire::read(&mut stdin)? {
@@ -39,9 +40,9 @@ pub fn serve() -> io::Result<()> {
 }
 
 fn check(program: Arc<Program>) -> CheckResult {
-    match Loaded::new(program).bytecode() {
+    match CachedProgram::new(program).compiled() {
         Ok(_) => Ok(()),
-        Err(error) => Err(refusal(
+        Err(error) => Err(compile_error(
             format!("The engine cannot compile this: {}", error.message),
             error.location,
             "Write it in plain ES2023, with no decorators, JSX or very deep nesting.",
@@ -49,8 +50,8 @@ fn check(program: Arc<Program>) -> CheckResult {
     }
 }
 
-/// Keeps a compiler for a moment while programs come in a row, so that a deploy of many scripts
-/// starts only two. A lone program leaves no process behind.
+/// Keeps a compiler process alive briefly while programs arrive in a row, so a deploy of many
+/// scripts starts only two processes. A single program leaves no process behind.
 #[derive(Default)]
 pub struct Standby {
     compiler: Mutex<Option<(Compiler, AbortOnDropHandle<()>)>>,
@@ -69,11 +70,11 @@ impl Standby {
             return;
         }
         let standby = Arc::downgrade(self);
-        let dismissal = tokio::spawn(async move {
+        let expiry = tokio::spawn(async move {
             tokio::time::sleep(STANDBY_TIME).await;
             drop(standby.upgrade().and_then(|standby| standby.take()));
         });
-        *self.compiler.lock() = Some((compiler, AbortOnDropHandle::new(dismissal)));
+        *self.compiler.lock() = Some((compiler, AbortOnDropHandle::new(expiry)));
     }
 }
 
@@ -100,7 +101,7 @@ impl Compiler {
         });
         compiler.map_err(|error| {
             let message = format!("Cannot start the compiler: {error}");
-            refusal(message, None, "Check that Rehook may start processes.")
+            compile_error(message, None, "Check that Rehook may start processes.")
         })
     }
 
@@ -119,7 +120,7 @@ impl Compiler {
         })
     }
 
-    /// `top` is blamed if no answer comes.
+    /// Sends one request. If no answer comes, the error points at `top`.
     async fn ask<T: DeserializeOwned>(
         &mut self,
         request: ToCompiler,
@@ -138,6 +139,6 @@ impl Compiler {
         };
         let remedy = "Split its longest or most deeply nested expressions into smaller ones.";
         let message = format!("{} {problem}", top.file);
-        Err(refusal(message, Some(top), remedy))
+        Err(compile_error(message, Some(top), remedy))
     }
 }

@@ -16,7 +16,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::exports::Interface;
-use super::{instrument, paths, refusal};
+use super::{compile_error, instrument, paths};
 use crate::source_map::in_source;
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +50,7 @@ struct Input<'a> {
 }
 
 impl Input<'_> {
-    /// The JavaScript and its source map.
+    /// Returns the JavaScript and its source map.
     fn generate(&self, source_type: SourceType) -> Result<(String, String), CompileError> {
         if let Some(at) = self.source.find('\0') {
             let remedy = "Write it as \\0, and save the file as UTF-8.";
@@ -80,11 +80,8 @@ impl Input<'_> {
 
         instrument::rewrite(&allocator, &mut program).map_err(|span| {
             let remedy = "Release the resource with `await` in a `finally` block.";
-            self.refuse(
-                span.start as usize,
-                "Scripts cannot use `await using`",
-                remedy,
-            )
+            let at = span.start as usize;
+            self.refuse(at, "Scripts cannot use `await using`", remedy)
         })?;
 
         let options = CodegenOptions {
@@ -102,7 +99,7 @@ impl Input<'_> {
         Ok((code, source_map.unwrap_or_default()))
     }
 
-    /// Goes through `JSON.parse`, so that large integers keep their digits.
+    /// The generated module calls `JSON.parse`, so that large integers keep their digits.
     fn wrap_json(&self) -> Result<String, CompileError> {
         if let Err(error) = serde_json::from_str::<IgnoredAny>(self.source) {
             let earlier = self.source.split_inclusive('\n');
@@ -135,7 +132,7 @@ impl Input<'_> {
         Err(self.refuse(at, &*error.message, remedy))
     }
 
-    /// Looks before types are stripped, since that also drops imports that nothing uses.
+    /// This check runs before types are stripped, because stripping also drops unused imports.
     fn refuse_foreign_imports(&self, record: &ModuleRecord) -> Result<(), CompileError> {
         if let Some(import) = record.dynamic_imports.first() {
             let remedy = "Use an `import` statement at the top of the file.";
@@ -169,6 +166,6 @@ impl Input<'_> {
 
     fn refuse(&self, offset: usize, message: impl Into<String>, remedy: &str) -> CompileError {
         let location = in_source(self.file, self.source, offset);
-        refusal(message, Some(location), remedy)
+        compile_error(message, Some(location), remedy)
     }
 }

@@ -20,11 +20,11 @@ use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 const CACHED_SCRIPTS: usize = 2048;
 const CACHED_SCRIPT_BYTES: usize = 32 * MB;
 
-/// Boxed, because each run's channel allocates room for 32 at once.
-type Delivery = Result<Box<Turn>, Lost>;
-pub type Turns = mpsc::UnboundedReceiver<Delivery>;
+/// The turn is boxed, because each run's channel allocates room for 32 results at once.
+type TurnResult = Result<Box<Turn>, Lost>;
+pub type Turns = mpsc::UnboundedReceiver<TurnResult>;
 
-/// Ends the worker when dropped.
+/// The server's connection to one worker. Dropping it ends the worker.
 pub struct Link(Arc<Shared>);
 
 struct Shared {
@@ -35,14 +35,14 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// Frames not yet written. All that gathers during one write goes out in the next.
+    /// The frames that are not written yet. Those added during one write go out in the next.
     output: Vec<u8>,
-    runs: HashMap<RunKey, mpsc::UnboundedSender<Delivery>>,
+    runs: HashMap<RunKey, mpsc::UnboundedSender<TurnResult>>,
     last_run: RunKey,
-    /// What the worker has cached, with sizes, least recently used first.
+    /// The scripts in the worker's cache, with their sizes, least recently used first.
     scripts: VecDeque<(ScriptKey, usize)>,
     last_heard: Option<Instant>,
-    /// Set once it is known that one run is why the worker ends.
+    /// Whether one run is known to have caused the worker's end.
     has_culprit: bool,
     is_gone: bool,
 }
@@ -95,7 +95,7 @@ impl Link {
         self.0.has_output.notify_one();
     }
 
-    /// Frees a run's runtime, unless its end has done so.
+    /// Tells the worker to free a run's runtime, unless the run has already ended.
     pub fn forget(&self, run: RunKey) {
         let was_live = self.0.state.lock().runs.remove(&run).is_some();
         if was_live {
@@ -103,8 +103,8 @@ impl Link {
         }
     }
 
-    /// Kills the worker if it has said nothing since `instant`. One that still talks has a
-    /// working watchdog, which sees to a stuck run.
+    /// Kills the worker if it has sent nothing since `instant`. A worker that still sends has a
+    /// working watchdog, which deals with a stuck run itself.
     pub fn kill_if_silent_since(&self, instant: Instant) {
         let mut state = self.0.state.lock();
         if state.last_heard.is_none_or(|heard| heard < instant) {
@@ -128,7 +128,7 @@ impl State {
         }
     }
 
-    /// Makes sure that the worker has this script. Only this side evicts, so both always agree.
+    /// Sends the script unless the worker has it. Only the server evicts, so both sides agree.
     fn load(&mut self, script: &Script) {
         let cached = self.scripts.iter().rposition(|(key, _)| *key == script.key);
         if let Some(entry) = cached.and_then(|at| self.scripts.remove(at)) {
@@ -168,7 +168,7 @@ impl Shared {
             let mut batch = Vec::new();
             loop {
                 self.has_output.notified().await;
-                // Lets the tasks that are ready add their frames to this write.
+                // Yielding lets the tasks that are ready add their frames to this write.
                 tokio::task::yield_now().await;
                 std::mem::swap(&mut batch, &mut self.state.lock().output);
                 if stdin.write_all(&batch).await.is_err() {
@@ -188,15 +188,15 @@ impl Shared {
         stdout: ChildStdout,
         stderr: ChildStderr,
     ) {
-        let listening = async { tokio::join!(self.read(stdout), last_words(stderr)).1 };
-        let words = self.stop.run_until_cancelled(listening).await;
+        let listening = async { tokio::join!(self.read(stdout), stderr_tail(stderr)).1 };
+        let tail = self.stop.run_until_cancelled(listening).await;
         self.stop.cancel();
         let _ = child.start_kill();
 
-        let expected = self.close(words.as_deref().and_then(culprit)) || words.is_none();
+        let expected = self.close(tail.as_deref().and_then(culprit)) || tail.is_none();
         let status = child.wait().await.ok();
         if !expected {
-            tracing::warn!(?status, stderr = words, "a script worker died");
+            tracing::warn!(?status, stderr = tail, "a script worker died");
         }
     }
 
@@ -221,7 +221,7 @@ impl Shared {
         }
     }
 
-    /// Ends every run. Tells whether the worker's end had been announced.
+    /// Ends every run. Returns whether the worker's end was expected.
     fn close(&self, culprit: Option<RunKey>) -> bool {
         let mut state = self.state.lock();
         let announced = state.has_culprit;
@@ -229,11 +229,8 @@ impl Shared {
         if let Some(run) = culprit {
             let message = "The script crashed the JavaScript engine. \
                            Look for very deep recursion or very deeply nested data.";
-            let turn = Turn {
-                end: Some(Err(limits::error(ScriptErrorKind::Stack, message.into()))),
-                ..Turn::default()
-            };
-            state.deliver(run, turn);
+            let error = limits::error(ScriptErrorKind::Stack, message.into());
+            state.deliver(run, limits::failed_turn(error));
             state.has_culprit = true;
         }
         let loss = state.loss();
@@ -244,8 +241,8 @@ impl Shared {
     }
 }
 
-/// The end of what a worker writes to stderr, once it has exited.
-async fn last_words(mut stderr: ChildStderr) -> String {
+/// Waits for the worker to exit, and returns the end of what it wrote to stderr.
+async fn stderr_tail(mut stderr: ChildStderr) -> String {
     let mut tail = Vec::with_capacity(KB);
     while stderr.read_buf(&mut tail).await.is_ok_and(|read| read > 0) {
         tail.drain(..tail.len().saturating_sub(4 * KB));
@@ -253,7 +250,7 @@ async fn last_words(mut stderr: ChildStderr) -> String {
     String::from_utf8_lossy(&tail).into_owned()
 }
 
-fn culprit(last_words: &str) -> Option<RunKey> {
-    let (_, rest) = last_words.split_once(wire::CULPRIT_MARK)?;
+fn culprit(stderr_tail: &str) -> Option<RunKey> {
+    let (_, rest) = stderr_tail.split_once(wire::CULPRIT_MARK)?;
     rest.lines().next()?.parse().ok()
 }

@@ -1,4 +1,4 @@
-//! The server's side: a few workers, started when first needed and replaced when they die.
+//! The server's pool of workers, which start when first needed and are replaced when they die.
 
 mod link;
 mod session;
@@ -18,8 +18,8 @@ pub use self::session::{Lost, Session};
 use crate::wire::ScriptKey;
 use crate::{WORKER_ARG, compile};
 
-/// A worker takes this many more runs than another before that one is used. Fuller workers mean
-/// fewer processes, and more messages to each system call.
+/// A worker takes this many more runs than another before the other is used. Fuller workers mean
+/// fewer processes, and more messages in each system call.
 const RUNS_BEFORE_SPREADING: usize = 16;
 
 /// A compiled program, ready to run. Keep it and clone it: workers cache its bytecode by identity.
@@ -64,7 +64,7 @@ impl Sandbox {
         }))
     }
 
-    /// Uses the running binary. On Linux, that stays the same one if the file is replaced.
+    /// Starts workers from the running binary, even if its file has been replaced (on Linux).
     pub fn of_this_binary() -> Self {
         let running = Path::new("/proc/self/exe");
         if running.exists() {
@@ -99,16 +99,18 @@ impl Sandbox {
 
     fn worker(&self) -> io::Result<Arc<Link>> {
         let mut workers = self.0.workers.lock();
-        for slot in workers.iter_mut() {
-            slot.take_if(|link| link.is_closed());
+        for worker in workers.iter_mut() {
+            worker.take_if(|link| link.is_closed());
         }
-        let slot = workers
+        let worker = workers
             .iter_mut()
-            .min_by_key(|slot| slot.as_ref().map_or(0, |link| link.runs()) / RUNS_BEFORE_SPREADING)
-            .expect("a pool has at least two slots");
-        match slot {
+            .min_by_key(|worker| {
+                worker.as_ref().map_or(0, |link| link.runs()) / RUNS_BEFORE_SPREADING
+            })
+            .expect("a pool has at least two workers");
+        match worker {
             Some(link) => Ok(link.clone()),
-            None => Ok(slot.insert(Link::spawn(self.command())?).clone()),
+            None => Ok(worker.insert(Link::spawn(self.command())?).clone()),
         }
     }
 

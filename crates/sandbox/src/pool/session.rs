@@ -12,10 +12,10 @@ use super::link::{Link, Turns};
 use crate::limits;
 use crate::wire::{RunKey, ToWorker};
 
-/// How long past a run's deadline its worker gets to report on it. The watchdog is quicker.
+/// A worker has this long after a run's deadline to report. Its watchdog acts sooner.
 const GRACE: Duration = Duration::from_millis(800);
 
-/// The execution is gone, through no known fault of its own.
+/// The execution was lost, and its own script is not known to be the cause.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Lost {
     #[error("the script's worker was stopped because of another run")]
@@ -24,7 +24,7 @@ pub enum Lost {
     Crashed,
 }
 
-/// Dropping it stops the script and frees its runtime.
+/// One execution of a script. Dropping the session stops the script and frees its runtime.
 pub struct Session(Phase);
 
 enum Phase {
@@ -39,9 +39,9 @@ struct Running {
     turns: Turns,
     timeout: Duration,
     deadline: Instant,
-    /// When the message went out whose turn has not been taken yet.
+    /// When the server sent the message whose turn it is still waiting for.
     asked_at: Option<Instant>,
-    /// Answers given ahead of their time. A worker gets one message per run at once.
+    /// The answers that wait to be sent, because a run has only one message in flight.
     held: VecDeque<(OpId, Answer)>,
 }
 
@@ -65,10 +65,10 @@ impl Session {
         Self(Phase::Lost(Lost::Crashed))
     }
 
-    /// The turn that follows the start, or the earliest answer whose turn has not been taken.
+    /// Returns the next turn: the one after the start, then one for each answer, in order.
     ///
-    /// Resolves within the run's timeout plus a second, whatever becomes of the worker. Once the
-    /// script has ended, turns are empty. Safe to cancel.
+    /// The call resolves within the run's timeout plus a second, whatever happens to the worker,
+    /// and is safe to cancel. After the script has ended, every turn is empty.
     pub async fn turn(&mut self) -> Result<Turn, Lost> {
         let turn = match &mut self.0 {
             Phase::Running(running) => running.turn().await,
@@ -83,7 +83,7 @@ impl Session {
         turn
     }
 
-    /// Answers a request. One that the script no longer waits for yields an empty turn.
+    /// Answers a request. If the script no longer waits for it, the resulting turn is empty.
     pub fn answer(&mut self, id: OpId, answer: Answer) {
         if let Phase::Running(running) = &mut self.0 {
             running.held.push_back((id, answer));
@@ -99,10 +99,7 @@ impl Running {
             if self.asked_at.is_some() {
                 self.link.kill_if_silent_since(due);
             }
-            return Ok(Turn {
-                end: Some(Err(limits::out_of_time(self.timeout))),
-                ..Turn::default()
-            });
+            return Ok(limits::failed_turn(limits::out_of_time(self.timeout)));
         };
         let turn = *received.unwrap_or(Err(Lost::Crashed))?;
         self.asked_at = None;

@@ -8,16 +8,16 @@ use rehook_model::script::{ScriptError, Start};
 
 use crate::limits::{self, MB};
 
-/// Past the limit, the engine still gets this much, so that it can unwind and say where it was.
+/// QuickJS may exceed the limit by this much, so that it can unwind and report where it was.
 const HEADROOM: usize = 2 * MB;
 
-/// Only the thread that executes the run changes `used`, so plain loads and stores do.
+/// Only the thread that executes the run changes `used`, so plain loads and stores are enough.
 pub struct Budget {
     timeout: Duration,
     deadline: Instant,
     limit: usize,
     used: AtomicUsize,
-    /// Never cleared: a script can catch the engine's out-of-memory error.
+    /// This flag is never cleared, because a script can catch QuickJS's out-of-memory error.
     exhausted: AtomicBool,
     cancelled: AtomicBool,
 }
@@ -59,7 +59,7 @@ impl Budget {
         self.exhausted.load(Relaxed) || self.is_cancelled() || Instant::now() >= self.deadline
     }
 
-    /// The limit that the run has broken.
+    /// Returns the error for the limit that the run has broken, if any.
     pub fn overrun(&self) -> Option<ScriptError> {
         if self.exhausted.load(Relaxed) {
             return Some(limits::out_of_memory(self.limit));
@@ -78,7 +78,7 @@ impl Budget {
         self.used.store(used.saturating_sub(bytes), Relaxed);
     }
 
-    /// Whether this much more may be allocated. Asking for too much ends the run.
+    /// Returns whether this much more may be allocated. Asking for too much ends the run.
     pub fn admits(&self, bytes: usize) -> bool {
         let wanted = self.used.load(Relaxed).saturating_add(bytes);
         if wanted > self.limit {

@@ -10,17 +10,16 @@ use rquickjs::{
 
 use super::host::Host;
 use super::intrinsics::Intrinsic;
-use super::slot::Fixtures;
+use super::pooled::RuntimeData;
 use crate::limits;
 
-/// Any value as a string, with U+FFFD for each lone surrogate.
+/// Any value, converted to a string with U+FFFD for each lone surrogate.
 pub struct Text(pub String);
 
 impl<'js> FromJs<'js> for Text {
     fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
-        let string = Coerced::<rquickjs::String>::from_js(ctx, value)?
-            .0
-            .to_cstring()?;
+        let Coerced(string) = Coerced::<rquickjs::String>::from_js(ctx, value)?;
+        let string = string.to_cstring()?;
         reserve(ctx, string.len())?;
         let mut text = String::with_capacity(string.len());
         for chunk in string.as_bytes().utf8_chunks() {
@@ -40,7 +39,7 @@ impl<'js> FromAtom<'js> for Text {
     }
 }
 
-/// Ends the run if it has no room for a passing copy of this size.
+/// Ends the run if its budget has no room for a temporary copy of this size.
 pub fn reserve(ctx: &Ctx, bytes: usize) -> Result<()> {
     if bytes > limits::KB && !Host::of(ctx).budget.admits(bytes) {
         return Err(Exception::throw_internal(ctx, "out of memory"));
@@ -48,7 +47,7 @@ pub fn reserve(ctx: &Ctx, bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// A string that the server may store as text. `what` names it in the error.
+/// Reads a string that the server may store as text. `what` names it in the error.
 pub fn string_argument<'js>(value: Value<'js>, what: &str) -> Result<String> {
     if !value.is_string() {
         return Err(wrong_type(&value, what, "a string"));
@@ -56,7 +55,7 @@ pub fn string_argument<'js>(value: Value<'js>, what: &str) -> Result<String> {
     Ok(without_nul(value.get::<Text>()?.0))
 }
 
-/// PostgreSQL refuses NUL in text.
+/// Replaces each NUL, because PostgreSQL refuses it in text.
 pub fn without_nul(text: String) -> String {
     if text.contains('\0') {
         return text.replace('\0', "\u{fffd}");
@@ -64,7 +63,7 @@ pub fn without_nul(text: String) -> String {
     text
 }
 
-/// A log line or an error message, fit to store.
+/// Shortens and cleans a log line or an error message, so that it can be stored.
 pub fn for_display(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(limits::MESSAGE_BYTES)];
     without_nul(match text.len() - kept.len() {
@@ -91,18 +90,16 @@ pub fn wrong_type(value: &Value, what: &str, expected: &str) -> Error {
         () if value.is_promise() => "a promise (is an `await` missing?)",
         () => "an object",
     };
-    type_error(
-        value.ctx(),
-        format!("{what} must be {expected}, not {found}"),
-    )
+    let message = format!("{what} must be {expected}, not {found}");
+    type_error(value.ctx(), message)
 }
 
 pub fn type_error(ctx: &Ctx, message: impl AsRef<str>) -> Error {
-    Exception::throw_type(ctx, &brief(message.as_ref()))
+    Exception::throw_type(ctx, &truncated(message.as_ref()))
 }
 
-/// The engine cuts the messages of native errors at 255 bytes, even inside a character.
-fn brief(message: &str) -> String {
+/// QuickJS would cut the message of a native error at 255 bytes, even inside a character.
+fn truncated(message: &str) -> String {
     let message = without_nul(message.to_owned());
     message[..message.floor_char_boundary(255)].to_owned()
 }
@@ -112,7 +109,7 @@ pub fn too_large(ctx: &Ctx, what: &str, limit: usize) -> Error {
     Exception::throw_range(ctx, &message)
 }
 
-/// Milliseconds, from a number of them or a string such as "1h 30m".
+/// Reads a duration from a number of milliseconds or a string such as "1h 30m".
 pub fn duration_ms(value: Value, what: &str) -> Result<u64> {
     let ctx = value.ctx();
     let expected = "a number of milliseconds or a duration such as \"30s\" or \"1h\"";
@@ -129,10 +126,8 @@ pub fn duration_ms(value: Value, what: &str) -> Result<u64> {
         Some(duration) => Ok((duration.as_secs_f64() * 1000.0).round() as u64),
         None => {
             let found = value.get::<Text>()?.0;
-            Err(type_error(
-                ctx,
-                format!("{what} must be {expected}, not \"{found}\""),
-            ))
+            let message = format!("{what} must be {expected}, not \"{found}\"");
+            Err(type_error(ctx, message))
         }
     }
 }
@@ -142,22 +137,21 @@ pub fn bytes_to_js<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<TypedArray<'js, 
     TypedArray::new_copy(ctx.clone(), bytes)
 }
 
-/// A copy of the bytes of an `ArrayBuffer` or of any view on one.
+/// Copies the bytes of an `ArrayBuffer` or of any view on one.
 #[allow(unsafe_code)]
 pub fn bytes_from_js<'js>(value: &Value<'js>) -> Result<Option<Vec<u8>>> {
     let ctx = value.ctx();
     if !Intrinsic::Binary.is_present(ctx) {
         return Ok(None);
     }
-    let as_bytes: Function = Fixtures::core(ctx)?.get("asBytes")?;
+    let as_bytes: Function = RuntimeData::core(ctx)?.get("asBytes")?;
     let Some(array) = as_bytes.call::<_, Option<TypedArray<u8>>>((value.clone(),))? else {
         return Ok(None);
     };
     reserve(ctx, array.len())?;
     // SAFETY: no JavaScript runs, and so none can detach the buffer, before the copy is made.
-    Ok(Some(
-        unsafe { array.as_bytes() }.unwrap_or_default().to_vec(),
-    ))
+    let bytes = unsafe { array.as_bytes() };
+    Ok(Some(bytes.unwrap_or_default().to_vec()))
 }
 
 pub fn bytes_argument(value: &Value, what: &str) -> Result<Vec<u8>> {
@@ -165,7 +159,7 @@ pub fn bytes_argument(value: &Value, what: &str) -> Result<Vec<u8>> {
     bytes_from_js(value)?.ok_or_else(|| wrong_type(value, what, expected))
 }
 
-/// A plain object. The values of a repeated name are joined.
+/// Converts headers to a plain object, joining the values of a repeated name.
 pub fn headers_to_js<'js>(ctx: &Ctx<'js>, headers: &Headers) -> Result<Object<'js>> {
     let mut sorted: Vec<_> = headers.iter().collect();
     sorted.sort_by_key(|(name, _)| name);

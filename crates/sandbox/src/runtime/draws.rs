@@ -11,10 +11,10 @@ use super::Budget;
 use super::scopes::{ScopeId, Scopes};
 
 pub struct Recorder {
-    /// Moved to a cursor when their scope first draws.
+    /// These values move to a cursor when their scope first draws.
     recorded: HashMap<(Scope, Stream), Vec<Draws>>,
     cursors: HashMap<(ScopeId, Stream), Cursor>,
-    /// The live values of this turn.
+    /// The values that were drawn for the first time in this turn.
     new: Vec<Draws>,
     new_bytes: usize,
     turn: u64,
@@ -22,9 +22,9 @@ pub struct Recorder {
 
 struct Cursor {
     index: u32,
-    /// The earliest is last.
+    /// The values still to be replayed, in reverse order.
     recorded: Vec<Draws>,
-    /// The turn of its latest live value, and where that is in [`Recorder::new`].
+    /// The turn of the cursor's latest new value, and that value's index in [`Recorder::new`].
     latest: Option<(u64, usize)>,
 }
 
@@ -109,7 +109,7 @@ fn seed() -> u128 {
     u128::from_le_bytes(bytes)
 }
 
-/// The random value at an index. Journals depend on this function staying as it is.
+/// Returns the random value at an index. Stored journals rely on this function never changing.
 pub fn expand((seed, index): (u128, u32)) -> [u8; 32] {
     let hash = Sha256::new().chain_update(seed.to_le_bytes());
     hash.chain_update(index.to_le_bytes()).finalize().into()

@@ -5,47 +5,38 @@ use std::sync::Arc;
 use rehook_model::script::{Answer, Op, OpId, ScriptError, ScriptErrorKind, Start, Turn};
 use rquickjs::{Ctx, Error, Function, Result, qjs};
 
-use super::bytecode::Bytecode;
 use super::host::Host;
-use super::slot::{Fixtures, Slot};
-use super::{Budget, Loaded, Spares, failure, natives};
+use super::pooled::{PooledRuntime, RuntimeData};
+use super::program::CompiledProgram;
+use super::{Budget, CachedProgram, RuntimePool, failure, natives};
 use crate::limits;
 
 pub struct Execution {
-    slot: Box<Slot>,
+    runtime: Box<PooledRuntime>,
     budget: Arc<Budget>,
 }
 
 impl Execution {
-    /// Gives the first turn, and the execution unless it could not even begin.
+    /// Returns the execution, unless it could not begin, and its first turn.
     pub fn start(
-        spares: &Spares,
-        script: Arc<Loaded>,
+        pool: &RuntimePool,
+        script: Arc<CachedProgram>,
         start: Start,
         budget: Arc<Budget>,
     ) -> (Option<Self>, Turn) {
         let no_memory = |error: Error| limits::error(ScriptErrorKind::Memory, error.to_string());
-        let prepared = script.bytecode().and_then(|bytecode| {
-            let slot = spares.take(&bytecode.mentions).map_err(no_memory)?;
-            Ok((bytecode, slot))
+        let prepared = script.compiled().and_then(|compiled| {
+            let runtime = pool.take(&compiled.required).map_err(no_memory)?;
+            Ok((compiled, runtime))
         });
-        let (bytecode, mut slot) = match prepared {
+        let (compiled, mut runtime) = match prepared {
             Ok(prepared) => prepared,
-            Err(error) => {
-                let end = Some(Err(error));
-                return (
-                    None,
-                    Turn {
-                        end,
-                        ..Turn::default()
-                    },
-                );
-            }
+            Err(error) => return (None, limits::failed_turn(error)),
         };
 
-        slot.admit(Host::new(script, start, budget.clone()));
-        let execution = Self { slot, budget };
-        let turn = execution.turn(|ctx, host| call_hook(ctx, host, &bytecode));
+        runtime.begin_run(Host::new(script, start, budget.clone()));
+        let execution = Self { runtime, budget };
+        let turn = execution.turn(|ctx, host| call_hook(ctx, host, &compiled));
         (Some(execution), turn)
     }
 
@@ -57,13 +48,13 @@ impl Execution {
         self.budget.clone()
     }
 
-    /// Frees what the run holds, ended or not, and leaves its slot to another.
-    pub fn finish(self, spares: &Spares) {
-        spares.put(self.slot);
+    /// Frees what the run holds, whether or not it has ended, and returns its runtime to the pool.
+    pub fn finish(self, pool: &RuntimePool) {
+        pool.put(self.runtime);
     }
 
     fn turn(&self, begin: impl for<'js> FnOnce(&Ctx<'js>, &Host) -> Result<()>) -> Turn {
-        let mut turn = self.slot.enter(|ctx, host| {
+        let mut turn = self.runtime.enter(|ctx, host| {
             host.scopes.begin_microtask();
             let ran = begin(ctx, host).and_then(|()| run_microtasks(ctx, host));
             match ran {
@@ -86,10 +77,10 @@ impl Execution {
     }
 }
 
-fn call_hook(ctx: &Ctx, host: &Host, bytecode: &Bytecode) -> Result<()> {
-    let (entry, evaluated) = bytecode.load(ctx, &host.script.program.entry)?.eval()?;
+fn call_hook(ctx: &Ctx, host: &Host, compiled: &CompiledProgram) -> Result<()> {
+    let (entry, evaluated) = compiled.load(ctx, &host.script.program.entry)?.eval()?;
     let event = &host.start.event;
-    let run: Function = Fixtures::core(ctx)?.get("run")?;
+    let run: Function = RuntimeData::core(ctx)?.get("run")?;
     run.call((
         evaluated,
         entry.namespace()?,
@@ -101,7 +92,7 @@ fn call_hook(ctx: &Ctx, host: &Host, bytecode: &Bytecode) -> Result<()> {
     ))
 }
 
-/// The library runs microtasks only all at once, and each needs its scope set first.
+/// Runs microtasks one by one, because each needs its scope set first. rquickjs only runs them all.
 #[allow(unsafe_code)]
 fn run_microtasks(ctx: &Ctx, host: &Host) -> Result<()> {
     // Some built-ins turn the interrupt into a rejection, so the limits are checked here too.
@@ -122,7 +113,7 @@ fn run_microtasks(ctx: &Ctx, host: &Host) -> Result<()> {
     Ok(())
 }
 
-/// A broken limit outranks whatever the script made of it, and its last actions are not sent.
+/// A broken limit replaces the script's own result, and the turn's actions are not sent.
 fn end_with_overrun(turn: &mut Turn, overrun: ScriptError) {
     let stopped_at = turn.end.take().and_then(|end| end.err());
     let (location, stack) = stopped_at.map(|it| (it.location, it.stack)).unzip();

@@ -9,14 +9,14 @@ use super::host::{Host, Rejection};
 use crate::limits;
 use crate::source_map::map_stack;
 
-/// A script that leaves more than this unhandled at once has the later ones go unreported.
+/// Unhandled rejections beyond this many at once are not reported.
 const TRACKED_REJECTIONS: usize = 1_000;
 
 pub fn describe<'js>(ctx: &Ctx<'js>, thrown: Value<'js>) -> ScriptError {
     let host = Host::of(ctx);
     let program = &host.script.program;
     if host.budget.must_stop() {
-        return plainly(program, &thrown);
+        return describe_natively(program, &thrown);
     }
     match host.call(ctx, ("errors", "describe"), (thrown.clone(),)) {
         Ok(List((Text(message), Text(stack), action))) => {
@@ -24,20 +24,20 @@ pub fn describe<'js>(ctx: &Ctx<'js>, thrown: Value<'js>) -> ScriptError {
         }
         Err(_) => {
             ctx.catch();
-            plainly(program, &thrown)
+            describe_natively(program, &thrown)
         }
     }
 }
 
-/// Describes the failure of a call into the engine, where no library can be loaded.
+/// Describes the failure of a call into QuickJS, where no library can be loaded.
 pub fn without_javascript(ctx: &Ctx, program: &Program, error: Error) -> ScriptError {
     match error {
-        Error::Exception => plainly(program, &ctx.catch()),
+        Error::Exception => describe_natively(program, &ctx.catch()),
         other => located(program, &other.to_string(), "", None),
     }
 }
 
-fn plainly(program: &Program, thrown: &Value) -> ScriptError {
+fn describe_natively(program: &Program, thrown: &Value) -> ScriptError {
     let property = |name| {
         let value = thrown.as_object()?.get::<_, Value>(name);
         let value = value.inspect_err(|_| drop(thrown.ctx().catch())).ok()?;
@@ -47,12 +47,8 @@ fn plainly(program: &Program, thrown: &Value) -> ScriptError {
     let message = message
         .as_deref()
         .unwrap_or("The script threw a value that cannot be read");
-    located(
-        program,
-        message,
-        &property("stack").unwrap_or_default(),
-        None,
-    )
+    let stack = property("stack").unwrap_or_default();
+    located(program, message, &stack, None)
 }
 
 fn located(program: &Program, message: &str, stack: &str, action: Option<OpId>) -> ScriptError {
@@ -82,7 +78,7 @@ pub fn fail<'js>(ctx: Ctx<'js>, thrown: Value<'js>) {
     if host.end.borrow().is_some() {
         return;
     }
-    // A module that throws leaves a rejected promise behind, which is no second problem.
+    // A module that throws also leaves a rejected promise, which must not be reported again.
     forget(&ctx, &thrown, |rejection| &rejection.reason);
     let error = describe(&ctx, thrown);
     host.end.borrow_mut().get_or_insert(Err(error));

@@ -1,10 +1,7 @@
-//! The memory of one runtime, which can be put back as it was at one moment.
+//! The allocator of a pooled runtime. [`super::pooled`] defines pinned and transient blocks.
 //!
-//! Every block comes from the C library. QuickJS pools small objects itself and asks only for pages
-//! and the like. For those, mimalloc is no faster, and takes twice the memory.
-//!
-//! [`Heap::keep`] fixes the blocks that exist at that moment: from then on they are never moved or
-//! given back, whatever the engine asks, so their bytes can be written again at the same addresses.
+//! Every block comes from the C library. QuickJS pools small objects itself, and asks mostly for
+//! whole pages. For those, mimalloc is no faster, and takes twice the memory.
 
 #![allow(unsafe_code)]
 
@@ -17,78 +14,78 @@ use rquickjs::allocator::Allocator;
 
 use super::Budget;
 
-/// Comes before each block, and leaves it aligned as `malloc` does.
+/// A header precedes each block, and keeps the block aligned as `malloc` does.
 #[repr(C)]
 struct Header {
-    /// A whole number of words.
+    /// The block's size in bytes, which is a whole number of words.
     size: usize,
-    /// Its index in [`Blocks::passing`], or [`KEPT`].
-    place: usize,
+    /// The block's index in [`Blocks::transient`], or [`PINNED`].
+    index: usize,
 }
 
-const KEPT: usize = usize::MAX;
+const PINNED: usize = usize::MAX;
 const WORD: usize = size_of::<usize>();
 
 #[derive(Clone, Default)]
 pub struct Heap(Rc<RefCell<Blocks>>);
 
-/// Each pointer is to a live header, with `size` bytes after it, and is listed once.
+/// Each listed pointer is unique, and points to a live header with `size` bytes after it.
 #[derive(Default)]
 struct Blocks {
-    kept: Vec<*mut Header>,
-    passing: Vec<*mut Header>,
+    pinned: Vec<*mut Header>,
+    transient: Vec<*mut Header>,
     budget: Option<Arc<Budget>>,
 }
 
 impl Heap {
-    /// Keeps the blocks that exist now. Call it once.
-    pub fn keep(&self) {
+    /// Pins the blocks that exist now. It may be called only once.
+    pub fn pin(&self) {
         let blocks = &mut *self.0.borrow_mut();
-        assert!(blocks.kept.is_empty() && blocks.budget.is_none());
-        blocks.kept = std::mem::take(&mut blocks.passing);
-        for &header in &blocks.kept {
+        assert!(blocks.pinned.is_empty() && blocks.budget.is_none());
+        blocks.pinned = std::mem::take(&mut blocks.transient);
+        for &header in &blocks.pinned {
             // SAFETY: the header is listed.
-            unsafe { (*header).place = KEPT };
+            unsafe { (*header).index = PINNED };
         }
     }
 
-    /// Counts the kept blocks, and all that is allocated from now on, against a budget.
-    pub fn meter(&self, budget: Arc<Budget>) {
+    /// Charges the pinned blocks, and all that is allocated from now on, to `budget`.
+    pub fn set_budget(&self, budget: Arc<Budget>) {
         let blocks = &mut *self.0.borrow_mut();
         // SAFETY: the headers are listed.
-        budget.charge(blocks.kept.iter().map(|&it| unsafe { (*it).size }).sum());
+        budget.charge(blocks.pinned.iter().map(|&it| unsafe { (*it).size }).sum());
         blocks.budget = Some(budget);
     }
 
-    /// Frees every block that is not kept, and lets go of the budget.
+    /// Frees every transient block, and drops the budget.
     ///
     /// # Safety
-    /// The engine must not run again until the kept blocks hold what they did when they were kept.
-    pub unsafe fn sweep(&self) {
+    /// QuickJS must not run again until the pinned blocks have been restored from their image.
+    pub unsafe fn free_transient(&self) {
         let blocks = &mut *self.0.borrow_mut();
-        for header in blocks.passing.drain(..) {
-            // SAFETY: the header was listed, and the caller sees to it that nothing uses its block.
+        for header in blocks.transient.drain(..) {
+            // SAFETY: the header was listed, and the caller ensures that nothing uses its block.
             unsafe { libc::free(header.cast()) };
         }
-        blocks.passing.shrink_to(256);
+        blocks.transient.shrink_to(256);
         blocks.budget = None;
     }
 
     /// # Safety
-    /// The engine must not be running, nor run again unless `work` leaves a state that it has had.
-    pub unsafe fn with_kept<T>(&self, work: impl FnOnce(&mut [&mut [usize]]) -> T) -> T {
+    /// QuickJS must not be running. `work` must leave the blocks unchanged, or restore their image.
+    pub unsafe fn with_pinned<T>(&self, work: impl FnOnce(&mut [&mut [usize]]) -> T) -> T {
         let blocks = self.0.borrow();
         // SAFETY: the blocks are live, aligned and apart, and were zeroed when they were allocated.
         let words = |&header: &*mut Header| unsafe {
             std::slice::from_raw_parts_mut(header.add(1).cast(), (*header).size / WORD)
         };
-        work(&mut blocks.kept.iter().map(words).collect::<Vec<_>>())
+        work(&mut blocks.pinned.iter().map(words).collect::<Vec<_>>())
     }
 }
 
 impl Blocks {
-    /// The size to allocate for a block that grows from `before` bytes, if the budget allows it.
-    fn admit(&self, size: usize, before: usize) -> Option<usize> {
+    /// Returns the size to allocate for a block that grows from `before`, if the budget allows it.
+    fn allowed_size(&self, size: usize, before: usize) -> Option<usize> {
         let budget = self.budget.as_ref();
         let fits = budget.is_none_or(|budget| budget.admits(size.saturating_sub(before)));
         (fits && size < isize::MAX as usize).then(|| size.next_multiple_of(WORD))
@@ -102,22 +99,23 @@ impl Blocks {
     }
 
     fn allocate(&mut self, size: usize, zeroed: bool) -> *mut u8 {
-        let Some(size) = self.admit(size, 0) else {
+        let Some(size) = self.allowed_size(size, 0) else {
             return ptr::null_mut();
         };
-        let (whole, place) = (size_of::<Header>() + size, self.passing.len());
+        let whole = size_of::<Header>() + size;
+        let index = self.transient.len();
         // SAFETY: neither allocator has preconditions, and what they give has room for a header.
         unsafe {
-            // A block that may come to be kept must hold nothing of the memory's earlier use.
-            let header: *mut Header = match zeroed || self.kept.is_empty() {
+            // A block that may be pinned is zeroed, so that the image records no stale memory.
+            let header: *mut Header = match zeroed || self.pinned.is_empty() {
                 true => libc::calloc(1, whole).cast(),
                 false => libc::malloc(whole).cast(),
             };
             if header.is_null() {
                 return ptr::null_mut();
             }
-            header.write(Header { size, place });
-            self.passing.push(header);
+            header.write(Header { size, index });
+            self.transient.push(header);
             self.count(0, size);
             header.add(1).cast()
         }
@@ -126,7 +124,7 @@ impl Blocks {
 
 impl Drop for Blocks {
     fn drop(&mut self) {
-        for &header in self.kept.iter().chain(&self.passing) {
+        for &header in self.pinned.iter().chain(&self.transient) {
             // SAFETY: the header is listed, and the runtime, which holds the heap, is gone.
             unsafe { libc::free(header.cast()) };
         }
@@ -151,13 +149,13 @@ unsafe impl Allocator for Heap {
         // SAFETY: see above.
         unsafe {
             let header = block.cast::<Header>().sub(1);
-            let Header { size, place } = header.read();
-            if place == KEPT {
+            let Header { size, index } = header.read();
+            if index == PINNED {
                 return;
             }
-            blocks.passing.swap_remove(place);
-            if let Some(&moved) = blocks.passing.get(place) {
-                (*moved).place = place;
+            blocks.transient.swap_remove(index);
+            if let Some(&moved) = blocks.transient.get(index) {
+                (*moved).index = index;
             }
             blocks.count(size, 0);
             libc::free(header.cast());
@@ -171,8 +169,9 @@ unsafe impl Allocator for Heap {
         // SAFETY: see above. The copy is no longer than either block.
         unsafe {
             let header = block.cast::<Header>().sub(1);
-            let (before, place) = ((*header).size, (*header).place);
-            if place == KEPT || self.0.borrow().kept.is_empty() {
+            let before = (*header).size;
+            let index = (*header).index;
+            if index == PINNED || self.0.borrow().pinned.is_empty() {
                 let copy = self.alloc(size);
                 if !copy.is_null() {
                     ptr::copy_nonoverlapping(block, copy, before.min(size));
@@ -182,7 +181,7 @@ unsafe impl Allocator for Heap {
             }
 
             let blocks = &mut *self.0.borrow_mut();
-            let Some(size) = blocks.admit(size, before) else {
+            let Some(size) = blocks.allowed_size(size, before) else {
                 return ptr::null_mut();
             };
             let whole = size_of::<Header>() + size;
@@ -191,7 +190,7 @@ unsafe impl Allocator for Heap {
                 return ptr::null_mut();
             }
             (*header).size = size;
-            blocks.passing[place] = header;
+            blocks.transient[index] = header;
             blocks.count(before, size);
             header.add(1).cast()
         }
@@ -203,7 +202,7 @@ unsafe impl Allocator for Heap {
     }
 }
 
-/// Has the C library hand its free pages to the system, which glibc seldom does unasked.
+/// Makes the C library return its free pages to the system, which glibc seldom does unasked.
 pub fn trim() {
     // SAFETY: the call has no preconditions.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -1,4 +1,4 @@
-//! All that the worker keeps for one execution, outside the engine.
+//! The state of one execution that lives outside QuickJS.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,19 +11,19 @@ use rquickjs::{Ctx, Exception, FromJs, Function, Object, Persistent, Result, Val
 
 use super::draws::Recorder;
 use super::logs::Logs;
+use super::pooled::RuntimeData;
 use super::scopes::{ScopeId, Scopes};
-use super::slot::Fixtures;
-use super::{Budget, Loaded};
+use super::{Budget, CachedProgram};
 use crate::limits;
 
 /// No borrow of a field may be held across a call into JavaScript, which can call back.
 pub struct Host {
-    pub script: Arc<Loaded>,
+    pub script: Arc<CachedProgram>,
     pub start: Start,
     pub budget: Arc<Budget>,
     pub scopes: Scopes,
     pub logs: RefCell<Logs>,
-    /// The first one counts.
+    /// The run's output or error. Only the first one that is set counts.
     pub end: RefCell<Option<std::result::Result<Option<String>, ScriptError>>>,
     pub unhandled: RefCell<Vec<Rejection>>,
     draws: RefCell<Recorder>,
@@ -36,7 +36,7 @@ pub struct Rejection {
     pub reason: Persistent<Value<'static>>,
 }
 
-/// What to make of the answer to a request.
+/// The form in which the script expects the answer to a request.
 pub enum Expecting {
     Value,
     /// `{status, headers, data}`, or an error that names this method and URL.
@@ -44,7 +44,7 @@ pub enum Expecting {
         method: String,
         url: String,
     },
-    /// The makings of a `Response`.
+    /// The parts from which `fetch` builds a `Response`.
     Response,
 }
 
@@ -57,7 +57,7 @@ struct Requests {
 }
 
 impl Host {
-    pub fn new(script: Arc<Loaded>, mut start: Start, budget: Arc<Budget>) -> Self {
+    pub fn new(script: Arc<CachedProgram>, mut start: Start, budget: Arc<Budget>) -> Self {
         Self {
             scopes: Scopes::new(std::mem::take(&mut start.completed_steps)),
             draws: RefCell::new(Recorder::new(std::mem::take(&mut start.draws))),
@@ -72,22 +72,22 @@ impl Host {
     }
 
     pub fn of(ctx: &Ctx) -> Rc<Self> {
-        Fixtures::of(ctx).host()
+        RuntimeData::of(ctx).host()
     }
 
-    /// Calls a function of a library, which is loaded if need be.
+    /// Calls a function of a library, loading the library first if necessary.
     pub fn call<'js, R: FromJs<'js>>(
         &self,
         ctx: &Ctx<'js>,
         (library, function): (&str, &str),
         arguments: impl IntoArgs<'js>,
     ) -> Result<R> {
-        let load: Function = Fixtures::core(ctx)?.get("load")?;
+        let load: Function = RuntimeData::core(ctx)?.get("load")?;
         let library: Object = load.call((library,))?;
         library.get::<_, Function>(function)?.call(arguments)
     }
 
-    /// Makes a request in the current scope. `bytes` is what it holds until the turn ends.
+    /// Makes a request in the current scope, and charges `bytes` to the budget until the turn ends.
     pub fn request(&self, ctx: &Ctx, op: Op, bytes: usize, answer: Expecting) -> Result<OpId> {
         self.request_in(ctx, self.scopes.current(), op, bytes, Some(answer))
     }
@@ -126,12 +126,12 @@ impl Host {
         Ok(id)
     }
 
-    /// Stops waiting for a request, and tells what was expected of it.
+    /// Stops waiting for a request, and returns the form of answer that was expected.
     pub fn withdraw(&self, id: OpId) -> Option<Expecting> {
         self.requests.borrow_mut().unanswered.remove(&id)
     }
 
-    /// The current scope's next value from a stream, and the index of that value.
+    /// Returns the current scope's next value from a stream, and the index of that value.
     pub fn draw(&self, stream: Stream) -> (u128, u32) {
         let mut draws = self.draws.borrow_mut();
         draws.next(&self.scopes, stream, &self.budget)

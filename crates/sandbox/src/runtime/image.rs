@@ -1,49 +1,51 @@
-//! An exact record of some blocks of memory, in a fraction of their size.
+//! The heap image: an exact record of a runtime's pinned blocks, in a fraction of their size.
 //!
-//! Runtimes that were built alike differ in little but their addresses and their hash seeds. So
-//! they share one [`Pattern`], and each image lists only the words that the pattern gets wrong.
-//! The pattern guesses which words are pointers. A wrong guess costs one correction, and no more.
+//! Runtimes with the same required globals differ in little but their addresses and hash seeds. So
+//! they share one [`Pattern`], and each image lists only the words that the pattern gets wrong. The
+//! pattern guesses which words are pointers, and a wrong guess only costs one correction.
 
 use std::sync::Arc;
 
 pub struct Image {
     pattern: Arc<Pattern>,
-    /// For each block.
+    /// There is one entry for each block.
     corrections: Vec<Corrections>,
 }
 
 struct Corrections {
-    places: Box<[u32]>,
+    indexes: Box<[u32]>,
     words: Box<[usize]>,
 }
 
 pub struct Pattern(Vec<Block>);
 
 struct Block {
-    /// A pointer is given as an offset in the block that it points into.
+    /// A pointer is stored as an offset in the block that it points into.
     words: Box<[usize]>,
     /// The index of each pointer in `words`, and the block that it points into.
     pointers: Box<[(u32, u32)]>,
 }
 
 impl Image {
-    /// Records `blocks`, against `pattern` if they have its sizes, or else against one of their own.
+    /// Records `blocks`. The image shares `pattern` if the sizes match, and otherwise makes its
+    /// own.
     pub fn of(blocks: &[&mut [usize]], pattern: Option<Arc<Pattern>>) -> Self {
         let pattern = pattern.filter(|pattern| pattern.fits(blocks));
         let pattern = pattern.unwrap_or_else(|| Arc::new(Pattern::of(blocks)));
         let addresses = addresses(blocks);
-        let (mut guess, mut places) = (Vec::new(), Vec::new());
+        let mut guess = Vec::new();
+        let mut indexes = Vec::new();
         let corrections = blocks.iter().zip(&pattern.0).map(|(actual, block)| {
             guess.resize(actual.len(), 0);
             block.write(&mut guess, &addresses);
-            places.clear();
-            places.extend((0..actual.len() as u32).filter(|&at| {
+            indexes.clear();
+            indexes.extend((0..actual.len() as u32).filter(|&at| {
                 let at = at as usize;
                 guess[at] != actual[at]
             }));
             Corrections {
-                places: places.as_slice().into(),
-                words: places.iter().map(|&at| actual[at as usize]).collect(),
+                indexes: indexes.as_slice().into(),
+                words: indexes.iter().map(|&at| actual[at as usize]).collect(),
             }
         });
         Self {
@@ -63,7 +65,7 @@ impl Image {
         for (words, (block, corrections)) in blocks.iter_mut().zip(recorded) {
             let words = &mut **words;
             block.write(words, &addresses);
-            for (&at, &word) in corrections.places.iter().zip(&corrections.words) {
+            for (&at, &word) in corrections.indexes.iter().zip(&corrections.words) {
                 words[at as usize] = word;
             }
         }

@@ -1,14 +1,14 @@
-//! The engine's optional built-ins. Each one makes the heap that every run must restore larger.
+//! QuickJS's optional built-ins. Each one enlarges the heap that every run must restore.
 //!
-//! Never added: `eval` and `new Function`, whose code would escape the rewriting of `await`, and
-//! `WeakRef`, which shows when garbage is collected and so differs on a retry.
+//! `eval` and `new Function` are never added, because their code would escape the rewriting of
+//! `await`. Nor is `WeakRef`, which reveals garbage collection and so differs on a retry.
 
 use rquickjs::context::intrinsic;
 use rquickjs::{Ctx, Error, Result, qjs};
 
-use super::slot::Fixtures;
+use super::pooled::RuntimeData;
 
-/// What every runtime has, besides `Object`, `Array`, `Math` and the like.
+/// Every runtime has these, besides `Object`, `Array`, `Math` and the like.
 pub type Always = (intrinsic::Json, intrinsic::Promise, intrinsic::RegExp);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,16 +52,16 @@ impl Intrinsic {
     }
 
     pub fn is_present(self, ctx: &Ctx) -> bool {
-        Fixtures::of(ctx).intrinsics.get() & 1 << self as u8 != 0
+        RuntimeData::of(ctx).intrinsics.get() & 1 << self as u8 != 0
     }
 
-    /// Adds it to the context, unless it is there.
+    /// Adds the built-in to the context, unless it is already there.
     #[allow(unsafe_code)]
     pub fn ensure(self, ctx: &Ctx) -> Result<()> {
         if self.is_present(ctx) {
             return Ok(());
         }
-        let added = &Fixtures::of(ctx).intrinsics;
+        let added = &RuntimeData::of(ctx).intrinsics;
         added.set(added.get() | 1 << self as u8);
         let add = match self {
             Self::Base64 => qjs::JS_AddIntrinsicAToB,

@@ -11,8 +11,8 @@ use rquickjs::prelude::List;
 use rquickjs::{Ctx, Exception, Function, Object, Persistent, Result, Value};
 
 use super::intrinsics::Intrinsic::{self, Base64, Binary, Collections, Date};
-use super::slot::Fixtures;
-use super::{bytecode, natives};
+use super::pooled::RuntimeData;
+use super::{natives, program};
 
 struct Library {
     name: &'static str,
@@ -25,7 +25,7 @@ struct Library {
 enum Globals {
     /// The library is loaded before a script that names one of these, or else when one is read.
     Adds(&'static [&'static str]),
-    /// It is loaded before a script that mentions one of these, and sets them up itself.
+    /// The library is loaded before a script that can reach one of these, and patches them itself.
     Patches(&'static [&'static str]),
 }
 
@@ -70,93 +70,93 @@ const LIBRARIES: [Library; 18] = [
 
 static BYTECODE: [OnceLock<Vec<u8>>; LIBRARIES.len()] = [const { OnceLock::new() }; _];
 
-/// Readies a new context for scripts with these mentions, and gives the core library.
-pub fn set_up<'js>(ctx: &Ctx<'js>, mentions: &Mentions) -> Result<Object<'js>> {
-    // Those of every library, because none can be made during a run.
+/// Installs the required globals in a new context, and returns the core library.
+pub fn set_up<'js>(ctx: &Ctx<'js>, required: &RequiredGlobals) -> Result<Object<'js>> {
+    // Every library gets its natives now, because none may be created during a run.
     let natives = LIBRARIES.iter().map(|library| {
         let natives = Object::new(ctx.clone())?;
         (library.natives)(&natives)?;
         Ok(Persistent::save(ctx, natives))
     });
     let natives = natives.collect::<Result<_>>()?;
-    Fixtures::of(ctx).natives.get_or_init(|| natives);
+    RuntimeData::of(ctx).natives.get_or_init(|| natives);
 
     let core = instantiate(ctx.clone(), "core".into(), Opt(None))?;
-    mentions.install(ctx, &core)?;
+    required.install(ctx, &core)?;
     Ok(core)
 }
 
-/// Runs a library's function. Remembering the result is up to the core library.
+/// Runs a library's function. The core library caches the result.
 pub fn instantiate<'js>(ctx: Ctx<'js>, name: String, core: Opt<Value<'js>>) -> Result<Object<'js>> {
     let Some(index) = LIBRARIES.iter().position(|library| library.name == name) else {
         return Err(Exception::throw_internal(&ctx, "no such library"));
     };
     let library = &LIBRARIES[index];
     let bytes = BYTECODE[index].get_or_init(|| {
-        bytecode::of_library(&format!("rehook:{name}"), library.source)
+        program::of_library(&format!("rehook:{name}"), library.source)
             .expect("the libraries in js/ are valid")
     });
 
     for intrinsic in library.needs {
         intrinsic.ensure(&ctx)?;
     }
-    let natives = Fixtures::of(&ctx)
+    let natives = RuntimeData::of(&ctx)
         .natives
         .get()
         .map(|all| all[index].clone());
     let natives = natives.ok_or(rquickjs::Error::Unknown)?.restore(&ctx)?;
-    let (module, evaluated) = bytecode::read(&ctx, bytes)?.eval()?;
+    let (module, evaluated) = program::read(&ctx, bytes)?.eval()?;
     evaluated.result::<()>().transpose()?;
     let function: Function = module.get("default")?;
     function.call((natives, core.0))
 }
 
-/// The optional globals that a program could reach. With no `eval`, it has to spell out either
-/// their names or that of the global object.
+/// The optional globals that a program can reach. Since there is no `eval`, its text must contain
+/// either their names or the name of the global object.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Mentions {
+pub struct RequiredGlobals {
     intrinsics: Vec<Intrinsic>,
     /// The libraries to load before the script.
     loaded: Vec<&'static str>,
-    /// Each global, with its library.
+    /// The globals to define lazily, each with its library.
     lazy: Vec<(&'static str, &'static str)>,
     math: bool,
     global_object: bool,
 }
 
-impl Mentions {
-    pub fn among(words: &HashSet<&str>) -> Self {
+impl RequiredGlobals {
+    pub fn from_words(words: &HashSet<&str>) -> Self {
         let global_object = words.contains("globalThis") || words.contains("self");
-        let mentioned = |global: &&str| global_object || words.contains(global);
-        let mut mentions = Self {
-            math: mentioned(&"Math"),
+        let is_reachable = |global: &&str| global_object || words.contains(global);
+        let mut required = Self {
+            math: is_reachable(&"Math"),
             global_object,
             ..Self::default()
         };
         for intrinsic in Intrinsic::PUBLIC {
-            if intrinsic.globals().iter().any(mentioned) {
-                mentions.intrinsics.push(intrinsic);
+            if intrinsic.globals().iter().any(is_reachable) {
+                required.intrinsics.push(intrinsic);
             }
         }
         for library in &LIBRARIES {
             match library.globals {
                 Adds(globals) => {
                     if globals.iter().any(|global| words.contains(global)) {
-                        mentions.loaded.push(library.name);
+                        required.loaded.push(library.name);
                     }
-                    let globals = globals.iter().copied().filter(mentioned);
-                    mentions.lazy.extend(globals.map(|it| (it, library.name)));
+                    let globals = globals.iter().copied().filter(is_reachable);
+                    required.lazy.extend(globals.map(|it| (it, library.name)));
                 }
-                Patches(globals) if globals.iter().any(mentioned) => {
-                    mentions.loaded.push(library.name);
+                Patches(globals) if globals.iter().any(is_reachable) => {
+                    required.loaded.push(library.name);
                 }
                 Patches(_) => {}
             }
         }
         if words.contains("step") {
-            mentions.loaded.push("steps");
+            required.loaded.push("steps");
         }
-        mentions
+        required
     }
 
     fn install<'js>(&self, ctx: &Ctx<'js>, core: &Object<'js>) -> Result<()> {

@@ -15,7 +15,7 @@ pub struct Logs {
 }
 
 impl Logs {
-    /// Tells whether there is any use in writing more.
+    /// Adds a line, and returns whether the log has room for more.
     pub fn write(&mut self, level: &str, message: &str) -> bool {
         if self.is_full {
             return false;

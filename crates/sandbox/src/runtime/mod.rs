@@ -1,11 +1,10 @@
-//! One script in one QuickJS runtime.
+//! Executes one script in one QuickJS runtime.
 //!
-//! The script API has two halves. The libraries in `js/` give it its shape, and call the
-//! `natives`, which check arguments and record requests in the `host`. A `slot` holds the runtime,
-//! and puts its `heap` back from an `image` for each run.
+//! The script API has two halves. The libraries in `js/` give it its shape. They call the
+//! `natives`, which check arguments and record requests in the `host`. Runtimes are reused, and
+//! `pooled` explains how each run still starts from the same heap.
 
 mod budget;
-mod bytecode;
 mod convert;
 mod draws;
 mod execution;
@@ -18,11 +17,12 @@ mod json;
 mod library;
 mod logs;
 mod natives;
+mod pool;
+mod pooled;
+mod program;
 mod scopes;
-mod slot;
-mod spares;
 
 pub use budget::Budget;
-pub use bytecode::Loaded;
 pub use execution::Execution;
-pub use spares::Spares;
+pub use pool::RuntimePool;
+pub use program::CachedProgram;

@@ -11,7 +11,7 @@ use rehook_model::script::Scope;
 
 use super::Budget;
 
-/// How JavaScript refers to a scope.
+/// The number by which JavaScript refers to a scope.
 pub type ScopeId = u32;
 const ROOT: ScopeId = 0;
 
@@ -38,7 +38,7 @@ impl Scopes {
         self.current.get()
     }
 
-    /// Gives the scope that was left.
+    /// Enters a scope, and returns the scope that was left.
     pub fn enter(&self, scope: ScopeId) -> ScopeId {
         self.current.replace(scope)
     }
@@ -51,22 +51,17 @@ impl Scopes {
         self.current.set(self.next.replace(ROOT));
     }
 
-    /// The next step of this name in the current scope.
+    /// Opens the next step of this name in the current scope.
     pub fn open(&self, name: String, budget: &Budget) -> ScopeId {
         let parent = self.current();
         let mut paths = self.paths.borrow_mut();
         let mut occurrences = self.occurrences.borrow_mut();
-        let earlier = occurrences
-            .get(&(parent, name.clone()))
-            .copied()
-            .unwrap_or(0);
-        let path = paths
-            .get(parent as usize)
-            .unwrap_or(&paths[0])
-            .step(&name, earlier);
+        let earlier = occurrences.entry((parent, name.clone())).or_default();
+        let parent_path = paths.get(parent as usize).unwrap_or(&paths[0]);
+        let path = parent_path.step(&name, *earlier);
+        *earlier += 1;
 
         budget.charge(path.as_str().len() + name.len() + 2 * size_of::<(Scope, String)>());
-        occurrences.insert((parent, name), earlier + 1);
         paths.push(path);
         (paths.len() - 1) as ScopeId
     }

@@ -1,4 +1,4 @@
-//! The turns that a worker has yet to execute, and which of them is next.
+//! Queues the work that a worker has received, and chooses what it executes next.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,14 +6,14 @@ use std::sync::Arc;
 use rehook_model::Rota;
 use rehook_model::script::{Answer, OpId, Start};
 
-use crate::runtime::{Budget, Loaded};
+use crate::runtime::{Budget, CachedProgram};
 use crate::wire::{RunKey, ScriptKey};
 
-/// A script's runs that have begun go first, since fewer runtimes at once need less memory and stay in the
-/// processor's cache. So that new runs are not starved, one begins after this many answers.
+/// Answers go before starts, because fewer live runtimes need less memory and stay in the CPU
+/// cache. To avoid starving new runs, one of them starts after this many answers.
 const ANSWERS_PER_START: usize = 16;
 
-/// Whose turn a run's work takes.
+/// The workspace and script whose queue a run's work waits in.
 #[derive(Clone, Copy, Default)]
 pub struct Owner {
     pub workspace: i64,
@@ -21,7 +21,7 @@ pub struct Owner {
 }
 
 pub struct Unstarted {
-    pub script: Arc<Loaded>,
+    pub script: Arc<CachedProgram>,
     pub start: Box<Start>,
     pub budget: Arc<Budget>,
 }
@@ -71,7 +71,7 @@ impl Backlog {
         self.0.serve(|scripts| scripts.serve(Line::next))
     }
 
-    /// An answer that stays behind finds its run gone, which is harmless.
+    /// Removes a run's start. A queued answer may stay: it finds its run gone, which is harmless.
     pub fn cancel_start(&mut self, run: RunKey) {
         for line in self.0.lines().flat_map(Rota::lines) {
             line.starts.retain(|(each, ..)| *each != run);

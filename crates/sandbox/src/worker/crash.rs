@@ -1,4 +1,4 @@
-//! Names the run that brings the process down, so that it alone is failed.
+//! Reports which run crashed the process, so that the server fails only that run.
 
 use std::cell::Cell;
 use std::io::Write;
@@ -45,7 +45,7 @@ pub fn prepare() {
     }
 }
 
-/// Uses stderr, because another thread may be halfway through a frame on stdout.
+/// The handler uses stderr, because another thread may be halfway through a frame on stdout.
 #[allow(unsafe_code)]
 extern "C" fn name_culprit(signal: libc::c_int) {
     let mut line = std::io::Cursor::new([0; 64]);

@@ -11,30 +11,30 @@ use parking_lot::Mutex;
 use rehook_model::script::{Answer, OpId, Turn};
 
 use super::backlog::{Backlog, Owner, Unstarted, Work};
-use super::watchdog::{Lead, Roster};
-use super::{crash, roomy_thread};
+use super::watchdog::{ActiveTurns, Lead};
+use super::{crash, large_stack_thread};
 use crate::limits::MB;
-use crate::runtime::{Budget, Execution, Loaded, Spares};
+use crate::runtime::{Budget, CachedProgram, Execution, RuntimePool};
 use crate::wire::{self, FromWorker, RunKey, ScriptKey, ToWorker};
 
-/// Turns wait for company up to this number, so that the server has work while the rest execute.
+/// The worker writes at most this many turns together, so the server has work in the meantime.
 const TURNS_PER_WRITE: usize = 16;
-/// Or until the first of them has waited this long.
-const LONGEST_WAIT: Duration = Duration::from_millis(2);
-/// Looking at the pipe is a system call, which a few short turns can share.
-const LISTEN_EVERY: Duration = Duration::from_micros(200);
-/// An idle worker with spare slots wakes no more often than this.
-const LOOK_AGAIN: Duration = Duration::from_millis(250);
+/// The worker also writes once the oldest unwritten turn has waited this long.
+const MAX_WRITE_DELAY: Duration = Duration::from_millis(2);
+/// Polling the pipe is a system call, so several short turns share one poll.
+const POLL_INTERVAL: Duration = Duration::from_micros(200);
+/// An idle worker that still has pooled runtimes wakes no more often than this.
+const IDLE_WAKE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Worker {
     input: Mutex<BufReader<File>>,
     backlog: Mutex<Backlog>,
     output: Mutex<Output>,
-    scripts: Mutex<HashMap<ScriptKey, Arc<Loaded>>>,
-    /// The runs that wait for an answer. During a turn, the run is in `roster` instead.
+    scripts: Mutex<HashMap<ScriptKey, Arc<CachedProgram>>>,
+    /// The runs that wait for an answer. During a turn, the run is in `active_turns` instead.
     waiting: Mutex<HashMap<RunKey, (Owner, Execution)>>,
-    spares: Spares,
-    pub roster: Roster,
+    runtimes: RuntimePool,
+    pub active_turns: ActiveTurns,
 }
 
 struct Output {
@@ -51,13 +51,14 @@ impl Output {
         }
         self.frames.clear();
         self.frames.shrink_to(MB);
-        (self.count, self.since) = (0, None);
+        self.count = 0;
+        self.since = None;
     }
 }
 
 impl Worker {
     pub fn new() -> io::Result<Self> {
-        // Raw files, since `Stdout` would split its writes at each newline byte.
+        // The worker uses raw files, because `Stdout` would split its writes at each newline.
         let stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         Ok(Self {
@@ -71,15 +72,15 @@ impl Worker {
             backlog: Mutex::default(),
             scripts: Mutex::default(),
             waiting: Mutex::default(),
-            spares: Spares::default(),
-            roster: Roster::default(),
+            runtimes: RuntimePool::default(),
+            active_turns: ActiveTurns::default(),
         })
     }
 
     pub fn appoint_leader(&'static self) -> io::Result<()> {
-        roomy_thread().spawn(|| {
-            let mut listened = Instant::now();
-            while self.work(&mut listened) == Lead::Kept {}
+        large_stack_thread().spawn(|| {
+            let mut polled_at = Instant::now();
+            while self.work(&mut polled_at) == Lead::Kept {}
             self.flush();
         })?;
         Ok(())
@@ -89,7 +90,7 @@ impl Worker {
         let mut output = self.output.lock();
         wire::encode(message, &mut output.frames);
         output.count += 1;
-        let is_late = output.since.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT;
+        let is_late = output.since.get_or_insert_with(Instant::now).elapsed() > MAX_WRITE_DELAY;
         if is_late || output.count >= TURNS_PER_WRITE || output.frames.len() >= wire::BUFFER_BYTES {
             output.flush();
         }
@@ -99,13 +100,14 @@ impl Worker {
         self.output.lock().flush();
     }
 
-    /// Takes in all that has come, so that no run waits behind others' messages, and executes one turn.
-    fn work(&self, listened: &mut Instant) -> Lead {
-        if listened.elapsed() > LISTEN_EVERY || !self.input.lock().buffer().is_empty() {
+    /// Queues every message that has arrived, so that none waits in the pipe, and executes one
+    /// turn.
+    fn work(&self, polled_at: &mut Instant) -> Lead {
+        if polled_at.elapsed() > POLL_INTERVAL || !self.input.lock().buffer().is_empty() {
             while self.has_message(Duration::ZERO) {
                 self.handle(self.receive());
             }
-            *listened = Instant::now();
+            *polled_at = Instant::now();
         }
         let next = self.backlog.lock().next();
         match next {
@@ -113,10 +115,11 @@ impl Worker {
             Some((run, _, Work::Answer(id, answer))) => self.answer(run, id, answer),
             None => {
                 self.flush();
-                // A thread that has lost the lead may yet leave a spare, so look again while one lives.
-                let patience = self.spares.expire();
-                let patience = patience.or((!self.roster.is_empty()).then_some(LOOK_AGAIN));
-                if patience.is_none_or(|patience| self.has_message(patience + LOOK_AGAIN)) {
+                // A former leader may still return a runtime to the pool, so keep waking for it.
+                let timeout = self.runtimes.expire();
+                let timeout =
+                    timeout.or((!self.active_turns.is_empty()).then_some(IDLE_WAKE_INTERVAL));
+                if timeout.is_none_or(|timeout| self.has_message(timeout + IDLE_WAKE_INTERVAL)) {
                     self.handle(self.receive());
                 }
                 Lead::Kept
@@ -163,7 +166,7 @@ impl Worker {
                     .add(run, owner.unwrap_or_default(), work);
             }
             ToWorker::Load(key, program) => {
-                let script = Arc::new(Loaded::new(program));
+                let script = Arc::new(CachedProgram::new(program));
                 self.scripts.lock().insert(key, script);
             }
             ToWorker::Unload(key) => drop(self.scripts.lock().remove(&key)),
@@ -171,7 +174,7 @@ impl Worker {
                 // In this order, a turn that is just ending either sees that its run is
                 // cancelled, or has already put it where the next line finds it.
                 self.backlog.lock().cancel_start(run);
-                self.roster.cancel(run);
+                self.active_turns.cancel(run);
                 let waiting = self.waiting.lock().remove(&run);
                 self.finish(run, waiting.map(|(_, execution)| execution));
             }
@@ -184,8 +187,8 @@ impl Worker {
             start,
             budget,
         } = unstarted;
-        self.take_turn(run, owner, &budget, || {
-            Execution::start(&self.spares, script, *start, budget.clone())
+        self.execute_turn(run, owner, &budget, || {
+            Execution::start(&self.runtimes, script, *start, budget.clone())
         })
     }
 
@@ -194,26 +197,30 @@ impl Worker {
             self.send(&FromWorker::Turn(run, Turn::default()));
             return Lead::Kept;
         };
-        self.take_turn(run, owner, &execution.budget(), || {
+        self.execute_turn(run, owner, &execution.budget(), || {
             let turn = execution.answer(id, answer);
             (Some(execution), turn)
         })
     }
 
-    fn take_turn(
+    fn execute_turn(
         &self,
         run: RunKey,
         owner: Owner,
         budget: &Arc<Budget>,
         work: impl FnOnce() -> (Option<Execution>, Turn),
     ) -> Lead {
-        self.roster.begin(run, budget.clone());
+        self.active_turns.begin(run, budget.clone());
         let (mut execution, turn) = crash::blaming(run, work);
 
         let mut waiting = self.waiting.lock();
-        let lead = self.roster.end(run);
-        let goes_on = turn.end.is_none() && !budget.is_cancelled();
-        waiting.extend(execution.take_if(|_| goes_on).map(|it| (run, (owner, it))));
+        let lead = self.active_turns.end(run);
+        let continues = turn.end.is_none() && !budget.is_cancelled();
+        waiting.extend(
+            execution
+                .take_if(|_| continues)
+                .map(|it| (run, (owner, it))),
+        );
         drop(waiting);
 
         self.send(&FromWorker::Turn(run, turn));
@@ -223,7 +230,7 @@ impl Worker {
 
     fn finish(&self, run: RunKey, execution: Option<Execution>) {
         if let Some(execution) = execution {
-            crash::blaming(run, || execution.finish(&self.spares));
+            crash::blaming(run, || execution.finish(&self.runtimes));
         }
     }
 }

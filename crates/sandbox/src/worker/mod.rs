@@ -1,7 +1,7 @@
 //! The worker process.
 //!
-//! One thread, the *leader*, reads messages and executes turns, so the usual turn costs no switch
-//! of threads. When a turn runs long, the watchdog appoints a new leader, and the old one exits
+//! One thread, the *leader*, reads messages and executes turns, so the usual turn needs no thread
+//! switch. When a turn runs long, the watchdog appoints a new leader, and the old leader exits
 //! after that turn.
 
 mod backlog;
@@ -37,8 +37,8 @@ pub fn worker_main() -> ExitCode {
 }
 
 fn compile() -> io::Result<()> {
-    // Its only way out is a closed pipe, which is no failure.
-    let _ = roomy_thread().spawn(compile::serve)?.join();
+    // The loop ends only when the pipe closes, which is not a failure.
+    let _ = large_stack_thread().spawn(compile::serve)?.join();
     Ok(())
 }
 
@@ -48,7 +48,7 @@ fn execute() -> io::Result<()> {
     watchdog::watch(worker)
 }
 
-fn roomy_thread() -> thread::Builder {
+fn large_stack_thread() -> thread::Builder {
     thread::Builder::new().stack_size(limits::THREAD_STACK_BYTES)
 }
 

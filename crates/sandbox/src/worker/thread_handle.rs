@@ -1,6 +1,6 @@
-//! What the watchdog can learn of, and do to, a thread that is executing a turn.
+//! Lets the watchdog read a thread's CPU time and lower its priority.
 //!
-//! Only Linux has either ability for single threads.
+//! Only Linux offers either for a single thread.
 
 use std::time::Duration;
 
@@ -44,7 +44,7 @@ impl ThreadHandle {
         (status == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
 
-    /// Cannot be undone without privileges.
+    /// The thread cannot get its priority back without privileges.
     pub fn lower_priority(self) {
         // SAFETY: neither call takes a pointer.
         unsafe {

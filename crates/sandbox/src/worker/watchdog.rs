@@ -13,15 +13,15 @@ use crate::runtime::Budget;
 use crate::wire::{FromWorker, RunKey};
 
 const TICK: Duration = Duration::from_millis(2);
-/// A turn loses the lead once it has computed for this long since a tick first saw it.
-const SLICE: Duration = Duration::from_millis(1);
-/// Or once it is this old, since it may be waiting for another thread to compile its script.
-const LEAD_AT_MOST: Duration = Duration::from_millis(50);
-/// Waking the watchdog costs the leader a system call, so it stays up through short lulls.
+/// A leader is replaced once its turn has used this much CPU time since a tick first saw it.
+const CPU_SLICE: Duration = Duration::from_millis(1);
+/// A leader is also replaced once its turn is this old, since it may be waiting for a compilation.
+const MAX_LEADER_TURN: Duration = Duration::from_millis(50);
+/// Waking the watchdog costs the leader a system call, so it keeps ticking through short pauses.
 const TICKS_BEFORE_SLEEP: u32 = 25;
-/// Once it has computed for this long, a turn gives way to all other work on the machine.
+/// After this much CPU time, a turn's thread gets a lower priority.
 const HOG_AFTER: Duration = Duration::from_millis(100);
-/// How long after its deadline a script has to obey the interrupt.
+/// A script has this long after its deadline to obey the interrupt.
 const GRACE: Duration = Duration::from_millis(400);
 
 /// Whether a thread is still the leader after a turn.
@@ -33,7 +33,7 @@ pub enum Lead {
 
 /// The turns that are executing.
 #[derive(Default)]
-pub struct Roster {
+pub struct ActiveTurns {
     state: Mutex<State>,
     has_work: Condvar,
 }
@@ -55,27 +55,27 @@ struct Executing {
 }
 
 impl Executing {
-    /// Goes by CPU time, because on a busy machine a short turn can wait long for a core. A new
-    /// thread would wait as well, and its allocator would start a new heap.
+    /// This check uses CPU time, because on a busy machine a short turn can wait long for a core. A
+    /// new leader would wait as well, and its allocator would start a new heap.
     fn runs_long(&mut self, age: Duration) -> bool {
         match self.thread.cpu_time() {
             Some(cpu) => {
                 let first = *self.cpu_when_first_seen.get_or_insert(cpu);
-                cpu.saturating_sub(first) > SLICE || age > LEAD_AT_MOST
+                cpu.saturating_sub(first) > CPU_SLICE || age > MAX_LEADER_TURN
             }
             None => age > TICK,
         }
     }
 
-    /// By CPU time as well: a turn that is old only because the machine is busy would, if lowered,
-    /// be starved until its timeout.
+    /// This check uses CPU time too. If a turn is old only because the machine is busy, a lower
+    /// priority would starve it until its timeout.
     fn is_hog(&self) -> bool {
         let clock = self.thread.cpu_time().zip(self.cpu_when_first_seen);
         clock.is_some_and(|(now, first)| now.saturating_sub(first) > HOG_AFTER)
     }
 }
 
-impl Roster {
+impl ActiveTurns {
     pub fn begin(&self, run: RunKey, budget: Arc<Budget>) {
         let mut state = self.state.lock();
         state.quiet_ticks = 0;
@@ -112,11 +112,11 @@ impl Roster {
 pub fn watch(worker: &'static Worker) -> ! {
     loop {
         std::thread::sleep(TICK);
-        let mut state = worker.roster.state.lock();
+        let mut state = worker.active_turns.state.lock();
         if state.turns.is_empty() {
             state.quiet_ticks += 1;
             if state.quiet_ticks > TICKS_BEFORE_SLEEP {
-                worker.roster.has_work.wait(&mut state);
+                worker.active_turns.has_work.wait(&mut state);
             }
             continue;
         }
@@ -130,7 +130,7 @@ pub fn watch(worker: &'static Worker) -> ! {
             if turn.lead == Lead::Kept && turn.runs_long(age) && worker.appoint_leader().is_ok() {
                 turn.lead = Lead::Lost;
             }
-            // Only a thread that exits after its turn, since it cannot get its priority back.
+            // Only a former leader is lowered, because a thread cannot get its priority back.
             if turn.lead == Lead::Lost && !turn.is_lowered && turn.is_hog() {
                 turn.thread.lower_priority();
                 turn.is_lowered = true;
@@ -139,7 +139,7 @@ pub fn watch(worker: &'static Worker) -> ! {
     }
 }
 
-/// Some of the engine's built-in loops never look at the interrupt. Only an exit stops them.
+/// Some of QuickJS's built-in loops never check the interrupt, so only an exit stops them.
 fn give_up(worker: &Worker, culprit: &Executing) -> ! {
     let turn = Turn {
         end: culprit.budget.overrun().map(Err),

@@ -1,4 +1,4 @@
-//! Runs follow one another in the same slots, and must find no trace of each other.
+//! Runs follow one another in the same pooled runtimes, and must find no trace of each other.
 
 use futures_util::future::join_all;
 use rand::rngs::StdRng;
@@ -10,8 +10,8 @@ use crate::server::{compile, drive, sandbox, script, start, usual_answer};
 #[cfg(target_os = "linux")]
 use crate::watched::{Watched, until};
 
-/// Does the deed that `event.type` names. `look` describes all that can be reached from `ROOTS`.
-const DEEDS: &str = r#"
+/// Plays the scenario that `event.type` names. `look` describes all that is reachable from `ROOTS`.
+const SCENARIOS: &str = r#"
 import { state } from "./state";
 let runs = 0;
 const { getOwnPropertyDescriptor, getPrototypeOf, ownKeys, deleteProperty, set, preventExtensions } = Reflect;
@@ -57,16 +57,16 @@ export default async function (event, ctx) {
   if (type === "wait") await ctx.step.run("a", () => ctx.http.get("https://a.test/"));
 }"#;
 
-async fn deeds(roots: &str) -> Script {
+async fn scenarios(roots: &str) -> Script {
     let state = "export const state = { runs: 0, hoard: [] };";
     let files = [
-        ("hook.js", &*DEEDS.replace("ROOTS", roots)),
+        ("hook.js", &*SCENARIOS.replace("ROOTS", roots)),
         ("state.js", state),
     ];
     Script::new(compile(&files).await.unwrap())
 }
 
-fn deed(name: &str, workspace: i64) -> Start {
+fn scenario(name: &str, workspace: i64) -> Start {
     let mut start = Start {
         workspace,
         timeout_ms: if name == "spin" { 100 } else { 20_000 },
@@ -81,13 +81,13 @@ fn deed(name: &str, workspace: i64) -> Start {
 }
 
 async fn look(sandbox: &Sandbox, script: &Script) -> String {
-    let finished = drive(sandbox, script, deed("look", 1), usual_answer).await;
+    let finished = drive(sandbox, script, scenario("look", 1), usual_answer).await;
     assert!(finished.logs.is_empty(), "{:?}", finished.logs);
     finished.text().to_owned()
 }
 
 async fn misbehave(sandbox: &Sandbox, script: &Script, name: &str, workspace: i64) {
-    let mut session = sandbox.start(script, deed(name, workspace));
+    let mut session = sandbox.start(script, scenario(name, workspace));
     let end = session.turn().await.unwrap().end;
     let failure = end.clone().and_then(Result::err).map(|error| error.kind);
     match name {
@@ -108,7 +108,7 @@ async fn a_run_finds_nothing_of_those_before_it_however_they_ended() {
     let mut random = StdRng::seed_from_u64(1);
     for roots in ["Object", "globalThis", "console, fetch, URL, Date, crypto"] {
         let sandbox = sandbox();
-        let own = deeds(roots).await;
+        let own = scenarios(roots).await;
         let scripts = [own.clone(), Script::new(own.program().clone())];
         let pristine = look(&sandbox, &own).await;
         assert!(pristine.starts_with(r#"[[0,0,"evt_look",["look"],"of look"],"#));
@@ -126,8 +126,9 @@ async fn a_run_finds_nothing_of_those_before_it_however_they_ended() {
 }
 
 #[tokio::test]
-async fn each_run_in_a_slot_draws_its_own_random_numbers() {
-    let (sandbox, script) = (sandbox(), script("return Math.random();").await);
+async fn each_run_in_a_pooled_runtime_draws_its_own_random_numbers() {
+    let sandbox = sandbox();
+    let script = script("return Math.random();").await;
     let first = drive(&sandbox, &script, start(), usual_answer).await;
     let second = drive(&sandbox, &script, start(), usual_answer).await;
     assert_ne!(first.text(), second.text());
@@ -167,10 +168,10 @@ async fn memory_stays_level_over_many_runs() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn an_idle_worker_gives_back_its_slots() {
+async fn an_idle_worker_gives_back_its_runtimes() {
     let watched = Watched::new();
     let script = script("await ctx.http.get('https://a.test/'); return globalThis;").await;
-    // As many as the first worker takes alone.
+    // The first worker takes this many runs alone.
     let mut sessions: Vec<_> = (0..16)
         .map(|_| watched.sandbox.start(&script, start()))
         .collect();

@@ -1,4 +1,4 @@
-//! Scripts in real worker processes, with these tests in the part of the server.
+//! These tests play the server's part, and run scripts in real worker processes.
 
 // The functions that build the scenarios are not `#[test]`s themselves.
 #![allow(clippy::unwrap_used)]

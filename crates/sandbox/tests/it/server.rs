@@ -24,7 +24,7 @@ pub async fn compile(files: &[(&str, &str)]) -> Result<Program, CompileError> {
     sandbox().compile(files[0].0, read).await
 }
 
-/// A hook with this body, whose first line is line 1 of `hook.ts`.
+/// Compiles a hook with this body, whose first line is line 1 of `hook.ts`.
 pub async fn script(body: &str) -> Script {
     let source = format!("export default async function (event: any, ctx: any) {{ {body}\n}}");
     Script::new(compile(&[("hook.ts", &source)]).await.unwrap())
@@ -126,7 +126,9 @@ pub async fn drive(
 ) -> Finished {
     let mut session = sandbox.start(script, start);
     let mut pending = VecDeque::<Request>::new();
-    let (mut requests, mut draws, mut logs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut requests = Vec::new();
+    let mut draws = Vec::new();
+    let mut logs = Vec::new();
     loop {
         let turn = session.turn().await.unwrap();
         for request in &turn.requests {

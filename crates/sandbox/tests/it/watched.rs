@@ -16,7 +16,8 @@ pub struct Watched {
 impl Watched {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (draft, launcher) = (folder.path().join("draft"), folder.path().join("launch"));
+        let draft = folder.path().join("draft");
+        let launcher = folder.path().join("launch");
         let text = format!("#!/bin/sh\necho $$ > \"$0.pid\"\nexec '{WORKER}' \"$@\"\n");
         std::fs::write(&draft, text).unwrap();
         std::fs::set_permissions(&draft, PermissionsExt::from_mode(0o700)).unwrap();
@@ -42,7 +43,7 @@ impl Watched {
         send_signal(name, &self.pid())
     }
 
-    /// What the worker has allocated and touched.
+    /// Returns the memory that the worker has allocated and touched.
     #[cfg(target_os = "linux")]
     pub fn memory_kb(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
@@ -50,7 +51,7 @@ impl Watched {
         words.next().unwrap().parse().unwrap()
     }
 
-    /// The thread that has been given a lower priority than the worker's own.
+    /// Returns the thread that has been given a lower priority than the worker's own.
     #[cfg(target_os = "linux")]
     pub fn hog(&self) -> Option<String> {
         let pid = self.pid();

@@ -75,7 +75,8 @@ async fn each_answer_gets_one_turn_even_if_it_is_early_or_unwanted() {
 #[tokio::test]
 async fn a_spinning_run_does_not_hold_up_its_neighbours() {
     let sandbox = sandbox();
-    let (spins, waits) = (script("for (;;) {}").await, script(WAITS).await);
+    let spins = script("for (;;) {}").await;
+    let waits = script(WAITS).await;
     let _spinning: Vec<_> = (0..3).map(|_| sandbox.start(&spins, start())).collect();
     let began = Instant::now();
     for _ in 0..20 {

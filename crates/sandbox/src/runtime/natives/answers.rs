@@ -8,7 +8,7 @@ use url::{Position, Url};
 use crate::runtime::convert::{self, bytes_to_js, headers_to_js};
 use crate::runtime::host::{Expecting, Host};
 use crate::runtime::json;
-use crate::runtime::slot::Fixtures;
+use crate::runtime::pooled::RuntimeData;
 
 enum Outcome<'js> {
     Value(Value<'js>),
@@ -21,7 +21,7 @@ pub fn settle<'js>(ctx: &Ctx<'js>, host: &Host, id: OpId, answer: Answer) -> Res
         return Ok(());
     };
     let outcome = match interpret(ctx, answer, expecting) {
-        // JSON that is nested too deeply, say, which the script should hear of where it asked.
+        // An unreadable answer, such as JSON that is nested too deeply, fails the call that asked.
         Err(Error::Exception) if !host.budget.must_stop() => {
             let cause = ctx.catch();
             let failure = Object::new(ctx.clone())?;
@@ -31,7 +31,7 @@ pub fn settle<'js>(ctx: &Ctx<'js>, host: &Host, id: OpId, answer: Answer) -> Res
         }
         outcome => outcome?,
     };
-    let settle: Function = Fixtures::core(ctx)?.get("settle")?;
+    let settle: Function = RuntimeData::core(ctx)?.get("settle")?;
     match outcome {
         Outcome::Value(value) => settle.call((id, value)),
         Outcome::Failure(failure) => settle.call((id, rquickjs::Undefined, failure)),
@@ -64,12 +64,8 @@ fn interpret<'js>(ctx: &Ctx<'js>, answer: Answer, expecting: Expecting) -> Resul
             let headers: Vec<_> = reply.headers.into_iter().map(List).collect();
             let status = http::StatusCode::from_u16(reply.status).ok();
             let reason = status.and_then(|status| status.canonical_reason());
-            let parts = (
-                reply.status,
-                headers,
-                bytes_to_js(ctx, &reply.body)?,
-                reason,
-            );
+            let body = bytes_to_js(ctx, &reply.body)?;
+            let parts = (reply.status, headers, body, reason);
             Ok(Outcome::Value(List(parts).into_js(ctx)?))
         }
         (Answer::Reply(reply), Expecting::Data { method, url }) if !is_success(&reply) => {
@@ -98,14 +94,13 @@ fn with_data<'js>(ctx: &Ctx<'js>, reply: &Reply) -> Result<Object<'js>> {
     Ok(object)
 }
 
-/// A URL without the parts where credentials tend to be.
+/// Returns the URL without the parts that tend to hold credentials.
 fn target(url: &str) -> String {
     match Url::parse(url) {
-        Ok(url) => format!(
-            "{}://{}",
-            url.scheme(),
-            &url[Position::BeforeHost..Position::AfterPath]
-        ),
+        Ok(url) => {
+            let host_and_path = &url[Position::BeforeHost..Position::AfterPath];
+            format!("{}://{host_and_path}", url.scheme())
+        }
         Err(_) => url.split(['?', '#']).next().unwrap_or(url).to_owned(),
     }
 }

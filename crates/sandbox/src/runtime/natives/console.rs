@@ -17,7 +17,7 @@ fn write(ctx: Ctx, level: String, Text(message): Text) -> bool {
     Host::of(&ctx).logs.borrow_mut().write(&level, &message)
 }
 
-/// The frames of a stack trace that are in the author's files.
+/// Returns the frames of a stack trace that are in the author's files.
 fn frames(ctx: Ctx, Text(stack): Text) -> Option<String> {
     map_stack(&Host::of(&ctx).script.program, &stack).1
 }

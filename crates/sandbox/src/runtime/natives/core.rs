@@ -1,4 +1,4 @@
-//! What every run needs: its event, its settings, HTTP, and a way to end.
+//! The natives that every run needs: its event, its settings, HTTP, and its result.
 
 use rquickjs::{Ctx, IntoJs, Object, Result, Value};
 
@@ -18,7 +18,7 @@ pub fn add(natives: &Object) -> Result<()> {
     })
 }
 
-/// Converts one of the parts of the start that most scripts never look at.
+/// Converts a part of the run's input on demand, since most scripts read only some parts.
 fn read<'js>(ctx: Ctx<'js>, part: String) -> Result<Value<'js>> {
     let start = &Host::of(&ctx).start;
     let event = &start.event;

@@ -20,7 +20,7 @@ pub fn decode(bytes: Value) -> Result<String> {
     Ok(convert::decode(&bytes_argument(&bytes, "The body")?).into_owned())
 }
 
-/// Decodes `held` and then `chunk`. If more is to come, gives back an unfinished last character.
+/// Decodes `held` and then `chunk`. If more is to come, it also returns an unfinished character.
 fn decode_chunk<'js>(
     ctx: Ctx<'js>,
     held: Value<'js>,

@@ -6,14 +6,14 @@ use rquickjs::{Ctx, Object, Result};
 
 use crate::runtime::draws::expand;
 use crate::runtime::host::Host;
-use crate::runtime::slot::Fixtures;
+use crate::runtime::pooled::RuntimeData;
 
 pub fn add_clock(natives: &Object) -> Result<()> {
     define!(natives, { "now": now, })
 }
 
 pub fn add_random(math: &Object) -> Result<()> {
-    let random = Fixtures::function(math.ctx(), random)?.with_name("random")?;
+    let random = RuntimeData::function(math.ctx(), random)?.with_name("random")?;
     math.prop("random", Property::from(random).writable().configurable())
 }
 
@@ -27,7 +27,7 @@ fn random(ctx: Ctx) -> f64 {
     mantissa as f64 / (1u64 << 53) as f64
 }
 
-/// A version 4 UUID made of the first half of `random`.
+/// Formats the first half of `random` as a version 4 UUID.
 pub fn uuid(mut random: [u8; 32]) -> String {
     random[6] = random[6] & 0x0f | 0x40;
     random[8] = random[8] & 0x3f | 0x80;

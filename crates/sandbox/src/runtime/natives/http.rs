@@ -23,7 +23,7 @@ pub fn add(natives: &Object) -> Result<()> {
     })
 }
 
-/// For `ctx.http`.
+/// Makes a request for `ctx.http`.
 pub fn request<'js>(
     ctx: Ctx<'js>,
     method: String,
@@ -43,15 +43,11 @@ pub fn request<'js>(
 
     let (body, content_type) = encode_body(body)?;
     request.body = body.into();
+    let headers = &mut request.headers;
     if let Some(content_type) = content_type
-        && !request
-            .headers
-            .iter()
-            .any(|(name, _)| name == "content-type")
+        && !headers.iter().any(|(name, _)| name == "content-type")
     {
-        request
-            .headers
-            .push(("content-type".into(), content_type.into()));
+        headers.push(("content-type".into(), content_type.into()));
     }
 
     let expecting = Expecting::Data {
@@ -81,17 +77,12 @@ fn fetch<'js>(
 }
 
 fn send(ctx: &Ctx, request: HttpRequest, expecting: Expecting) -> Result<OpId> {
-    let headers = request
-        .headers
-        .iter()
-        .map(|(name, value)| name.len() + value.len());
-    let head = request.method.len() + request.url.len() + headers.sum::<usize>();
+    let headers = request.headers.iter();
+    let header_bytes: usize = headers.map(|(name, value)| name.len() + value.len()).sum();
+    let head = request.method.len() + request.url.len() + header_bytes;
     if head > limits::HEAD_BYTES {
-        return Err(too_large(
-            ctx,
-            "The request's URL with its headers",
-            limits::HEAD_BYTES,
-        ));
+        let what = "The request's URL with its headers";
+        return Err(too_large(ctx, what, limits::HEAD_BYTES));
     }
     let bytes = head + request.body.len();
     Host::of(ctx).request(ctx, Op::Http(request), bytes, expecting)
@@ -113,10 +104,8 @@ fn apply_options<'js>(request: &mut HttpRequest, options: Value<'js>) -> Result<
             },
             _ => {
                 let known = "A request's options are headers, timeout and record";
-                return Err(type_error(
-                    options.ctx(),
-                    format!("{known}, not \"{name}\""),
-                ));
+                let message = format!("{known}, not \"{name}\"");
+                return Err(type_error(options.ctx(), message));
             }
         }
     }
@@ -126,15 +115,13 @@ fn apply_options<'js>(request: &mut HttpRequest, options: Value<'js>) -> Result<
 pub fn checked_method(ctx: &Ctx, method: &str) -> Result<String> {
     let upper = method.to_ascii_uppercase();
     if upper.len() > 32 || upper == "CONNECT" || Method::from_bytes(upper.as_bytes()).is_err() {
-        return Err(type_error(
-            ctx,
-            format!("Cannot send the HTTP method \"{method}\""),
-        ));
+        let message = format!("Cannot send the HTTP method \"{method}\"");
+        return Err(type_error(ctx, message));
     }
     Ok(upper)
 }
 
-/// The URL as the script wrote it, so that the server can still find the secrets in it.
+/// Returns the URL as the script wrote it, so that the server can still find the secrets in it.
 fn checked_url(value: Value) -> Result<String> {
     if !value.is_string() && tag(&value)?.as_deref() != Some("URL") {
         return Err(wrong_type(&value, "The URL", "a string or a URL"));
@@ -153,7 +140,7 @@ fn checked_url(value: Value) -> Result<String> {
     }
 }
 
-/// From a plain object, or from anything that iterates over pairs.
+/// Reads headers from a plain object, or from anything that iterates over pairs.
 fn checked_headers<'js>(value: Value<'js>) -> Result<Headers> {
     let ctx = value.ctx();
     let Some(object) = value.as_object() else {
@@ -172,18 +159,13 @@ fn checked_headers<'js>(value: Value<'js>) -> Result<Headers> {
     let mut bytes = 0;
     for (Text(name), value) in pairs {
         let Ok(name) = HeaderName::from_bytes(name.as_bytes()) else {
-            return Err(type_error(
-                ctx,
-                format!("\"{name}\" is not a valid header name"),
-            ));
+            let message = format!("\"{name}\" is not a valid header name");
+            return Err(type_error(ctx, message));
         };
-        // Most often a setting that does not exist, which "undefined" on the wire would hide.
+        // The usual cause is a missing setting, which sending "undefined" would hide.
         if is_absent(&value) || value.is_object() {
-            return Err(wrong_type(
-                &value,
-                &format!("The header {name}"),
-                "a string",
-            ));
+            let what = format!("The header {name}");
+            return Err(wrong_type(&value, &what, "a string"));
         }
         let Text(text) = value.get()?;
         let text = text.trim_matches([' ', '\t', '\r', '\n']);
@@ -193,18 +175,15 @@ fn checked_headers<'js>(value: Value<'js>) -> Result<Headers> {
         }
         bytes += text.len();
         if bytes > limits::HEAD_BYTES {
-            return Err(too_large(
-                ctx,
-                "The size of the headers",
-                limits::HEAD_BYTES,
-            ));
+            let what = "The size of the headers";
+            return Err(too_large(ctx, what, limits::HEAD_BYTES));
         }
         headers.push((name.as_str().to_owned(), text.to_owned()));
     }
     Ok(headers)
 }
 
-/// The bytes of a body, and the content type that its kind implies.
+/// Returns the bytes of a body, and the content type that its kind implies.
 pub fn encode_body(body: Value) -> Result<(Vec<u8>, Option<&'static str>)> {
     let text =
         |content_type| Ok::<_, rquickjs::Error>((body.get::<Text>()?.0.into(), content_type));

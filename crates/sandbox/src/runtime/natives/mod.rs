@@ -1,12 +1,12 @@
 //! The Rust functions that each library in `js/` is given. `js/natives.d.ts` declares them.
 //!
-//! They trust no argument, since a script can alter the built-ins that the libraries rely on.
+//! The natives trust no argument, since a script can alter the built-ins that the libraries use.
 
 /// Sets each function on an object.
 macro_rules! define {
     ($object:expr, { $($name:literal: $function:expr,)* }) => {{
-        use crate::runtime::slot::Fixtures;
-        $($object.set($name, Fixtures::function($object.ctx(), $function)?)?;)*
+        use crate::runtime::pooled::RuntimeData;
+        $($object.set($name, RuntimeData::function($object.ctx(), $function)?)?;)*
         Ok(())
     }};
 }

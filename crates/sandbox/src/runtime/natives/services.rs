@@ -23,7 +23,7 @@ pub fn add(natives: &Object) -> Result<()> {
 }
 
 fn graphql<'js>(ctx: Ctx<'js>, query: Value<'js>, variables: Value<'js>) -> Result<OpId> {
-    let query = filled(query, "The GraphQL query", BODY_BYTES)?;
+    let query = non_empty_string(query, "The GraphQL query", BODY_BYTES)?;
     let what = "The GraphQL variables";
     if !is_absent(&variables) && !json::is_plain(&variables) {
         return Err(wrong_type(&variables, what, "an object"));
@@ -33,12 +33,8 @@ fn graphql<'js>(ctx: Ctx<'js>, query: Value<'js>, variables: Value<'js>) -> Resu
         .filter(|json| json != "null")
         .unwrap_or_else(|| "{}".into());
     let bytes = query.len() + variables.len();
-    Host::of(&ctx).request(
-        &ctx,
-        Op::ShopifyGraphql { query, variables },
-        bytes,
-        Expecting::Value,
-    )
+    let op = Op::ShopifyGraphql { query, variables };
+    Host::of(&ctx).request(&ctx, op, bytes, Expecting::Value)
 }
 
 fn rest<'js>(
@@ -48,19 +44,15 @@ fn rest<'js>(
     body: Value<'js>,
 ) -> Result<OpId> {
     let method = http::checked_method(&ctx, &string_argument(method, "The method")?)?;
-    let path = filled(path, "The path", HEAD_BYTES)?;
+    let path = non_empty_string(path, "The path", HEAD_BYTES)?;
     let body = bytes::Bytes::from(http::encode_body(body)?.0);
     let bytes = path.len() + body.len();
     let expecting = Expecting::Data {
         method: method.clone(),
         url: path.clone(),
     };
-    Host::of(&ctx).request(
-        &ctx,
-        Op::ShopifyRest { method, path, body },
-        bytes,
-        expecting,
-    )
+    let op = Op::ShopifyRest { method, path, body };
+    Host::of(&ctx).request(&ctx, op, bytes, expecting)
 }
 
 fn email<'js>(ctx: Ctx<'js>, message: Value<'js>) -> Result<OpId> {
@@ -97,12 +89,8 @@ fn email<'js>(ctx: Ctx<'js>, message: Value<'js>) -> Result<OpId> {
     if email.text.is_none() && email.html.is_none() {
         return Err(type_error(&ctx, "The email needs `text` or `html`"));
     }
-    let parts = email
-        .to
-        .iter()
-        .chain(&email.cc)
-        .chain(&email.text)
-        .chain(&email.html);
+    let recipients = email.to.iter().chain(&email.cc);
+    let parts = recipients.chain(&email.text).chain(&email.html);
     let bytes = email.subject.len() + parts.map(String::len).sum::<usize>();
     if bytes > BODY_BYTES {
         return Err(too_large(&ctx, "The email", BODY_BYTES));
@@ -112,12 +100,12 @@ fn email<'js>(ctx: Ctx<'js>, message: Value<'js>) -> Result<OpId> {
 
 fn addresses(value: Value, what: &str) -> Result<Vec<String>> {
     let Some(list) = value.as_array() else {
-        return Ok(vec![filled(value, what, HEAD_BYTES)?]);
+        return Ok(vec![non_empty_string(value, what, HEAD_BYTES)?]);
     };
     let mut addresses = Vec::new();
     let mut bytes = 0;
     for address in list.iter() {
-        let address = filled(address?, what, HEAD_BYTES)?;
+        let address = non_empty_string(address?, what, HEAD_BYTES)?;
         bytes += address.len();
         if bytes > HEAD_BYTES {
             return Err(too_large(value.ctx(), what, HEAD_BYTES));
@@ -128,24 +116,25 @@ fn addresses(value: Value, what: &str) -> Result<Vec<String>> {
 }
 
 fn call<'js>(ctx: Ctx<'js>, hook: Value<'js>, data: Value<'js>) -> Result<OpId> {
-    let hook = filled(hook, "The hook's name", crate::limits::KB)?;
+    let hook = non_empty_string(hook, "The hook's name", crate::limits::KB)?;
     let data = json::for_server(&data, "The data for the hook", BODY_BYTES)?;
     let data = data.unwrap_or_else(|| "null".into());
     let bytes = hook.len() + data.len();
     Host::of(&ctx).request(&ctx, Op::Call { hook, data }, bytes, Expecting::Value)
 }
 
-/// Shaped as a UUID, which some APIs insist on. Chains depend on this staying as it is.
+/// The key has the form of a UUID, which some APIs require. Stored chains rely on it never
+/// changing.
 fn idempotency_key<'js>(ctx: Ctx<'js>, name: Value<'js>) -> Result<String> {
-    let name = filled(name, "The key's name", HEAD_BYTES)?;
+    let name = non_empty_string(name, "The key's name", HEAD_BYTES)?;
     let seed = Host::of(&ctx).start.key_seed;
     let hash = Sha256::new().chain_update(b"ctx.idempotencyKey");
     let hash = hash.chain_update(seed.to_le_bytes()).chain_update(name);
     Ok(entropy::uuid(hash.finalize().into()))
 }
 
-/// A string that is neither empty nor over `limit`.
-pub fn filled(value: Value, what: &str, limit: usize) -> Result<String> {
+/// Reads a string that is neither blank nor longer than `limit`.
+pub fn non_empty_string(value: Value, what: &str, limit: usize) -> Result<String> {
     let ctx = value.ctx().clone();
     match string_argument(value, what)? {
         text if text.trim().is_empty() => {

@@ -3,7 +3,7 @@
 use rehook_model::script::{Op, OpId};
 use rquickjs::{Ctx, Object, Result, Value};
 
-use super::services::filled;
+use super::services::non_empty_string;
 use crate::limits;
 use crate::runtime::convert::duration_ms;
 use crate::runtime::host::{Expecting, Host};
@@ -37,11 +37,11 @@ fn enter_next(ctx: Ctx, scope: ScopeId) {
 
 fn open(name: Value) -> Result<ScopeId> {
     let host = Host::of(name.ctx());
-    let name = filled(name, "The step's name", limits::STEP_NAME_BYTES)?;
+    let name = non_empty_string(name, "The step's name", limits::STEP_NAME_BYTES)?;
     Ok(host.scopes.open(name, &host.budget))
 }
 
-/// Gives the request for the step's value if it has completed before. If not, it has now started.
+/// Requests the step's value if the step has completed before. Otherwise reports its start.
 fn begin(ctx: Ctx, step: ScopeId) -> Result<Option<OpId>> {
     let host = Host::of(&ctx);
     if host.scopes.is_completed(step) {

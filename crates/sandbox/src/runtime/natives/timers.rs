@@ -19,7 +19,7 @@ pub fn add(natives: &Object) -> Result<()> {
     })
 }
 
-/// As in browsers, a delay that is negative or not a number is none.
+/// As in browsers, a delay that is negative or not a number counts as zero.
 fn arm(ctx: Ctx, Coerced(ms): Coerced<f64>) -> Result<OpId> {
     let ms = (ms as u64).min(i32::MAX as u64);
     Host::of(&ctx).request(&ctx, Op::Timer { ms }, 0, Expecting::Value)
@@ -28,13 +28,8 @@ fn arm(ctx: Ctx, Coerced(ms): Coerced<f64>) -> Result<OpId> {
 fn disarm(ctx: Ctx, timer: OpId) -> Result<()> {
     let host = Host::of(&ctx);
     if host.withdraw(timer).is_some() {
-        host.request_in(
-            &ctx,
-            host.scopes.current(),
-            Op::ClearTimer { timer },
-            0,
-            None,
-        )?;
+        let op = Op::ClearTimer { timer };
+        host.request_in(&ctx, host.scopes.current(), op, 0, None)?;
     }
     Ok(())
 }

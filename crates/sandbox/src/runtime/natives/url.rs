@@ -29,7 +29,7 @@ fn parse<'js>(ctx: Ctx<'js>, Text(input): Text, base: Option<Text>) -> Result<Op
     url.ok().map(|url| parts(ctx, &url)).transpose()
 }
 
-/// As the standard has it, a value that does not fit leaves the URL as it was.
+/// As the standard requires, an invalid value leaves the URL unchanged.
 fn set<'js>(
     ctx: Ctx<'js>,
     href: String,

@@ -11,36 +11,36 @@ use rquickjs::{Context, Ctx, Error, Module, Result, Runtime};
 
 use super::failure;
 use super::host::Host;
-use super::library::Mentions;
+use super::library::RequiredGlobals;
 use crate::compile::paths;
 use crate::limits;
 
 /// A program in a worker's cache.
-pub struct Loaded {
+pub struct CachedProgram {
     pub program: Arc<Program>,
-    bytecode: OnceLock<std::result::Result<Arc<Bytecode>, ScriptError>>,
+    compiled: OnceLock<std::result::Result<Arc<CompiledProgram>, ScriptError>>,
 }
 
-pub struct Bytecode {
+pub struct CompiledProgram {
     modules: HashMap<String, Vec<u8>>,
-    pub mentions: Mentions,
+    pub required: RequiredGlobals,
 }
 
-impl Loaded {
+impl CachedProgram {
     pub fn new(program: Arc<Program>) -> Self {
         Self {
             program,
-            bytecode: OnceLock::new(),
+            compiled: OnceLock::new(),
         }
     }
 
-    pub fn bytecode(&self) -> std::result::Result<Arc<Bytecode>, ScriptError> {
-        let compile = || Bytecode::compile(&self.program).map(Arc::new);
-        self.bytecode.get_or_init(compile).clone()
+    pub fn compiled(&self) -> std::result::Result<Arc<CompiledProgram>, ScriptError> {
+        let compile = || CompiledProgram::compile(&self.program).map(Arc::new);
+        self.compiled.get_or_init(compile).clone()
     }
 }
 
-impl Bytecode {
+impl CompiledProgram {
     fn compile(program: &Arc<Program>) -> std::result::Result<Self, ScriptError> {
         let unavailable = |error: Error| limits::error(ScriptErrorKind::Thrown, error.to_string());
         let runtime = Runtime::new().map_err(unavailable)?;
@@ -58,16 +58,13 @@ impl Bytecode {
                 .map_err(|error| failure::without_javascript(&ctx, program, error))
         })?;
 
+        let is_separator = |c: char| !c.is_ascii_alphanumeric();
         let words: HashSet<&str> = (program.modules.values())
-            .flat_map(|module| {
-                module
-                    .javascript
-                    .split(|c: char| !c.is_ascii_alphanumeric())
-            })
+            .flat_map(|module| module.javascript.split(is_separator))
             .collect();
         Ok(Self {
             modules: std::mem::take(&mut compiler.written.lock()),
-            mentions: Mentions::among(&words),
+            required: RequiredGlobals::from_words(&words),
         })
     }
 
@@ -101,7 +98,7 @@ pub fn read<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<Module<'js>> {
     unsafe { Module::load(ctx.clone(), bytes) }
 }
 
-/// Within this program, or else within that of the current run.
+/// Resolves imports within the given program, or else within the current run's program.
 struct Imports(Option<Arc<Program>>);
 
 impl Resolver for Imports {
@@ -119,7 +116,7 @@ impl Resolver for Imports {
     }
 }
 
-/// The engine calls a loader again, for the imports, while it declares a module.
+/// Compiles a program's modules. QuickJS calls it again for each import while it declares a module.
 #[derive(Clone)]
 struct Compiler {
     program: Arc<Program>,
@@ -154,7 +151,7 @@ impl Loader for Cached {
         file: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> Result<Module<'js>> {
-        let bytecode = Host::of(ctx).script.bytecode();
-        (bytecode.map_err(|_| Error::new_loading(file))?).load(ctx, file)
+        let compiled = Host::of(ctx).script.compiled();
+        (compiled.map_err(|_| Error::new_loading(file))?).load(ctx, file)
     }
 }
