@@ -8,11 +8,14 @@ use std::sync::OnceLock;
 
 use rquickjs::function::Opt;
 use rquickjs::prelude::List;
-use rquickjs::{Ctx, Exception, Function, Object, Persistent, Result, Value};
+use rquickjs::{
+    Context, Ctx, Exception, Function, Module, Object, Persistent, Result, Runtime, Value,
+};
 
+use super::bytecode::Bytecode;
 use super::intrinsics::Intrinsic::{self, Base64, Binary, Collections, Date};
+use super::natives;
 use super::pooled::RuntimeData;
-use super::{natives, program};
 
 struct Library {
     name: &'static str,
@@ -20,6 +23,15 @@ struct Library {
     natives: fn(&Object) -> Result<()>,
     needs: &'static [Intrinsic],
     globals: Globals,
+}
+
+impl Library {
+    /// Errors are reported at the author's line, so nobody reads a library's line numbers.
+    fn compile(&self) -> Result<Bytecode> {
+        let name = format!("rehook:{}", self.name);
+        Context::full(&Runtime::new()?)?
+            .with(|ctx| Bytecode::without_line_numbers(&Module::declare(ctx, name, self.source)?))
+    }
 }
 
 enum Globals {
@@ -68,7 +80,7 @@ const LIBRARIES: [Library; 18] = [
     library!("url", natives::url::add, [], Adds(&["URL"])),
 ];
 
-static BYTECODE: [OnceLock<Vec<u8>>; LIBRARIES.len()] = [const { OnceLock::new() }; _];
+static BYTECODE: [OnceLock<Bytecode>; LIBRARIES.len()] = [const { OnceLock::new() }; _];
 
 /// Installs the required globals in a new context, and returns the core library.
 pub fn set_up<'js>(ctx: &Ctx<'js>, required: &RequiredGlobals) -> Result<Object<'js>> {
@@ -92,10 +104,8 @@ pub fn instantiate<'js>(ctx: Ctx<'js>, name: String, core: Opt<Value<'js>>) -> R
         return Err(Exception::throw_internal(&ctx, "no such library"));
     };
     let library = &LIBRARIES[index];
-    let bytes = BYTECODE[index].get_or_init(|| {
-        program::of_library(&format!("rehook:{name}"), library.source)
-            .expect("the libraries in js/ are valid")
-    });
+    let compile = || library.compile().expect("the libraries in js/ are valid");
+    let bytecode = BYTECODE[index].get_or_init(compile);
 
     for intrinsic in library.needs {
         intrinsic.ensure(&ctx)?;
@@ -105,7 +115,7 @@ pub fn instantiate<'js>(ctx: Ctx<'js>, name: String, core: Opt<Value<'js>>) -> R
         .get()
         .map(|all| all[index].clone());
     let natives = natives.ok_or(rquickjs::Error::Unknown)?.restore(&ctx)?;
-    let (module, evaluated) = program::read(&ctx, bytes)?.eval()?;
+    let (module, evaluated) = bytecode.load(&ctx)?.eval()?;
     evaluated.result::<()>().transpose()?;
     let function: Function = module.get("default")?;
     function.call((natives, core.0))

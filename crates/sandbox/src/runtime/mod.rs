@@ -5,6 +5,7 @@
 //! `pooled` explains how each run still starts from the same heap.
 
 mod budget;
+mod bytecode;
 mod convert;
 mod draws;
 mod execution;

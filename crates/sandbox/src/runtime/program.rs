@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rehook_model::script::{Program, ScriptError, ScriptErrorKind};
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
-use rquickjs::module::WriteOptions;
 use rquickjs::{Context, Ctx, Error, Module, Result, Runtime};
 
+use super::bytecode::Bytecode;
 use super::failure;
 use super::host::Host;
 use super::library::RequiredGlobals;
@@ -22,7 +22,7 @@ pub struct CachedProgram {
 }
 
 pub struct CompiledProgram {
-    modules: HashMap<String, Vec<u8>>,
+    modules: HashMap<String, Bytecode>,
     pub required: RequiredGlobals,
 }
 
@@ -69,33 +69,14 @@ impl CompiledProgram {
     }
 
     pub fn load<'js>(&self, ctx: &Ctx<'js>, file: &str) -> Result<Module<'js>> {
-        let bytes = self.modules.get(file);
-        read(ctx, bytes.ok_or_else(|| Error::new_loading(file))?)
+        let bytecode = self.modules.get(file);
+        bytecode.ok_or_else(|| Error::new_loading(file))?.load(ctx)
     }
 }
 
 /// Lets `runtime` import the modules of whichever program it is running.
 pub fn serve_imports(runtime: &Runtime) {
     runtime.set_loader(Imports(None), Cached);
-}
-
-/// Compiles a module that imports nothing.
-pub fn of_library(name: &str, source: &str) -> Result<Vec<u8>> {
-    let options = WriteOptions {
-        strip_source: true,
-        // Errors are reported at the author's line, so nobody reads a library's line numbers.
-        strip_debug: true,
-        ..WriteOptions::default()
-    };
-    let context = Context::full(&Runtime::new()?)?;
-    context.with(|ctx| Module::declare(ctx, name, source)?.write(options))
-}
-
-/// `bytes` must have been written in this module.
-#[allow(unsafe_code)]
-pub fn read<'js>(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<Module<'js>> {
-    // SAFETY: bytecode never leaves the process, so this engine wrote it. The engine copies it.
-    unsafe { Module::load(ctx.clone(), bytes) }
 }
 
 /// Resolves imports within the given program, or else within the current run's program.
@@ -120,7 +101,7 @@ impl Resolver for Imports {
 #[derive(Clone)]
 struct Compiler {
     program: Arc<Program>,
-    written: Arc<Mutex<HashMap<String, Vec<u8>>>>,
+    written: Arc<Mutex<HashMap<String, Bytecode>>>,
 }
 
 impl Loader for Compiler {
@@ -133,11 +114,8 @@ impl Loader for Compiler {
         let source = self.program.modules.get(file);
         let source = source.ok_or_else(|| Error::new_loading(file))?;
         let module = Module::declare(ctx.clone(), file, source.javascript.as_str())?;
-        let bytes = module.write(WriteOptions {
-            strip_source: true,
-            ..WriteOptions::default()
-        })?;
-        self.written.lock().insert(file.to_owned(), bytes);
+        let bytecode = Bytecode::with_line_numbers(&module)?;
+        self.written.lock().insert(file.to_owned(), bytecode);
         Ok(module)
     }
 }
