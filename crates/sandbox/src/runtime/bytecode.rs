@@ -28,6 +28,7 @@ impl Bytecode {
     }
 
     #[allow(unsafe_code)]
+    #[expect(clippy::disallowed_methods, reason = "this is the one caller")]
     pub fn load<'js>(&self, ctx: &Ctx<'js>) -> Result<Module<'js>> {
         // SAFETY: this build of QuickJS wrote the bytes. It copies them, and keeps no pointer.
         unsafe { Module::load(ctx.clone(), &self.0) }

@@ -2,15 +2,24 @@
 
 use rehook_model::script::{OpId, Program, ScriptError, ScriptErrorKind};
 use rquickjs::prelude::List;
-use rquickjs::{Ctx, Error, Persistent, Value};
+use rquickjs::{Ctx, Error, Value};
 
 use super::convert::{Text, for_display};
-use super::host::{Host, Rejection};
+use super::host::Host;
 use crate::limits;
 use crate::source_map::map_stack;
 
 /// Unhandled rejections beyond this many at once are not reported.
 const TRACKED_REJECTIONS: usize = 1_000;
+
+#[expect(clippy::disallowed_types, reason = "only the run's `Host` holds these")]
+type Saved<T> = rquickjs::Persistent<T>;
+
+/// A rejected promise that has no handler so far.
+pub struct Rejection {
+    promise: Saved<Value<'static>>,
+    reason: Saved<Value<'static>>,
+}
 
 pub fn describe<'js>(ctx: &Ctx<'js>, thrown: Value<'js>) -> ScriptError {
     let host = Host::of(ctx);
@@ -92,17 +101,13 @@ pub fn track_rejection<'js>(ctx: Ctx<'js>, promise: Value<'js>, reason: Value<'j
     let mut unhandled = host.unhandled.borrow_mut();
     if unhandled.len() < TRACKED_REJECTIONS {
         unhandled.push(Rejection {
-            promise: Persistent::save(&ctx, promise),
-            reason: Persistent::save(&ctx, reason),
+            promise: Saved::save(&ctx, promise),
+            reason: Saved::save(&ctx, reason),
         });
     }
 }
 
-fn forget<'js>(
-    ctx: &Ctx<'js>,
-    value: &Value<'js>,
-    part: fn(&Rejection) -> &Persistent<Value<'static>>,
-) {
+fn forget<'js>(ctx: &Ctx<'js>, value: &Value<'js>, part: fn(&Rejection) -> &Saved<Value<'static>>) {
     Host::of(ctx).unhandled.borrow_mut().retain(|rejection| {
         let held = part(rejection).clone().restore(ctx);
         !held.is_ok_and(|held| held.same_value(value))

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use rehook_model::script::{Op, OpId, Request, ScriptError, Start, Stream, Turn};
 use rquickjs::function::IntoArgs;
-use rquickjs::{Ctx, Exception, FromJs, Function, Object, Persistent, Result, Value};
+use rquickjs::{Ctx, Exception, FromJs, Function, Object, Result};
 
 use super::draws::Recorder;
+use super::failure::Rejection;
 use super::logs::Logs;
 use super::pooled::RuntimeData;
 use super::scopes::{ScopeId, Scopes};
@@ -28,12 +29,6 @@ pub struct Host {
     pub unhandled: RefCell<Vec<Rejection>>,
     draws: RefCell<Recorder>,
     requests: RefCell<Requests>,
-}
-
-/// A rejected promise that has no handler so far.
-pub struct Rejection {
-    pub promise: Persistent<Value<'static>>,
-    pub reason: Persistent<Value<'static>>,
 }
 
 /// The form in which the script expects the answer to a request.

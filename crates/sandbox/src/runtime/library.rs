@@ -8,9 +8,7 @@ use std::sync::OnceLock;
 
 use rquickjs::function::Opt;
 use rquickjs::prelude::List;
-use rquickjs::{
-    Context, Ctx, Exception, Function, Module, Object, Persistent, Result, Runtime, Value,
-};
+use rquickjs::{Context, Ctx, Exception, Function, Module, Object, Result, Runtime, Value};
 
 use super::bytecode::Bytecode;
 use super::intrinsics::Intrinsic::{self, Base64, Binary, Collections, Date};
@@ -85,14 +83,11 @@ static BYTECODE: [OnceLock<Bytecode>; LIBRARIES.len()] = [const { OnceLock::new(
 /// Installs the required globals in a new context, and returns the core library.
 pub fn set_up<'js>(ctx: &Ctx<'js>, required: &RequiredGlobals) -> Result<Object<'js>> {
     // Every library gets its natives now, because none may be created during a run.
-    let natives = LIBRARIES.iter().map(|library| {
+    for library in &LIBRARIES {
         let natives = Object::new(ctx.clone())?;
         (library.natives)(&natives)?;
-        Ok(Persistent::save(ctx, natives))
-    });
-    let natives = natives.collect::<Result<_>>()?;
-    RuntimeData::of(ctx).natives.get_or_init(|| natives);
-
+        RuntimeData::add_natives(natives);
+    }
     let core = instantiate(ctx.clone(), "core".into(), Opt(None))?;
     required.install(ctx, &core)?;
     Ok(core)
@@ -110,11 +105,7 @@ pub fn instantiate<'js>(ctx: Ctx<'js>, name: String, core: Opt<Value<'js>>) -> R
     for intrinsic in library.needs {
         intrinsic.ensure(&ctx)?;
     }
-    let natives = RuntimeData::of(&ctx)
-        .natives
-        .get()
-        .map(|all| all[index].clone());
-    let natives = natives.ok_or(rquickjs::Error::Unknown)?.restore(&ctx)?;
+    let natives = RuntimeData::natives(&ctx, index)?;
     let (module, evaluated) = bytecode.load(&ctx)?.eval()?;
     evaluated.result::<()>().transpose()?;
     let function: Function = module.get("default")?;

@@ -1,21 +1,44 @@
-//! A runtime that serves one run after another, each from the very bytes that it was built with.
+//! A runtime that serves one run after another, and begins each with exactly the same heap.
 //!
-//! A slot is built with no run and no script in it: only the engine, and the libraries that its
-//! scripts mention. Its heap is then recorded. After a run nothing is unwound or finalised: what
-//! the run allocated is freed, and the record is written over the rest.
+//! # Terms
 //!
-//! That is sound because QuickJS keeps all of a runtime's state in the blocks that it gets from
-//! the allocator, and because of what lies on Rust's side:
+//! - The *build* creates the runtime, with its built-ins, natives and libraries, but no script.
+//! - A *pinned block* is an allocation that exists at the end of the build. It is never moved or
+//!   freed while the runtime lives, even if QuickJS asks, so it can be rewritten in place.
+//! - A *transient block* is any later allocation. It belongs to the current run.
+//! - The *image* is a record of the pinned blocks' bytes at the end of the build.
+//! - To *restore* the heap is to write the image over the pinned blocks.
 //!
-//! | Held by Rust | Why it still matches the restored heap |
-//! |---|---|
-//! | The closures behind natives | All are made during the build, and [`Fixtures`] holds each one, so no run can have one finalised |
-//! | [`Fixtures`], the context, and rquickjs's cache of class prototypes | They take their references before the record is made, and give them up only after a restore |
-//! | The [`Host`], with its rejections | It is dropped while the run's heap is whole |
-//! | The loader, the interrupt handler and the rejection tracker | They have no state, and look up the current host |
+//! # States
 //!
-//! So code that executes during a run must not put Rust's memory in the engine's care, as
-//! `Function::new`, `Class::instance` and `ArrayBuffer::new` do: it would leak.
+//! ```text
+//! build --> clean --> running --> dirty
+//!           |  ^                    |
+//!    drop <-+  +----- restore ------+
+//! ```
+//!
+//! `begin_run` restores a dirty heap, and enters the running state. `end_run` drops the [`Host`]
+//! and frees every transient block, without unwinding the script or running any finalizer. The
+//! heap is then dirty: its pinned blocks point to freed memory, and QuickJS must not touch it.
+//!
+//! # Invariants
+//!
+//! A restore is sound only because QuickJS keeps all of a runtime's state in the blocks that it
+//! gets from the allocator, and because the Rust side follows these rules:
+//!
+//! 1. A run gives QuickJS no Rust memory to own, such as a closure or a buffer. No finalizer would
+//!    free it. The build creates all closures, through [`RuntimeData::function`].
+//! 2. No reference that Rust takes to a QuickJS value during a run outlives that run. It would
+//!    dangle, or release a count that the restore has already undone. Only the [`Host`] holds such
+//!    references between turns, and it is dropped before the transient blocks are freed.
+//! 3. Rust releases the references that it took during the build only when the runtime is dropped,
+//!    after a restore. [`RuntimeData`] holds one to each closure, so no run can finalize one.
+//! 4. Rust state that describes the heap is reset with it. Only [`RuntimeData::intrinsics`] is of
+//!    that kind. The loader, interrupt handler and rejection tracker only look up the current host.
+//!
+//! This crate's `clippy.toml` disallows the parts of rquickjs that would break rules 1 to 3. Before
+//! raising the versions pinned in `Cargo.toml`, check what state QuickJS and rquickjs now keep
+//! outside the heap, and run `scripts/valgrind`.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
@@ -23,7 +46,7 @@ use std::sync::Arc;
 
 use rquickjs::function::IntoJsFunc;
 use rquickjs::runtime::UserDataGuard;
-use rquickjs::{Context, Ctx, Function, JsLifetime, Object, Persistent, Result, Runtime, qjs};
+use rquickjs::{Context, Ctx, Function, JsLifetime, Object, Result, Runtime, qjs};
 
 use super::heap::Heap;
 use super::host::Host;
@@ -52,6 +75,8 @@ pub struct PooledRuntime {
 #[allow(unsafe_code)]
 unsafe impl Send for PooledRuntime {}
 
+#[expect(clippy::disallowed_types, reason = "only the build saves values")]
+type Saved<T> = rquickjs::Persistent<T>;
 type CurrentHost = Rc<RefCell<Option<Rc<Host>>>>;
 
 /// The data that natives reach through their context. rquickjs drops it before it frees the
@@ -60,10 +85,10 @@ type CurrentHost = Rc<RefCell<Option<Rc<Host>>>>;
 pub struct RuntimeData {
     current_host: CurrentHost,
     /// The core library. It is set last, so it also marks the build as finished.
-    core: OnceCell<Persistent<Object<'static>>>,
-    functions: RefCell<Vec<Persistent<Function<'static>>>>,
+    core: OnceCell<Saved<Object<'static>>>,
+    functions: RefCell<Vec<Saved<Function<'static>>>>,
     /// The natives of each library.
-    pub natives: OnceCell<Vec<Persistent<Object<'static>>>>,
+    natives: RefCell<Vec<Saved<Object<'static>>>>,
     /// This has one bit for each optional built-in that has been added.
     pub intrinsics: Cell<u8>,
 }
@@ -79,6 +104,12 @@ impl RuntimeData {
         ctx.userdata().expect("the build attaches the data first")
     }
 
+    fn during_build<'a>(ctx: &'a Ctx) -> UserDataGuard<'a, Self> {
+        let data = Self::of(ctx);
+        assert!(data.core.get().is_none(), "the runtime is already built");
+        data
+    }
+
     pub fn host(&self) -> Rc<Host> {
         let host = self.current_host.borrow().clone();
         host.expect("no library calls a native while it is loaded")
@@ -89,15 +120,26 @@ impl RuntimeData {
         core.ok_or(rquickjs::Error::Unknown)?.restore(ctx)
     }
 
+    /// Keeps the natives of the next library. It panics once the build has finished.
+    pub fn add_natives(natives: Object) {
+        let ctx = natives.ctx().clone();
+        let data = Self::during_build(&ctx);
+        data.natives.borrow_mut().push(Saved::save(&ctx, natives));
+    }
+
+    pub fn natives<'js>(ctx: &Ctx<'js>, library: usize) -> Result<Object<'js>> {
+        Self::of(ctx).natives.borrow()[library].clone().restore(ctx)
+    }
+
     /// Wraps a Rust function for JavaScript. It panics once the build has finished.
     pub fn function<'js, P>(
         ctx: &Ctx<'js>,
         function: impl IntoJsFunc<'js, P> + 'js,
     ) -> Result<Function<'js>> {
-        let data = Self::of(ctx);
-        assert!(data.core.get().is_none(), "the runtime is already built");
+        let data = Self::during_build(ctx);
+        #[expect(clippy::disallowed_methods, reason = "the build is not finished")]
         let function = Function::new(ctx.clone(), function)?;
-        let held = Persistent::save(ctx, function.clone());
+        let held = Saved::save(ctx, function.clone());
         data.functions.borrow_mut().push(held);
         Ok(function)
     }
@@ -112,11 +154,12 @@ impl PooledRuntime {
         let current_host = data.current_host.clone();
         let context = new_context(heap.clone(), current_host.clone())?;
         let intrinsics = context.with(|ctx| -> Result<u8> {
+            #[expect(clippy::disallowed_methods, reason = "this is the build")]
             let stored = ctx.store_userdata(data);
             assert!(stored.is_ok(), "nothing reads user data this early");
             let core = library::set_up(&ctx, required)?;
             let data = RuntimeData::of(&ctx);
-            data.core.get_or_init(|| Persistent::save(&ctx, core));
+            data.core.get_or_init(|| Saved::save(&ctx, core));
             Ok(data.intrinsics.get())
         })?;
 

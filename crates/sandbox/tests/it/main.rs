@@ -11,6 +11,8 @@ mod globals;
 mod isolation;
 mod json;
 mod limits;
+#[cfg(clippy)]
+mod lints;
 mod server;
 mod steps;
 mod watched;
