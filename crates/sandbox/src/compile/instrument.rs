@@ -1,8 +1,38 @@
-//! Adds to a script what QuickJS has no hook for.
+//! Adds to a script what QuickJS has no hook for, and defines what a stored program relies on.
 //!
 //! Every point where an async function resumes is wrapped in a function of `js/steps.js`, so that
 //! it resumes in the step that it left. Every loop is marked, so that a timeout has its line, and
 //! every call, so that an error from it points at the call.
+//!
+//! # Stored programs
+//!
+//! A program is compiled once, at deploy, and every later release must be able to run it. It holds
+//! JavaScript text, and no bytecode or library code. A program of format 1 relies on all of this:
+//!
+//! 1. The global `__rehookAwait(value)` wraps the operand of each `await`, and returns what to
+//!    await in its place. The marker before a loop reads this global without calling it, so it must
+//!    exist even for a script with no `await` and no step.
+//! 2. The global `__rehookIterate(iterable)` wraps the operand of each `for await` and asynchronous
+//!    `yield*`, and returns what to iterate over in its place.
+//! 3. `__rehookLast` marks calls. Each module declares it, so the runtime need not provide it.
+//! 4. A JSON file is stored under its own name as `export default JSON.parse("…")`, with an empty
+//!    source map. The loader must treat it as JavaScript, whatever the import's attributes say, and
+//!    `JSON.parse` must keep large integers.
+//! 5. Imports are stored as written, and [`super::paths::resolve`] resolves them on every load. Its
+//!    candidates and their order must keep choosing the same stored module.
+//! 6. The program does not list the globals that it needs. The runtime finds them among the words
+//!    of its JavaScript, where the word `step` also loads `js/steps.js` before the script.
+//! 7. Only TypeScript's syntax is transformed, with no imported helper. QuickJS must keep accepting
+//!    the rest, as the author wrote it.
+//! 8. The runtime calls the entry module's default export with `(event, ctx)`. These and the
+//!    globals are the documented script API, which may only grow.
+//! 9. A source map is version 3 JSON without the sources' text. It leads from `javascript` to
+//!    `source`, whose lines end in `\n`. A stack frame names a module by its key in the program.
+//!
+//! The compiler's output may change, if the runtime goes on serving all of the above. A helper that
+//! is to behave differently therefore needs a new name. Any change also gives every script a new
+//! version at its next deploy. `tests/it/stored_programs.rs` has a snapshot of the current output,
+//! and runs a frozen program of each format.
 
 use oxc::allocator::{Allocator, ArenaVec, TakeIn};
 use oxc::ast::ast::{

@@ -15,5 +15,6 @@ mod limits;
 mod lints;
 mod server;
 mod steps;
+mod stored_programs;
 mod watched;
 mod workers;
