@@ -11,8 +11,7 @@ export default function (natives) {
    */
   function parse(input, reviver) {
     const text = `${input}`;
-    const plain = reviver ? undefined : natives.read(text);
-    if (plain !== undefined) return plain;
+    if (typeof reviver !== "function") return natives.parseBigIntegers(text) ?? nativeParse(text);
     if (!natives.mayHoldBigInteger(text)) return nativeParse(text, reviver);
     return nativeParse(
       text,
@@ -20,13 +19,13 @@ export default function (natives) {
       function (/** @type {string} */ key, /** @type {any} */ value, /** @type {any} */ context) {
         const isRounded = typeof value === "number" && !Number.isSafeInteger(value);
         if (isRounded && /^-?\d+$/.test(context.source)) value = BigInt(context.source);
-        return typeof reviver === "function" ? reviver.call(this, key, value, context) : value;
+        return reviver.call(this, key, value, context);
       },
     );
   }
 
   /**
-   * The engine's way, which is slower than the native one but knows every case.
+   * Writes through QuickJS, which is slower than the writer in Rust but handles every case.
    * @param {unknown} root
    * @param {unknown} [replacer]
    * @param {unknown} [space]
@@ -38,7 +37,7 @@ export default function (natives) {
     const picks = [];
     /** @param {any} object */
     function pick(object) {
-      // The same copy each time, so that the engine still finds a cycle.
+      // Each object gets the same copy every time, so that QuickJS still finds a cycle.
       const earlier = picks.find(([original]) => original === object);
       if (earlier) return earlier[1];
       const picked = Object.fromEntries((keys || []).map((key) => [key, object[key]]));
@@ -64,9 +63,9 @@ export default function (natives) {
     replacer || space ? stringify(value, replacer, space) : natives.stringify(value);
 
   /**
-   * For a value whose `toJSON` has been applied already, which must not happen twice.
+   * Writes a value whose `toJSON` has been applied already, without applying it again.
    * @param {unknown} value
    */
   const finish = (value) => stringify({ toJSON: () => value });
-  return { parse, finish };
+  return { finish };
 }

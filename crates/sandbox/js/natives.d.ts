@@ -55,8 +55,8 @@ declare namespace Natives {
 
   interface Json {
     mayHoldBigInteger(text: string): boolean;
-    /** Gives undefined for a text that the engine must parse. */
-    read(text: string): unknown;
+    /** Returns undefined if the text has no big integer. */
+    parseBigIntegers(text: string): unknown;
     stringify(value: unknown): string;
   }
 

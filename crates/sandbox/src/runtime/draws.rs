@@ -103,7 +103,7 @@ fn end(draws: &Draws) -> u32 {
     draws.first.saturating_add(draws.count)
 }
 
-fn seed() -> u128 {
+pub fn seed() -> u128 {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     u128::from_le_bytes(bytes)

@@ -45,7 +45,7 @@ async fn data_is_undefined_unless_the_body_is_json() {
 }
 
 #[tokio::test]
-async fn the_fast_writer_agrees_with_the_engine() {
+async fn the_fast_writer_agrees_with_quickjs() {
     let finished = run(r#"
         class Point { x = 1; get hidden() { return 2 } }
         let deep: any = 1n;
@@ -91,6 +91,35 @@ async fn a_repeated_key_has_every_digit_of_its_last_integer() {
 }
 
 #[tokio::test]
+async fn big_integers_are_exact_in_unusual_texts() {
+    let finished = run(r#"
+        const big = "9007199254740993", long = "9".repeat(1500);
+        const repeated = (other) => `{"a":1,"a":${big},"b":${other}}`;
+        const others = [long, '"\\ud800"', '"\ud800"', "[".repeat(100) + big + "]".repeat(100), `"\\" ${big}"`];
+        return [
+            others.every((other) => JSON.parse(repeated(other)).a === BigInt(big)),
+            JSON.parse(long) === BigInt(long),
+            JSON.parse(`{"__proto__":${big}}`).__proto__ === BigInt(big),
+            JSON.parse(`["\\\\", "\\" ${big}", ${big}]`).map((it) => typeof it).join(),
+        ];"#)
+    .await;
+    let expected = json!([true, true, true, "string,string,bigint"]);
+    assert_eq!(finished.output(), expected);
+}
+
+#[tokio::test]
+async fn a_big_integer_does_not_change_a_syntax_error() {
+    let finished = run(r#"
+        const error = (text) => { try { JSON.parse(text) } catch (error) { return `${error}` } };
+        return ['{"a":1, N :1}', "[0N]", "[N,?]", "[N.]", "[--N]", '[N,"\\', "[N]\0"].filter((text) => {
+            const small = error(text.replace("N", "1000000000000000"));
+            return !small || small !== error(text.replace("N", "9007199254740993"));
+        });"#)
+    .await;
+    assert_eq!(finished.output(), json!([]));
+}
+
+#[tokio::test]
 async fn replacers_and_revivers_see_bigints() {
     let finished = run(r#"
         const cycle: any = {}; cycle.self = cycle;
@@ -132,7 +161,7 @@ async fn lone_surrogates_and_nuls_never_break_the_protocol() {
     );
 }
 
-/// Valid JSON, of every form that the fast reader tells apart.
+/// Generates valid JSON, with every form of number, string and spacing.
 fn random_json(random: &mut StdRng, depth: u32) -> String {
     const SCALARS: &str = "null true false 0 -0 -0.0 7 -2147483649 0.1 1.0 1E+2 2e-7 1e999 5e-324 \
         0.30000000000000004 9007199254740991 9007199254740992 -9007199254740993 \
@@ -155,7 +184,7 @@ fn random_json(random: &mut StdRng, depth: u32) -> String {
             format!("[{space}{}]", items.join(","))
         }
         _ => {
-            // Where a key is repeated, the engine's reviver is not shown a number's digits.
+            // Where a key is repeated, QuickJS does not show a reviver the number's digits.
             let mut keys: Vec<_> = members.map(|_| string(random)).collect();
             let mut seen = HashSet::new();
             keys.retain(|key| {
@@ -170,7 +199,7 @@ fn random_json(random: &mut StdRng, depth: u32) -> String {
 }
 
 #[tokio::test]
-async fn the_fast_reader_and_writer_agree_with_the_engine_on_any_text() {
+async fn a_reviver_or_replacer_that_changes_nothing_makes_no_difference() {
     let mut random = StdRng::seed_from_u64(1);
     let mut texts = vec!["[".repeat(100) + &"]".repeat(100)];
     for _ in 0..2000 {

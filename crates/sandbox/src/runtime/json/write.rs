@@ -1,4 +1,4 @@
-//! Writes plain data as JSON, faster than the engine and with BigInt. The rest goes to the engine.
+//! Writes plain data as JSON, faster than QuickJS and with BigInt. Other values go to QuickJS.
 
 use std::ops::Range;
 
@@ -6,27 +6,31 @@ use rquickjs::atom::PredefinedAtom;
 use rquickjs::function::This;
 use rquickjs::{IntoJs, Object, Result, Value};
 
-use super::engine::{Engine, Held, Key, Kind};
-use super::{DEPTH, KEYS_CACHED, SAFE_INTEGER, unescaped_length};
+use super::raw::{Kind, RawContext, RawKey, RawValue};
+use super::{SAFE_INTEGER, unescaped_length};
 use crate::runtime::convert::{self, Text};
 use crate::runtime::host::Host;
 
-/// What `JSON.stringify(value)` gives, if that is at most `limit` bytes.
+/// Deeper values go to QuickJS, which guards the stack.
+const MAX_DEPTH: usize = 64;
+const KEYS_CACHED: usize = 128;
+
+/// Returns what `JSON.stringify(value)` would, and throws if that is over `limit` bytes.
 pub fn stringify<'js>(value: &Value<'js>, what: &str, limit: usize) -> Result<Option<String>> {
     let ctx = value.ctx();
-    let engine = Engine { ctx };
+    let raw = RawContext { ctx };
     let mut writer = Writer {
-        engine,
-        to_json: engine.key("toJSON")?,
+        raw,
+        to_json: raw.to_json_key()?,
         keys: [const { None }; KEYS_CACHED],
-        path: [0; DEPTH],
+        path: [0; MAX_DEPTH],
         out: Vec::with_capacity(if value.is_object() { 512 } else { 0 }),
         what,
         limit,
-        room: Host::of(ctx).budget.memory_left(),
+        memory_left: Host::of(ctx).budget.memory_left(),
     };
-    let value = writer.prepare(engine.hold(value), || "".into_js(ctx))?;
-    if matches!(value.kind(), Kind::LeftOut) {
+    let value = writer.apply_to_json(raw.hold(value), || "".into_js(ctx))?;
+    if matches!(value.kind(), Kind::Omitted) {
         return Ok(None);
     }
     writer.write(&value, 0)?;
@@ -36,32 +40,31 @@ pub fn stringify<'js>(value: &Value<'js>, what: &str, limit: usize) -> Result<Op
 }
 
 struct Writer<'a, 'js> {
-    engine: Engine<'a, 'js>,
-    to_json: Key<'a, 'js>,
-    /// Keys that were written before, and where in `out`.
-    keys: [Option<(Key<'a, 'js>, Range<usize>)>; KEYS_CACHED],
+    raw: RawContext<'a, 'js>,
+    to_json: RawKey<'a, 'js>,
+    /// The keys that were written before, each with its range in `out`.
+    keys: [Option<(RawKey<'a, 'js>, Range<usize>)>; KEYS_CACHED],
     /// The id of the array or object that is open at each depth.
-    path: [usize; DEPTH],
+    path: [usize; MAX_DEPTH],
     out: Vec<u8>,
     what: &'a str,
     limit: usize,
-    /// What was left of the run's memory at the outset.
-    room: usize,
+    /// The memory that the run had left when writing began.
+    memory_left: usize,
 }
 
 impl<'a, 'js> Writer<'a, 'js> {
-    /// Applies `toJSON`.
-    fn prepare(
+    fn apply_to_json(
         &self,
-        value: Held<'a, 'js>,
+        value: RawValue<'a, 'js>,
         key: impl FnOnce() -> Result<Value<'js>>,
-    ) -> Result<Held<'a, 'js>> {
+    ) -> Result<RawValue<'a, 'js>> {
         let to_json = if value.is_object() {
             value.get(&self.to_json)?
         } else if matches!(value.kind(), Kind::BigInt) {
-            let constructor: Object = self.engine.ctx.globals().get("BigInt")?;
+            let constructor: Object = self.raw.ctx.globals().get("BigInt")?;
             let prototype: Object = constructor.get(PredefinedAtom::Prototype)?;
-            self.engine.hold(&prototype).get(&self.to_json)?
+            self.raw.hold(&prototype).get(&self.to_json)?
         } else {
             return Ok(value);
         };
@@ -69,27 +72,27 @@ impl<'a, 'js> Writer<'a, 'js> {
         match to_json.as_ref().and_then(Value::as_function) {
             Some(to_json) => {
                 let replaced = to_json.call((This(value.to_value()), key()?))?;
-                Ok(self.engine.hold(&replaced))
+                Ok(self.raw.hold(&replaced))
             }
             None => Ok(value),
         }
     }
 
-    fn write(&mut self, value: &Held<'a, 'js>, depth: usize) -> Result<()> {
+    fn write(&mut self, value: &RawValue<'a, 'js>, depth: usize) -> Result<()> {
         match value.kind() {
             Kind::String => self.write_string(value)?,
-            Kind::Bool(boolean) => self.write_plain(&boolean),
-            Kind::Number(number) if is_safe_integer(number) => self.write_plain(&(number as i64)),
-            Kind::Number(number) if !number.is_finite() => self.write_plain(&()),
-            Kind::Null | Kind::LeftOut => self.write_plain(&()),
+            Kind::Bool(boolean) => self.write_scalar(&boolean),
+            Kind::Number(number) if is_safe_integer(number) => self.write_scalar(&(number as i64)),
+            Kind::Number(number) if !number.is_finite() => self.write_scalar(&()),
+            Kind::Null | Kind::Omitted => self.write_scalar(&()),
             Kind::Number(_) | Kind::BigInt => value.with_text(|digits| {
                 self.out.extend_from_slice(digits);
                 Ok(())
             })?,
-            Kind::Array if depth < DEPTH => self.write_array(value, depth)?,
-            Kind::PlainObject if depth < DEPTH => self.write_object(value, depth)?,
+            Kind::Array if depth < MAX_DEPTH => self.write_array(value, depth)?,
+            Kind::PlainObject if depth < MAX_DEPTH => self.write_object(value, depth)?,
             Kind::Array | Kind::PlainObject | Kind::OtherObject => {
-                let ctx = self.engine.ctx;
+                let ctx = self.raw.ctx;
                 let Text(json) =
                     Host::of(ctx).call(ctx, ("json", "finish"), (value.to_value(),))?;
                 self.out.extend_from_slice(json.as_bytes());
@@ -98,36 +101,36 @@ impl<'a, 'js> Writer<'a, 'js> {
         self.check_size(0)
     }
 
-    /// Refuses a cycle at once, as going round it could use up a limit first.
-    fn open(&mut self, bracket: u8, value: &Held<'a, 'js>, depth: usize) -> Result<()> {
+    /// Refuses a cycle at once, because following it could break a limit first.
+    fn open(&mut self, bracket: u8, value: &RawValue<'a, 'js>, depth: usize) -> Result<()> {
         if self.path[..depth].contains(&value.id()) {
-            return Err(convert::type_error(self.engine.ctx, "circular reference"));
+            return Err(convert::type_error(self.raw.ctx, "circular reference"));
         }
         self.path[depth] = value.id();
         self.out.push(bracket);
         Ok(())
     }
 
-    fn write_array(&mut self, array: &Held<'a, 'js>, depth: usize) -> Result<()> {
+    fn write_array(&mut self, array: &RawValue<'a, 'js>, depth: usize) -> Result<()> {
         self.open(b'[', array, depth)?;
         for index in 0..array.length()? {
             if index > 0 {
                 self.out.push(b',');
             }
-            let key = || index.to_string().into_js(self.engine.ctx);
-            let item = self.prepare(array.item(index)?, key)?;
+            let key = || index.to_string().into_js(self.raw.ctx);
+            let item = self.apply_to_json(array.item(index)?, key)?;
             self.write(&item, depth + 1)?;
         }
         self.out.push(b']');
         Ok(())
     }
 
-    fn write_object(&mut self, object: &Held<'a, 'js>, depth: usize) -> Result<()> {
+    fn write_object(&mut self, object: &RawValue<'a, 'js>, depth: usize) -> Result<()> {
         self.open(b'{', object, depth)?;
         let empty = self.out.len();
         object.each_key(|key| {
-            let member = self.prepare(object.get(key)?, || Ok(key.name()?.to_value()))?;
-            if matches!(member.kind(), Kind::LeftOut) {
+            let member = self.apply_to_json(object.get(key)?, || Ok(key.name()?.to_value()))?;
+            if matches!(member.kind(), Kind::Omitted) {
                 return Ok(());
             }
             if self.out.len() > empty {
@@ -141,9 +144,9 @@ impl<'a, 'js> Writer<'a, 'js> {
         Ok(())
     }
 
-    fn write_key(&mut self, key: &Key<'a, 'js>) -> Result<()> {
-        let place = key.id() as usize % KEYS_CACHED;
-        if let Some((known, written)) = &self.keys[place]
+    fn write_key(&mut self, key: &RawKey<'a, 'js>) -> Result<()> {
+        let index = key.id() as usize % KEYS_CACHED;
+        if let Some((known, written)) = &self.keys[index]
             && known.id() == key.id()
         {
             self.check_size(written.len())?;
@@ -152,11 +155,11 @@ impl<'a, 'js> Writer<'a, 'js> {
         }
         let start = self.out.len();
         self.write_string(&key.name()?)?;
-        self.keys[place] = Some((key.clone(), start..self.out.len()));
+        self.keys[index] = Some((key.clone(), start..self.out.len()));
         Ok(())
     }
 
-    fn write_string(&mut self, string: &Held<'a, 'js>) -> Result<()> {
+    fn write_string(&mut self, string: &RawValue<'a, 'js>) -> Result<()> {
         string.with_text(|bytes| {
             self.check_size(bytes.len())?;
             if bytes.is_ascii() && unescaped_length(bytes) == bytes.len() {
@@ -165,25 +168,25 @@ impl<'a, 'js> Writer<'a, 'js> {
                 self.out.extend_from_slice(bytes);
                 self.out.push(b'"');
             } else if let Ok(text) = std::str::from_utf8(bytes) {
-                self.write_plain(text);
-            } else if let Some(escaped) = self.engine.ctx.json_stringify(string.to_value())? {
+                self.write_scalar(text);
+            } else if let Some(escaped) = self.raw.ctx.json_stringify(string.to_value())? {
                 self.out.extend(escaped.to_string()?.bytes());
             }
             Ok(())
         })
     }
 
-    fn write_plain(&mut self, value: &(impl serde::Serialize + ?Sized)) {
+    fn write_scalar(&mut self, value: &(impl serde::Serialize + ?Sized)) {
         serde_json::to_writer(&mut self.out, value).expect("a Vec takes any scalar");
     }
 
     fn check_size(&self, more: usize) -> Result<()> {
         let size = self.out.len() + more;
         if size > self.limit {
-            return Err(convert::too_large(self.engine.ctx, self.what, self.limit));
+            return Err(convert::too_large(self.raw.ctx, self.what, self.limit));
         }
-        if size > self.room {
-            convert::reserve(self.engine.ctx, size)?;
+        if size > self.memory_left {
+            convert::reserve(self.raw.ctx, size)?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The fast paths of the script's own `JSON`.
+//! The natives behind the script's own `JSON`.
 
 use rquickjs::{Ctx, Object, Result, Value};
 
@@ -8,7 +8,7 @@ use crate::runtime::json;
 pub fn add(natives: &Object) -> Result<()> {
     define!(natives, {
         "mayHoldBigInteger": may_hold_big_integer,
-        "read": read,
+        "parseBigIntegers": parse_big_integers,
         "stringify": stringify,
     })
 }
@@ -17,12 +17,11 @@ fn may_hold_big_integer(text: rquickjs::String) -> Result<bool> {
     Ok(json::may_hold_big_integer(text.to_cstring()?.as_bytes()))
 }
 
-/// Gives `undefined` for a text that the engine must parse.
-fn read<'js>(ctx: Ctx<'js>, text: rquickjs::String<'js>) -> Result<Option<Value<'js>>> {
-    match std::str::from_utf8(text.to_cstring()?.as_bytes()) {
-        Ok(text) => json::read(&ctx, text),
-        Err(_) => Ok(None),
-    }
+fn parse_big_integers<'js>(
+    ctx: Ctx<'js>,
+    text: rquickjs::String<'js>,
+) -> Result<Option<Value<'js>>> {
+    json::parse_big_integers(&ctx, text.to_cstring()?.as_bytes())
 }
 
 pub fn parse<'js>(ctx: Ctx<'js>, Text(text): Text) -> Result<Value<'js>> {
