@@ -23,9 +23,7 @@ pub(crate) mod wakeups;
 
 // The layers above use these everywhere. The modules of this one name each other directly.
 pub(crate) use self::access::audit::audit;
-pub(crate) use self::access::caller::Caller;
-pub(crate) use self::access::caller_db::CallerDb;
-pub(crate) use self::access::roles::Access;
+pub(crate) use self::access::{Access, Caller, CallerDb};
 pub(crate) use self::blocking::sized;
 pub(crate) use self::catalog::{Catalog, Hook, Settings, Source, Workspace};
 pub(crate) use self::clock::Clock;

@@ -50,7 +50,10 @@ fn the_schema_is_as_its_snapshot_shows() {
 #[test]
 fn a_released_step_has_not_changed() {
     let digest = format!("{:032x}", digest(&[STEPS[0].as_bytes()]));
-    assert_eq!(digest, "DIGEST", "change the last step, or add one");
+    assert_eq!(
+        digest, "25dbfe89136d8c77d1b241151f30ce87",
+        "change the last step, or add one"
+    );
 }
 
 #[test]
