@@ -12,14 +12,8 @@ use crate::harness::App;
 /// Short of the retention, so that nothing expires meanwhile.
 pub const SPAN: Duration = Duration::from_hours(6 * 24);
 
-/// Each with the column by which its rows belong to a stretch.
-const TABLES: [(&str, &str); 5] = [
-    ("runs", "id"),
-    ("dedup_keys", "event_id"),
-    ("events", "id"),
-    ("payloads", "event_id"),
-    ("journal", "run_id"),
-];
+/// The tables that grow with traffic, each with the column by which its rows belong to a stretch.
+pub type Tables = [(&'static str, &'static str); 5];
 const IDS: &str = "id event_id run_id chain_id next_run_id latest_run_id replayed_from";
 const TIMES: &str = "updated_at occurred_at version_at";
 const RANDOM: &str = "delivery_id provider_id resource";
@@ -104,10 +98,10 @@ fn statements(
 }
 
 /// `stretches` are a calm one and an outage. The server must have stopped.
-pub fn multiply(app: &App, stretches: &[Stretch; 2], runs: u64) {
+pub fn multiply(app: &App, tables: Tables, stretches: &[Stretch; 2], runs: u64) {
     match &app.postgres {
-        Some(database) => drop(crate::harness::at_once(TABLES.len(), |place| {
-            let (table, mut client) = (TABLES[place], database.connect());
+        Some(database) => drop(crate::harness::at_once(tables.len(), |place| {
+            let (table, mut client) = (tables[place], database.connect());
             let layout = client.prepare(&format!("SELECT * FROM {}", table.0));
             let layout = layout.unwrap();
             let columns = layout.columns().iter().map(|it| Column {
@@ -126,7 +120,7 @@ pub fn multiply(app: &App, stretches: &[Stretch; 2], runs: u64) {
             let database = rusqlite::Connection::open(&path).unwrap();
             let quickly = "PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000000";
             database.execute_batch(quickly).unwrap();
-            for table in TABLES {
+            for table in tables {
                 let layout = database.prepare("SELECT name, type FROM pragma_table_info(?1)");
                 let mut layout = layout.unwrap();
                 let columns = layout.query_map([table.0], |row| {

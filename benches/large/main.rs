@@ -27,6 +27,13 @@ use self::rig::{load, probe};
 
 /// For each figure in each round: enough for several checkpoints.
 const EVENTS: usize = 15_000;
+const TABLES: history::Tables = [
+    ("runs", "id"),
+    ("dedup_keys", "event_id"),
+    ("events", "id"),
+    ("payloads", "event_id"),
+    ("journal", "run_id"),
+];
 const ROUNDS: usize = 3;
 const FIGURES: [&str; 3] = ["Acknowledged", "Received and forwarded", "Replayed"];
 
@@ -73,7 +80,7 @@ fn main() {
     let mut large = serve();
     let stretches = seed::play(&large, &sink);
     large.stop();
-    let took = probe::time(|| history::multiply(&large, &stretches, runs));
+    let took = probe::time(|| history::multiply(&large, TABLES, &stretches, runs));
     let first_start = probe::time(|| large.restart());
     println!(
         "{database:?}: {} runs, stored in {took:.0?}",
