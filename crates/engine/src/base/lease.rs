@@ -1,4 +1,4 @@
-//! This node's lease: keeping it, knowing whether it holds, and result those of nodes that have gone.
+//! This node's lease: keeping it, knowing whether it holds, and ending those of nodes that have gone.
 
 use std::future::Future;
 use std::sync::Arc;
