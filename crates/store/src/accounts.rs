@@ -6,7 +6,7 @@ use rehook_model::{SourceId, Time};
 
 use crate::catalog::{Part, changes};
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// A source, an account and a type. The last two may be empty.
@@ -23,6 +23,8 @@ pub struct Known {
     pub is_delivered: bool,
 }
 
+from_row!(Known: source, account, event_type, is_active, is_enabled, is_delivered);
+
 /// Also holds off [`facts::lock`](crate::facts::lock) for these sources until the transaction ends.
 /// One statement does both, to save each commit of deliveries a round trip.
 pub fn admit(tx: &mut Tx<'_>, seen: &BTreeSet<Seen<'_>>) -> Result<Vec<Known>> {
@@ -34,16 +36,7 @@ pub fn admit(tx: &mut Tx<'_>, seen: &BTreeSet<Seen<'_>>) -> Result<Vec<Known>> {
                 /*pg , CAST(pg_advisory_xact_lock_shared(?1) AS TEXT) */"
     );
     let rows = seen.iter().map(|it| params![it.0, it.1, it.2]);
-    tx.all_each(one, rows, |row| {
-        Ok(Known {
-            source: row.get()?,
-            account: row.get()?,
-            event_type: row.get()?,
-            is_active: row.get()?,
-            is_enabled: row.get()?,
-            is_delivered: row.get()?,
-        })
-    })
+    tx.rows_each(one, rows)
 }
 
 /// Notes accounts as seen, unless they were seen before.
@@ -57,7 +50,7 @@ pub fn see<'a>(
          ON CONFLICT DO NOTHING"
     );
     let rows = accounts.into_iter().map(|it| params![it.0, it.1, now]);
-    tx.execute_each(add, rows).map(drop)
+    tx.write_each(add, rows)
 }
 
 /// Does nothing if the account was last switched after `at`: deliveries come in any order.
@@ -66,8 +59,7 @@ pub fn switch(tx: &mut Tx<'_>, source: SourceId, name: &str, active: bool, at: T
         "UPDATE accounts SET active = ?3, switched_at = ?4
          WHERE source_id = ?1 AND name = ?2 AND active <> ?3 AND switched_at <= ?4"
     );
-    tx.execute(switch, &params![source, name, active, at])
-        .map(drop)
+    tx.write(switch, &params![source, name, active, at])
 }
 
 /// Gives whether that changed it.
@@ -88,6 +80,8 @@ pub struct AccountRow {
     pub enabled: bool,
 }
 
+from_row!(AccountRow: name, first_seen_at, active, switched_at, enabled);
+
 impl AccountRow {
     /// Whether a reconciliation that does not name it reads it.
     pub fn is_watched(&self) -> bool {
@@ -105,19 +99,8 @@ pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Ve
         "SELECT name, first_seen_at, active, switched_at, enabled FROM accounts
          WHERE source_id = ?1 AND name = ?2"
     );
-    tx.all(
-        if named.is_some() { one } else { all },
-        &params![source, named],
-        |row| {
-            Ok(AccountRow {
-                name: row.get()?,
-                first_seen_at: row.get()?,
-                active: row.get()?,
-                switched_at: row.get()?,
-                enabled: row.get()?,
-            })
-        },
-    )
+    let select = if named.is_some() { one } else { all };
+    tx.rows(select, &params![source, named])
 }
 
 /// Up to `limit` names that come after `after` and have `part` in them, in order.
@@ -134,19 +117,18 @@ pub fn names(
          WHERE source_id = ?1 AND name > ?2 AND (CAST(?3 AS TEXT) = '' OR REPLACE(name, ?3, '') <> name)
          ORDER BY name LIMIT ?4"
     );
-    tx.all(some, &params![source, after, part, limit], |row| row.get())
+    tx.rows(some, &params![source, after, part, limit])
 }
 
 /// The encrypted settings of every account that was added through the API.
 pub fn configs(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, String, Vec<u8>)>> {
     let all = sql!("SELECT source_id, name, config FROM accounts WHERE config IS NOT NULL");
-    tx.all(all, &[], |row| Ok((row.get()?, row.get()?, row.get()?)))
+    tx.rows(all, &[])
 }
 
 pub fn config(tx: &mut Tx<'_>, source: SourceId, name: &str) -> Result<Option<Vec<u8>>> {
     let one = sql!("SELECT config FROM accounts WHERE source_id = ?1 AND name = ?2");
-    let found = tx.first(one, &params![source, name], |row| row.get())?;
-    Ok(found.flatten())
+    tx.value(one, &params![source, name])
 }
 
 pub fn set_config(
@@ -157,7 +139,7 @@ pub fn set_config(
 ) -> Result<()> {
     changes::note(tx, &Part::Account(source, name.to_owned()))?;
     let set = sql!("UPDATE accounts SET config = ?3 WHERE source_id = ?1 AND name = ?2");
-    tx.execute(set, &params![source, name, sealed]).map(drop)
+    tx.write(set, &params![source, name, sealed])
 }
 
 pub fn remove(tx: &mut Tx<'_>, source: SourceId, name: &str) -> Result<()> {
@@ -166,7 +148,7 @@ pub fn remove(tx: &mut Tx<'_>, source: SourceId, name: &str) -> Result<()> {
         sql!("DELETE FROM accounts WHERE source_id = ?1 AND name = ?2"),
         sql!("DELETE FROM watermarks WHERE source_id = ?1 AND account = ?2"),
     ] {
-        tx.execute(remove, &params![source, name])?;
+        tx.write(remove, &params![source, name])?;
     }
     Ok(())
 }
@@ -181,6 +163,8 @@ pub struct TypeRow {
     pub looked_at: Option<Time>,
 }
 
+from_row!(TypeRow: event_type, first_seen_at, delivered, looked_at);
+
 pub fn see_type(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -192,28 +176,19 @@ pub fn see_type(
         "INSERT INTO source_types (source_id, type, first_seen_at, delivered) VALUES (?1, ?2, ?3, ?4)
          ON CONFLICT (source_id, type) DO UPDATE SET delivered = 1 WHERE excluded.delivered = 1"
     );
-    tx.execute(see, &params![source, event_type, now, delivered])
-        .map(drop)
+    tx.write(see, &params![source, event_type, now, delivered])
 }
 
 pub fn types(tx: &mut Tx<'_>, source: SourceId) -> Result<Vec<TypeRow>> {
     let all = sql!(
         "SELECT type, first_seen_at, delivered, looked_at FROM source_types WHERE source_id = ?1 ORDER BY type"
     );
-    tx.all(all, &params![source], |row| {
-        Ok(TypeRow {
-            event_type: row.get()?,
-            first_seen_at: row.get()?,
-            delivered: row.get()?,
-            looked_at: row.get()?,
-        })
-    })
+    tx.rows(all, &params![source])
 }
 
 pub fn look_at_types(tx: &mut Tx<'_>, source: SourceId, types: &[String], now: Time) -> Result<()> {
     let look = sql!("UPDATE source_types SET looked_at = ?3 WHERE source_id = ?1 AND type = ?2");
-    tx.execute_each(look, types.iter().map(|it| params![source, it, now]))
-        .map(drop)
+    tx.write_each(look, types.iter().map(|it| params![source, it, now]))
 }
 
 #[derive(Debug, Clone)]
@@ -225,6 +200,8 @@ pub struct Watermark {
     /// Why the last try did not move it.
     pub error: Option<String>,
 }
+
+from_row!(Watermark: account, event_type, through, error);
 
 /// Those of all accounts, or only of the one that is `named`.
 pub fn watermarks(
@@ -240,18 +217,8 @@ pub fn watermarks(
         "SELECT account, type, NULLIF(through, 0), error FROM watermarks
          WHERE source_id = ?1 AND account = ?2"
     );
-    tx.all(
-        if named.is_some() { one } else { all },
-        &params![source, named],
-        |row| {
-            Ok(Watermark {
-                account: row.get()?,
-                event_type: row.get()?,
-                through: row.get()?,
-                error: row.get()?,
-            })
-        },
-    )
+    let select = if named.is_some() { one } else { all };
+    tx.rows(select, &params![source, named])
 }
 
 /// A watermark never goes back.
@@ -263,11 +230,9 @@ pub fn advance(tx: &mut Tx<'_>, source: SourceId, mark: &Watermark) -> Result<()
              through = CASE WHEN excluded.through > watermarks.through THEN excluded.through
                             ELSE watermarks.through END"
     );
-    let (account, event_type) = (&mark.account, &mark.event_type);
+
+    let event_type = &mark.event_type;
     let through = mark.through.unwrap_or_default();
-    tx.execute(
-        save,
-        &params![source, account, event_type, through, &mark.error],
-    )
-    .map(drop)
+    let values = params![source, &mark.account, event_type, through, &mark.error];
+    tx.write(save, &values)
 }

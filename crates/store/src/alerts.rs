@@ -39,7 +39,8 @@ macro_rules! select_alerts {
 }
 
 fn read(row: &mut Row<'_>) -> Result<AlertRow> {
-    let (id, cleared_at): (AlertId, Option<Time>) = (row.get()?, row.get()?);
+    let id: AlertId = row.get()?;
+    let cleared_at: Option<Time> = row.get()?;
     Ok(AlertRow {
         workspace: row.get()?,
         alert: Alert {
@@ -66,15 +67,12 @@ pub fn open(
     subject: &str,
     text: &str,
 ) -> Result<bool> {
-    let stored = tx.first(
-        sql!(
-            "INSERT INTO alerts (id, workspace_id, kind, subject, text, settled) VALUES (?1, ?2, ?3, ?4, ?5, 0)
-             ON CONFLICT (workspace_id, kind, subject) WHERE cleared_at IS NULL DO UPDATE SET text = excluded.text
-             RETURNING id"
-        ),
-        &params![id, workspace, kind, subject, text],
-        |row| row.get(),
-    )?;
+    let insert = sql!(
+        "INSERT INTO alerts (id, workspace_id, kind, subject, text, settled) VALUES (?1, ?2, ?3, ?4, ?5, 0)
+         ON CONFLICT (workspace_id, kind, subject) WHERE cleared_at IS NULL DO UPDATE SET text = excluded.text
+         RETURNING id"
+    );
+    let stored = tx.row(insert, &params![id, workspace, kind, subject, text])?;
     Ok(stored == Some(id))
 }
 
@@ -116,20 +114,18 @@ pub fn note_telling(
             "UPDATE alerts SET email_told = COALESCE(?2, email_told), email_error = ?3 WHERE id = ?1"
         ),
     };
-    let rows = alerts.iter();
-    let rows = rows.map(|id| params![*id, outcome.ok(), outcome.err()]);
-    tx.execute_each(note, rows).map(drop)
+    let rows = alerts
+        .iter()
+        .map(|id| params![*id, outcome.ok(), outcome.err()]);
+    tx.write_each(note, rows)
 }
 
 /// Ends the telling of alerts that have cleared, and forgets those that cleared before `kept_from`.
 pub fn settle(tx: &mut Tx<'_>, alerts: &[AlertId], kept_from: Time) -> Result<()> {
-    tx.execute_each(
-        sql!("UPDATE alerts SET settled = 1 WHERE id = ?1"),
-        alerts.iter().map(|id| params![*id]),
-    )?;
+    let update = sql!("UPDATE alerts SET settled = 1 WHERE id = ?1");
+    tx.write_each(update, alerts.iter().map(|id| params![*id]))?;
     let forget = sql!("DELETE FROM alerts WHERE id < ?1 AND settled = 1 AND cleared_at < ?2");
-    tx.execute(forget, &params![AlertId::first_at(kept_from), kept_from])
-        .map(drop)
+    tx.write(forget, &params![AlertId::first_at(kept_from), kept_from])
 }
 
 /// Newest first, with one more than the limit if there is one.
@@ -139,19 +135,13 @@ pub fn list(
     state: Option<AlertState>,
     page: Paging<AlertId>,
 ) -> Result<Vec<Alert>> {
-    tx.all(
-        sql!(
-            select_alerts!(),
-            "WHERE workspace_id = ?1 AND id < ?2
-               AND COALESCE(CAST(?3 AS BIGINT), -1) <> CASE WHEN cleared_at IS NULL THEN 1 ELSE 0 END
-             ORDER BY id DESC LIMIT ?4"
-        ),
-        &params![
-            workspace,
-            page.before.unwrap_or(AlertId(i64::MAX)),
-            state,
-            page.limit + 1
-        ],
-        |row| read(row).map(|row| row.alert),
-    )
+    let select = sql!(
+        select_alerts!(),
+        "WHERE workspace_id = ?1 AND id < ?2
+           AND COALESCE(CAST(?3 AS BIGINT), -1) <> CASE WHEN cleared_at IS NULL THEN 1 ELSE 0 END
+         ORDER BY id DESC LIMIT ?4"
+    );
+    let before = page.before.unwrap_or(AlertId(i64::MAX));
+    let values = params![workspace, before, state, page.limit + 1];
+    tx.all(select, &values, |row| Ok(read(row)?.alert))
 }

@@ -9,17 +9,16 @@ use crate::{Result, Tx};
 
 pub fn add(tx: &mut Tx<'_>, workspace: WorkspaceId, entry: &AuditEntry) -> Result<()> {
     let details = entry.details.to_string();
-    tx.execute(
+    tx.write(
         sql!("INSERT INTO audit (id, workspace_id, actor, action, target, details) VALUES (?1, ?2, ?3, ?4, ?5, ?6)"),
         &params![entry.id, workspace, &entry.actor, &entry.action, &entry.target, &details],
     )
-    .map(drop)
 }
 
 /// When a workspace was first set up, as its log never expires.
 pub fn began_at(tx: &mut Tx<'_>, workspace: WorkspaceId) -> Result<Option<Time>> {
     let first = sql!("SELECT id FROM audit WHERE workspace_id = ?1 ORDER BY id LIMIT 1");
-    let first = tx.first(first, &params![workspace], |row| row.get())?;
+    let first = tx.row(first, &params![workspace])?;
     Ok(first.map(AuditId::created_at))
 }
 
@@ -29,26 +28,20 @@ pub fn list(
     workspace: WorkspaceId,
     page: Paging<AuditId>,
 ) -> Result<Vec<AuditEntry>> {
-    tx.all(
-        sql!(
-            "SELECT id, actor, action, target, details FROM audit
-              WHERE workspace_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"
-        ),
-        &params![
-            workspace,
-            page.before.unwrap_or(AuditId(i64::MAX)),
-            page.limit + 1
-        ],
-        |row| {
-            let id: AuditId = row.get()?;
-            Ok(AuditEntry {
-                id,
-                at: id.created_at(),
-                actor: row.get()?,
-                action: row.get()?,
-                target: row.get()?,
-                details: row.json()?,
-            })
-        },
-    )
+    let select = sql!(
+        "SELECT id, actor, action, target, details FROM audit
+         WHERE workspace_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"
+    );
+    let before = page.before.unwrap_or(AuditId(i64::MAX));
+    tx.all(select, &params![workspace, before, page.limit + 1], |row| {
+        let id: AuditId = row.get()?;
+        Ok(AuditEntry {
+            id,
+            at: id.created_at(),
+            actor: row.get()?,
+            action: row.get()?,
+            target: row.get()?,
+            details: row.json()?,
+        })
+    })
 }

@@ -38,13 +38,12 @@ fn read(row: &mut Row<'_>) -> Result<BatchRow> {
 pub fn save(tx: &mut Tx<'_>, _: HookLock<'_>, batch: &BatchRow) -> Result<()> {
     let request = to_json(&batch.request)?;
     let progress = to_json(&batch.progress)?;
-    tx.execute(
+    tx.write(
         sql!("INSERT INTO batches (id, hook_id, request, progress, active, dismissed) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
               ON CONFLICT (id) DO UPDATE
               SET progress = excluded.progress, active = excluded.active, dismissed = excluded.dismissed"),
         &params![batch.id, batch.hook, &request, &progress, batch.progress.state.is_active(), batch.dismissed],
     )
-    .map(drop)
 }
 
 pub fn get(tx: &mut Tx<'_>, id: BatchId) -> Result<Option<BatchRow>> {
@@ -52,11 +51,8 @@ pub fn get(tx: &mut Tx<'_>, id: BatchId) -> Result<Option<BatchRow>> {
 }
 
 pub fn active(tx: &mut Tx<'_>, hook: HookId) -> Result<Option<BatchRow>> {
-    tx.first(
-        sql!(select_batches!(), "WHERE hook_id = ?1 AND active = 1"),
-        &params![hook],
-        read,
-    )
+    let select = sql!(select_batches!(), "WHERE hook_id = ?1 AND active = 1");
+    tx.first(select, &params![hook], read)
 }
 
 /// Newest first, with one more than the limit if there is one.
@@ -66,15 +62,14 @@ pub fn list(
     hook: Option<HookId>,
     page: Paging<BatchId>,
 ) -> Result<Vec<BatchRow>> {
-    tx.all(
-        sql!(
-            select_batches!(),
-            "WHERE hook_id IN (SELECT id FROM hooks WHERE workspace_id = ?1 AND id = COALESCE(?2, id)) AND id < ?3
-             ORDER BY id DESC LIMIT ?4"
-        ),
-        &params![workspace, hook, page.before.unwrap_or(BatchId(i64::MAX)), page.limit + 1],
-        read,
-    )
+    let select = sql!(
+        select_batches!(),
+        "WHERE hook_id IN (SELECT id FROM hooks WHERE workspace_id = ?1 AND id = COALESCE(?2, id)) AND id < ?3
+         ORDER BY id DESC LIMIT ?4"
+    );
+    let before = page.before.unwrap_or(BatchId(i64::MAX));
+    let values = params![workspace, hook, before, page.limit + 1];
+    tx.all(select, &values, read)
 }
 
 /// Adds the chains that are not members yet, and gives how many those were.
@@ -84,10 +79,13 @@ pub fn add_members(
     batch: BatchId,
     chains: &[(EventId, RunId)],
 ) -> Result<u64> {
-    tx.execute_each(
-        sql!("INSERT INTO batch_members (batch_id, event_id, run_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"),
-        chains.iter().map(|(event, run)| params![batch, *event, *run]),
-    )
+    let insert = sql!(
+        "INSERT INTO batch_members (batch_id, event_id, run_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"
+    );
+    let rows = chains
+        .iter()
+        .map(|(event, run)| params![batch, *event, *run]);
+    tx.execute_each(insert, rows)
 }
 
 /// The members that come next after event `after`, oldest event first.
@@ -97,11 +95,10 @@ pub fn next_members(
     after: EventId,
     limit: usize,
 ) -> Result<Vec<(EventId, RunId)>> {
-    tx.all(
-        sql!("SELECT event_id, run_id FROM batch_members WHERE batch_id = ?1 AND event_id > ?2 ORDER BY event_id LIMIT ?3"),
-        &params![batch, after, limit],
-        |row| Ok((row.get()?, row.get()?)),
-    )
+    let select = sql!(
+        "SELECT event_id, run_id FROM batch_members WHERE batch_id = ?1 AND event_id > ?2 ORDER BY event_id LIMIT ?3"
+    );
+    tx.rows(select, &params![batch, after, limit])
 }
 
 pub fn remove_members(
@@ -110,33 +107,23 @@ pub fn remove_members(
     batch: BatchId,
     events: Vec<EventId>,
 ) -> Result<()> {
-    delete_members(tx, batch, events)
+    delete_members(tx, batch, &events)
 }
 
-fn delete_members(
-    tx: &mut Tx<'_>,
-    batch: BatchId,
-    events: impl IntoIterator<Item = EventId>,
-) -> Result<()> {
+fn delete_members(tx: &mut Tx<'_>, batch: BatchId, events: &[EventId]) -> Result<()> {
     let remove = sql!("DELETE FROM batch_members WHERE batch_id = ?1 AND event_id = ?2");
-    tx.execute_each(
-        remove,
-        events.into_iter().map(|event| params![batch, event]),
-    )
-    .map(drop)
+    tx.write_each(remove, events.iter().map(|id| params![batch, *id]))
 }
 
 /// Removes up to `limit` members of one batch that has ended, and gives how many.
 pub fn sweep_members(tx: &mut Tx<'_>, limit: usize) -> Result<usize> {
     let next = sql!("SELECT MIN(batch_id) FROM batch_members WHERE batch_id > ?1");
     let mut after = BatchId(0);
-    while let Some(batch) = tx
-        .first(next, &params![after], |row| row.get::<Option<BatchId>>())?
-        .flatten()
-    {
+    while let Some(batch) = tx.value(next, &params![after])? {
         if !get(tx, batch)?.is_some_and(|batch| batch.progress.state.is_active()) {
             let members = next_members(tx, batch, EventId(0), limit)?;
-            delete_members(tx, batch, members.iter().map(|(event, _)| *event))?;
+            let events: Vec<_> = members.iter().map(|(event, _)| *event).collect();
+            delete_members(tx, batch, &events)?;
             return Ok(members.len());
         }
         after = batch;

@@ -13,32 +13,27 @@ pub use self::changes::{Part, changed_since};
 use crate::locks::HookLock;
 use crate::packing::{pack, unpack};
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Error, Result, Tx};
 
 /// Changes with every change to what is deployed.
 pub fn version(tx: &mut Tx<'_>) -> Result<i64> {
-    let version = tx.first(
-        sql!("SELECT value FROM meta WHERE name = 'catalog'"),
-        &[],
-        |row| row.get(),
-    )?;
-    Ok(version.unwrap_or(0))
+    tx.value(sql!("SELECT value FROM meta WHERE name = 'catalog'"), &[])
 }
 
 /// Makes changes take turns, and gives the version.
 pub fn lock(tx: &mut Tx<'_>) -> Result<i64> {
     let lock = sql!(
         "INSERT INTO meta (name, value) VALUES ('catalog', 0)
-                     ON CONFLICT (name) DO UPDATE SET value = meta.value RETURNING value"
+         ON CONFLICT (name) DO UPDATE SET value = meta.value RETURNING value"
     );
-    Ok(tx.first(lock, &[], |row| row.get())?.unwrap_or(0))
+    tx.value(lock, &[])
 }
 
 pub fn set_version(tx: &mut Tx<'_>, version: i64) -> Result<()> {
     changes::close(tx)?;
     let set = sql!("UPDATE meta SET value = ?1 WHERE name = 'catalog'");
-    tx.execute(set, &params![version]).map(drop)
+    tx.write(set, &params![version])
 }
 
 #[derive(Debug, Clone)]
@@ -57,20 +52,17 @@ fn span(only: Option<i64>) -> (i64, i64) {
 
 fn workspace_rows(tx: &mut Tx<'_>, only: Option<WorkspaceId>) -> Result<Vec<WorkspaceRow>> {
     let (first, last) = span(only.map(|id| id.0));
-    tx.all(
-        sql!(
-            "SELECT id, name, plan, settings FROM workspaces WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
-        ),
-        &params![first, last],
-        |row| {
-            Ok(WorkspaceRow {
-                id: row.get()?,
-                name: row.get()?,
-                plan: row.json()?,
-                settings: row.get()?,
-            })
-        },
-    )
+    let select = sql!(
+        "SELECT id, name, plan, settings FROM workspaces WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
+    );
+    tx.all(select, &params![first, last], |row| {
+        Ok(WorkspaceRow {
+            id: row.get()?,
+            name: row.get()?,
+            plan: row.json()?,
+            settings: row.get()?,
+        })
+    })
 }
 
 pub fn workspaces(tx: &mut Tx<'_>) -> Result<Vec<WorkspaceRow>> {
@@ -85,19 +77,13 @@ pub fn workspace(tx: &mut Tx<'_>, id: WorkspaceId) -> Result<WorkspaceRow> {
 pub fn save_workspace(tx: &mut Tx<'_>, workspace: &WorkspaceRow) -> Result<()> {
     changes::note(tx, &Part::Workspace(workspace.id))?;
     let plan = to_json(&workspace.plan)?;
-    tx.execute(
-        sql!(
-            "INSERT INTO workspaces (id, name, plan, settings) VALUES (?1, ?2, ?3, ?4)
-              ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, settings = excluded.settings"
-        ),
-        &params![
-            workspace.id,
-            &workspace.name,
-            &plan,
-            workspace.settings.as_deref()
-        ],
-    )
-    .map(drop)
+    let settings = workspace.settings.as_deref();
+    let insert = sql!(
+        "INSERT INTO workspaces (id, name, plan, settings) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (id) DO UPDATE SET plan = excluded.plan, settings = excluded.settings"
+    );
+    let values = params![workspace.id, &workspace.name, &plan, settings];
+    tx.write(insert, &values)
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -113,29 +99,20 @@ pub struct SourceRow {
     pub enabled: bool,
 }
 
+from_row!(SourceRow: id, workspace, name, version, config, from_files, deleted, enabled);
+
 pub fn sources(tx: &mut Tx<'_>, only: Option<SourceId>) -> Result<Vec<SourceRow>> {
     let (first, last) = span(only.map(|id| id.0));
     let all = sql!(
         "SELECT id, workspace_id, name, version, config, from_files, deleted, enabled FROM sources
          WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
     );
-    tx.all(all, &params![first, last], |row| {
-        Ok(SourceRow {
-            id: row.get()?,
-            workspace: row.get()?,
-            name: row.get()?,
-            version: row.get()?,
-            config: row.get()?,
-            from_files: row.get()?,
-            deleted: row.get()?,
-            enabled: row.get()?,
-        })
-    })
+    tx.rows(all, &params![first, last])
 }
 
 pub fn save_source(tx: &mut Tx<'_>, source: &SourceRow) -> Result<()> {
     changes::note(tx, &Part::Source(source.id))?;
-    tx.execute(
+    tx.write(
         sql!("INSERT INTO sources (id, workspace_id, name, version, config, from_files, deleted, enabled)
               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
               ON CONFLICT (id) DO UPDATE
@@ -146,7 +123,6 @@ pub fn save_source(tx: &mut Tx<'_>, source: &SourceRow) -> Result<()> {
             source.deleted, source.enabled,
         ],
     )
-    .map(drop)
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -164,50 +140,31 @@ pub struct HookRow {
     pub deleted: bool,
 }
 
+from_row!(HookRow: id, workspace, name, version, config, switched, held, from_files, deleted);
+
 pub fn hooks(tx: &mut Tx<'_>, only: Option<HookId>) -> Result<Vec<HookRow>> {
     let (first, last) = span(only.map(|id| id.0));
     let all = sql!(
         "SELECT id, workspace_id, name, version, config, enabled_override, held, from_files, deleted FROM hooks
          WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
     );
-    tx.all(all, &params![first, last], |row| {
-        Ok(HookRow {
-            id: row.get()?,
-            workspace: row.get()?,
-            name: row.get()?,
-            version: row.get()?,
-            config: row.get()?,
-            switched: row.get()?,
-            held: row.get()?,
-            from_files: row.get()?,
-            deleted: row.get()?,
-        })
-    })
+    tx.rows(all, &params![first, last])
 }
 
 pub fn save_hook(tx: &mut Tx<'_>, hook: &HookRow) -> Result<()> {
     changes::note(tx, &Part::Hook(hook.id))?;
     let pace = to_json(&Pace::default())?;
-    let HookRow {
-        id,
-        workspace,
-        name,
-        version,
-        config,
-        switched,
-        held,
-        from_files,
-        deleted,
-    } = hook;
-    tx.execute(
+    tx.write(
         sql!("INSERT INTO hooks (id, workspace_id, name, version, config, enabled_override, held, from_files, deleted, pace)
               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
               ON CONFLICT (id) DO UPDATE
               SET version = excluded.version, config = excluded.config, enabled_override = excluded.enabled_override,
                   held = excluded.held, from_files = excluded.from_files, deleted = excluded.deleted"),
-        &params![*id, *workspace, name, *version, config, *switched, *held, *from_files, *deleted, &pace],
+        &params![
+            hook.id, hook.workspace, &hook.name, hook.version, &hook.config, hook.switched, hook.held,
+            hook.from_files, hook.deleted, &pace,
+        ],
     )
-    .map(drop)
 }
 
 pub fn add_version(
@@ -221,23 +178,18 @@ pub fn add_version(
         "INSERT INTO hook_versions (hook_id, version, created_at, program) VALUES (?1, ?2, ?3, ?4)"
     );
     let packed = program.map(pack).transpose()?;
-    tx.execute(add, &params![hook, version, now, packed.as_deref()])
-        .map(drop)
+    tx.write(add, &params![hook, version, now, packed.as_deref()])
 }
 
 /// The program of one version. A forward has none.
 pub fn program(tx: &mut Tx<'_>, hook: HookId, version: i64) -> Result<Option<Program>> {
     let one = sql!("SELECT program FROM hook_versions WHERE hook_id = ?1 AND version = ?2");
-    let packed: Option<Option<Vec<u8>>> =
-        tx.first(one, &params![hook, version], |row| row.get())?;
-    packed.flatten().map(unpack).transpose()
+    let packed: Option<Vec<u8>> = tx.value(one, &params![hook, version])?;
+    packed.map(unpack).transpose()
 }
 
 pub fn save_pace(tx: &mut Tx<'_>, lock: HookLock<'_>, pace: &Pace) -> Result<()> {
     let pace = to_json(pace)?;
-    tx.execute(
-        sql!("UPDATE hooks SET pace = ?2 WHERE id = ?1"),
-        &params![lock.hook(), &pace],
-    )
-    .map(drop)
+    let update = sql!("UPDATE hooks SET pace = ?2 WHERE id = ?1");
+    tx.write(update, &params![lock.hook(), &pace])
 }

@@ -39,13 +39,12 @@ impl From<tokio_postgres::Error> for Error {
             return Self::Deadline;
         }
         // A server error's detail can quote a row, so only its message is kept.
-        Self::Database(
-            match (error.as_db_error(), std::error::Error::source(&error)) {
-                (Some(from_server), _) => from_server.message().to_owned(),
-                (None, Some(cause)) => format!("{error}: {cause}"),
-                (None, None) => error.to_string(),
-            },
-        )
+        let cause = std::error::Error::source(&error);
+        Self::Database(match (error.as_db_error(), cause) {
+            (Some(from_server), _) => from_server.message().to_owned(),
+            (None, Some(cause)) => format!("{error}: {cause}"),
+            (None, None) => error.to_string(),
+        })
     }
 }
 

@@ -56,12 +56,9 @@ pub fn claim_dedup_keys(
     }
     let firsts = sql!(
         "SELECT CAST(?3 AS BIGINT), event_id FROM dedup_keys
-                       WHERE delivery_id = ?1 AND scope = ?2 AND event_id <> ?3"
+         WHERE delivery_id = ?1 AND scope = ?2 AND event_id <> ?3"
     );
-    Ok(tx
-        .all_each(firsts, rows(), |row| Ok((row.get()?, row.get()?)))?
-        .into_iter()
-        .collect())
+    tx.rows_each(firsts, rows())
 }
 
 /// Those of `delivery_ids` that have a deduplication key.
@@ -71,20 +68,13 @@ pub fn known_ids<'a>(
     delivery_ids: impl IntoIterator<Item = &'a str>,
 ) -> Result<HashSet<String>> {
     let one = sql!("SELECT delivery_id FROM dedup_keys WHERE delivery_id = ?1 AND scope = ?2");
-    let known = tx.all_each(
-        one,
-        delivery_ids.into_iter().map(|id| params![id, source]),
-        |row| row.get(),
-    )?;
-    Ok(known.into_iter().collect())
+    tx.rows_each(one, delivery_ids.into_iter().map(|id| params![id, source]))
 }
 
 /// Stores one deduplication key, or gives the event that its key was first used for.
 pub fn use_key(tx: &mut Tx<'_>, key: DedupKey<'_>) -> Result<Option<EventId>> {
     let find = sql!("SELECT event_id FROM dedup_keys WHERE delivery_id = ?1 AND scope = ?2");
-    match tx.first(find, &params![key.delivery_id, key.scope.number()], |row| {
-        row.get()
-    })? {
+    match tx.row(find, &params![key.delivery_id, key.scope.number()])? {
         None => Ok(claim_dedup_keys(tx, vec![key])?.remove(&key.event)),
         first => Ok(first),
     }
@@ -113,7 +103,7 @@ impl NewEvent {
 }
 
 pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
-    tx.execute_each(
+    tx.write_each(
         sql!("INSERT INTO events (id, workspace_id, source_id, origin, type, provider_id, account, resource_id,
                                   resource, carries, occurred_at, version_at, size, parent_event_id,
                                   reconciliation_id, arrived_at)
@@ -127,18 +117,10 @@ pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
             ]
         }),
     )?;
-    let packed: Vec<_> = events
-        .iter()
-        .map(|(id, event)| (*id, event.payload.packed()))
-        .collect();
-    let payloads = packed
-        .iter()
-        .map(|(id, bytes)| params![*id, Some(&**bytes)]);
-    tx.execute_each(
-        sql!("INSERT INTO payloads (event_id, data) VALUES (?1, ?2)"),
-        payloads,
-    )
-    .map(drop)
+    let packed = Vec::from_iter(events.iter().map(|(id, it)| (*id, it.payload.packed())));
+    let payloads = packed.iter().map(|(id, bytes)| params![*id, &**bytes]);
+    let insert = sql!("INSERT INTO payloads (event_id, data) VALUES (?1, ?2)");
+    tx.write_each(insert, payloads)
 }
 
 /// The packed payloads of those of `events` that have been neither erased nor expired.
@@ -147,10 +129,7 @@ pub fn payloads(
     events: impl IntoIterator<Item = EventId>,
 ) -> Result<HashMap<EventId, Vec<u8>>> {
     let one = sql!("SELECT event_id, data FROM payloads WHERE event_id = ?1");
-    let found = tx.all_each(one, events.into_iter().map(|id| params![id]), |row| {
-        Ok((row.get()?, row.get()?))
-    })?;
-    Ok(found.into_iter().collect())
+    tx.rows_each(one, events.into_iter().map(|id| params![id]))
 }
 
 /// An event, with what the API does not show.
@@ -207,12 +186,12 @@ pub fn find(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Vec<Sto
             return Ok(found);
         }
     }
-    let by_receipt = sql!(
+    let by_dedup_key = sql!(
         select_events!(),
         "WHERE e.id IN (SELECT event_id FROM dedup_keys WHERE delivery_id = ?1 AND scope > 0) AND e.workspace_id = ?2
          ORDER BY e.id"
     );
-    tx.all(by_receipt, &params![id.trim(), workspace], read)
+    tx.all(by_dedup_key, &params![id.trim(), workspace], read)
 }
 
 /// Newest first, with one more than the limit if there is one.
@@ -242,10 +221,9 @@ pub fn search(
             let mut all = within(tx, workspace, filter, &ids)?;
             let most = all.bind(most);
             let sql = format!(
-                "SELECT e.id + 1 FROM events e WHERE {} ORDER BY e.id DESC LIMIT 1 OFFSET {most}",
-                all.sql()
+                "SELECT e.id + 1 FROM events e WHERE {all} ORDER BY e.id DESC LIMIT 1 OFFSET {most}"
             );
-            tx.first(&sql, &all.params, |row| row.get())?
+            tx.row(&sql, &all.params)?
         }
     };
     let ids = stop.unwrap_or(ids.start)..ids.end;
@@ -271,7 +249,7 @@ fn within<'a>(
     all.compare("e.resource_id =", filter.resource_id.as_ref());
     if let Some(name) = &filter.source {
         let named = sql!("SELECT id FROM sources WHERE workspace_id = ?1 AND name = ?2");
-        let source = tx.first(named, &params![workspace, name], |row| row.get::<i64>())?;
+        let source: Option<i64> = tx.row(named, &params![workspace, name])?;
         match (source, &filter.resource_id) {
             (None, _) => all.add("FALSE"),
             (Some(id), None) => all.compare("-e.source_id =", Some(-id)),
@@ -288,19 +266,13 @@ fn list_within(
     ids: Range<EventId>,
     limit: usize,
 ) -> Result<Vec<Event>> {
-    let account = filter
-        .account
-        .as_ref()
-        .map(|account| account.to_lowercase());
+    let account = filter.account.as_deref().map(str::to_lowercase);
     let mut all = within(tx, workspace, filter, &ids)?;
     all.compare("e.workspace_id =", Some(workspace));
     all.compare("e.type =", filter.event_type.as_ref());
     all.compare("e.account =", account.as_ref());
     let limit = all.bind(limit + 1);
-    let sql = format!(
-        "{} WHERE {} ORDER BY e.id DESC LIMIT {limit}",
-        fragment!(select_events!()),
-        all.sql()
-    );
+    let select = fragment!(select_events!());
+    let sql = format!("{select} WHERE {all} ORDER BY e.id DESC LIMIT {limit}");
     tx.all(&sql, &all.params, |row| Ok(read(row)?.event))
 }

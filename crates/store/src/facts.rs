@@ -12,7 +12,7 @@ use crate::{Result, Tx};
 /// So a recovered event and its real delivery are never stored unaware of each other.
 pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<()> {
     let lock = sql!("SELECT CAST(?1 AS BIGINT) /*pg , CAST(pg_advisory_xact_lock(?1) AS TEXT) */");
-    tx.execute(lock, &params![source]).map(drop)
+    tx.write(lock, &params![source])
 }
 
 pub struct Fact<'a> {
@@ -35,19 +35,11 @@ pub fn recorded<'a>(
            AND COALESCE(version_at, 0) >= ?6
          LIMIT 1"
     );
-    let rows = facts.into_iter().map(|(key, fact)| {
-        let version = fact.version_at.unwrap_or_default();
-        params![
-            key,
-            fact.resource_id,
-            source,
-            account,
-            fact.event_type,
-            version
-        ]
+    let rows = facts.into_iter().map(|(key, it)| {
+        let version = it.version_at.unwrap_or_default();
+        params![key, it.resource_id, source, account, it.event_type, version]
     });
-    let found = tx.all_each(one, rows, |row| row.get())?;
-    Ok(found.into_iter().collect())
+    tx.rows_each(one, rows)
 }
 
 /// A real delivery that is about to be stored.
@@ -75,21 +67,15 @@ pub fn recovered_before<'a>(
     );
     let rows = arrivals.into_iter().map(|it| {
         let version = it.version_at.map_or(-1, Time::ms);
-        params![
-            it.event,
-            it.resource,
-            it.source,
-            it.event_type,
-            version,
-            EventId::first_at(it.recovered_since)
-        ]
+        let first = EventId::first_at(it.recovered_since);
+        let event_type = it.event_type;
+        params![it.event, it.resource, it.source, event_type, version, first]
     });
-    tx.all_each(one, rows, |row| Ok((row.get()?, row.get()?)))
+    tx.rows_each(one, rows)
 }
 
 /// Takes the pairs that [`recovered_before`] gave.
 pub fn link(tx: &mut Tx<'_>, pairs: &[(EventId, EventId)]) -> Result<()> {
     let link = sql!("UPDATE events SET duplicate_of = ?2 WHERE id = ?1");
-    tx.execute_each(link, pairs.iter().map(|it| params![it.0, it.1]))
-        .map(drop)
+    tx.write_each(link, pairs.iter().map(|it| params![it.0, it.1]))
 }

@@ -44,7 +44,7 @@ pub fn append<'a>(tx: &mut Tx<'_>, parts: impl IntoIterator<Item = (&'a Part, u6
         let place = place(part.lease, part.number);
         params![part.lease.run, place, sent, &part.records]
     });
-    tx.execute_each(one, rows).map(drop)
+    tx.write_each(one, rows)
 }
 
 /// How many actions each run's attempt had cleared for sending, where its lease has stored no result.
@@ -53,7 +53,7 @@ pub fn sent_under(tx: &mut Tx<'_>, leases: &[Lease]) -> Result<Vec<(RunId, u64)>
         "SELECT run_id, sent FROM journal WHERE run_id = ?1 AND place >= ?2 ORDER BY place DESC LIMIT 1"
     );
     let rows = leases.iter().map(|it| params![it.run, place(*it, 0)]);
-    tx.all_each(last, rows, |row| Ok((row.get()?, row.get()?)))
+    tx.rows_each(last, rows)
 }
 
 /// A run's packed records, in order.
@@ -66,12 +66,11 @@ impl Packed {
     }
 
     pub fn unpack(self) -> Result<Vec<Record>> {
-        let parts = self.0.into_iter().map(unpack::<Vec<Record>>);
-        Ok(parts
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+        let mut records = Vec::new();
+        for part in self.0 {
+            records.extend(unpack::<Vec<Record>>(part)?);
+        }
+        Ok(records)
     }
 }
 
@@ -80,16 +79,18 @@ pub fn load(
     tx: &mut Tx<'_>,
     runs: impl IntoIterator<Item = (RunId, bool)>,
 ) -> Result<HashMap<RunId, Packed>> {
-    let mut rows: Vec<(RunId, RunId, i64, Vec<u8>)> = tx.all_each(
-        sql!("SELECT r.id, j.run_id, j.place, j.records
-              FROM runs r CROSS JOIN runs earlier CROSS JOIN journal j
-              WHERE r.id = ?1 AND earlier.event_id = r.event_id AND j.run_id = earlier.id
-                AND (?2 = 1 OR j.place >= 0)
-                AND (earlier.id = r.id
-                     OR (?2 = 1 AND earlier.id < r.id AND COALESCE(earlier.chain_id, earlier.id) = r.chain_id))"),
-        runs.into_iter().map(|(run, whole_chain)| params![run, whole_chain]),
-        |row| Ok((row.get()?, row.get()?, row.get()?, row.get()?)),
-    )?;
+    let select = sql!(
+        "SELECT r.id, j.run_id, j.place, j.records
+         FROM runs r CROSS JOIN runs earlier CROSS JOIN journal j
+         WHERE r.id = ?1 AND earlier.event_id = r.event_id AND j.run_id = earlier.id
+           AND (?2 = 1 OR j.place >= 0)
+           AND (earlier.id = r.id
+                OR (?2 = 1 AND earlier.id < r.id AND COALESCE(earlier.chain_id, earlier.id) = r.chain_id))"
+    );
+    let rows = runs
+        .into_iter()
+        .map(|(run, whole_chain)| params![run, whole_chain]);
+    let mut rows: Vec<(RunId, RunId, i64, Vec<u8>)> = tx.rows_each(select, rows)?;
     rows.sort_unstable_by_key(|(_, run, place, _)| (*run, *place));
     let mut journals = HashMap::<RunId, Packed>::new();
     for (run, _, _, records) in rows {

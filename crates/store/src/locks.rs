@@ -58,6 +58,6 @@ pub(crate) fn hooks<'tx>(tx: &mut Tx<'tx>, hooks: BTreeSet<HookId>) -> Result<Ho
 
 pub fn hooks_of_workspace<'tx>(tx: &mut Tx<'tx>, workspace: WorkspaceId) -> Result<HookLocks<'tx>> {
     let lock = sql!("SELECT id FROM hooks WHERE workspace_id = ?1 ORDER BY id /*pg FOR UPDATE */");
-    tx.execute(lock, &params![workspace])?;
+    tx.write(lock, &params![workspace])?;
     Ok(HookLocks(PhantomData))
 }

@@ -20,23 +20,16 @@ use std::time::Duration;
 
 use rehook_model::{HookId, NODE_NUMBERS, NodeId, Time};
 
+use crate::backup::marks;
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Error, Result, Tx, migrations};
 
 /// Gives the stored value called `name`, after storing `value` if there was none.
 pub fn agree_on(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<i64> {
-    tx.execute(
-        sql!("INSERT INTO meta (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING"),
-        &params![name, value],
-    )?;
-    Ok(tx
-        .first(
-            sql!("SELECT value FROM meta WHERE name = ?1"),
-            &params![name],
-            |row| row.get(),
-        )?
-        .unwrap_or(value))
+    let insert = sql!("INSERT INTO meta (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING");
+    tx.write(insert, &params![name, value])?;
+    Ok(marks::get(tx, name)?.unwrap_or(value))
 }
 
 /// The time that leases go by: PostgreSQL's, since nodes' clocks differ. A lease on SQLite never runs out.
@@ -44,12 +37,8 @@ fn lease_clock(tx: &mut Tx<'_>) -> Result<Time> {
     if !tx.0.is_postgres() {
         return Ok(Time::default());
     }
-    let now = tx.first(
-        "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint",
-        &[],
-        |row| row.get(),
-    )?;
-    Ok(now.unwrap_or_default())
+    let now = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+    tx.value(now, &[])
 }
 
 /// One unbroken stretch of a node's lease. The node's ids are made with its number, which no other living node has.
@@ -60,7 +49,7 @@ pub struct Term(pub i64);
 pub fn join(tx: &mut Tx<'_>, lease: Duration) -> Result<NodeId> {
     if !tx.0.is_postgres() {
         // The lock file shows that every earlier server is gone.
-        tx.execute(sql!("DELETE FROM nodes"), &[])?;
+        tx.write(sql!("DELETE FROM nodes"), &[])?;
     }
     let term = next_term(tx)?;
     let expires_at = lease_clock(tx)? + lease;
@@ -73,9 +62,9 @@ fn next_term(tx: &mut Tx<'_>) -> Result<Term> {
     let next = sql!("UPDATE meta SET value = value + 1 WHERE name = 'last_node' RETURNING value");
     let twin = sql!("SELECT id FROM nodes WHERE term % ?1 = ?2");
     for _ in 0..NODE_NUMBERS {
-        let term: i64 = tx.first(next, &[], |row| row.get())?.unwrap_or_default();
+        let term: i64 = tx.value(next, &[])?;
         let number = params![NODE_NUMBERS, term % NODE_NUMBERS];
-        if tx.first(twin, &number, |row| row.get::<i64>())?.is_none() {
+        if !tx.exists(twin, &number)? {
             return Ok(Term(term));
         }
     }
@@ -89,10 +78,8 @@ fn enter(tx: &mut Tx<'_>, node: NodeId, term: Term, expires_at: Time) -> Result<
         "INSERT INTO nodes (id, term, expires_at, follows, format, sessions)
          VALUES (?1, ?2, ?3, 0, ?4, '' /*pg || current_setting('application_name') */)"
     );
-    tx.execute(
-        enter,
-        &params![node, term.0, expires_at, migrations::FORMAT],
-    )?;
+    let values = params![node, term.0, expires_at, migrations::FORMAT];
+    tx.write(enter, &values)?;
     // The insert waits for an upgrade that is under way, so the check comes after it.
     migrations::check_current(tx)
 }
@@ -101,7 +88,7 @@ fn enter(tx: &mut Tx<'_>, node: NodeId, term: Term, expires_at: Time) -> Result<
 pub fn renew(tx: &mut Tx<'_>, node: NodeId, lease: Duration) -> Result<(Term, Time)> {
     let now = lease_clock(tx)?;
     let extend = sql!("UPDATE nodes SET expires_at = ?2 WHERE id = ?1 RETURNING term");
-    if let Some(term) = tx.first(extend, &params![node, now + lease], |row| row.get())? {
+    if let Some(term) = tx.row(extend, &params![node, now + lease])? {
         return migrations::check_current(tx).map(|()| (Term(term), now));
     }
     let term = next_term(tx)?;
@@ -116,8 +103,7 @@ pub fn evict(tx: &mut Tx<'_>, now: Time) -> Result<Vec<NodeId>> {
          WHERE id IN (SELECT id FROM nodes WHERE expires_at < ?1 /*pg FOR UPDATE SKIP LOCKED */)
          RETURNING id, sessions"
     );
-    let gone: Vec<(NodeId, String)> =
-        tx.all(expired, &params![now], |row| Ok((row.get()?, row.get()?)))?;
+    let gone: Vec<(NodeId, String)> = tx.rows(expired, &params![now])?;
     for (node, sessions) in &gone {
         // A pooler that hides the name gives all nodes the same one.
         let end = sql!(
@@ -126,7 +112,7 @@ pub fn evict(tx: &mut Tx<'_>, now: Time) -> Result<Vec<NodeId>> {
              WHERE application_name = ?1 AND application_name <> current_setting('application_name')
                AND datname = current_database() AND usename = current_user */"
         );
-        tx.execute(end, &params![sessions])?;
+        tx.write(end, &params![sessions])?;
         crate::relay::take(tx, *node)?;
     }
     Ok(gone.into_iter().map(|(node, _)| node).collect())
@@ -135,30 +121,29 @@ pub fn evict(tx: &mut Tx<'_>, now: Time) -> Result<Vec<NodeId>> {
 /// The node that joined first, of those that hold a lease.
 pub fn eldest(tx: &mut Tx<'_>) -> Result<Option<NodeId>> {
     let first = sql!("SELECT id FROM nodes ORDER BY id LIMIT 1");
-    tx.first(first, &[], |row| row.get())
+    tx.row(first, &[])
 }
 
 pub fn leave(tx: &mut Tx<'_>, node: NodeId) -> Result<()> {
-    tx.execute(sql!("DELETE FROM nodes WHERE id = ?1"), &params![node])?;
+    tx.write(sql!("DELETE FROM nodes WHERE id = ?1"), &params![node])?;
     crate::relay::take(tx, node).map(drop)
 }
 
 /// The hooks with a run that is due by `now`, or claimed by a node that is gone, or with a batch or an outage under way.
 pub fn hooks_with_work(tx: &mut Tx<'_>, now: Time) -> Result<Vec<HookId>> {
     // MIN and OFFSET keep PostgreSQL to a few look-ups for each hook, where it might walk the whole queue.
-    tx.all(
-        sql!("SELECT h.id FROM hooks h
-              WHERE EXISTS (SELECT 1 FROM (SELECT {LIVE} AS lane UNION ALL SELECT {RETRY} UNION ALL SELECT {BATCH} UNION ALL SELECT {PARKED}) AS lanes
-                            WHERE (SELECT MIN(due_at) FROM queue
-                                   WHERE hook_id = h.id AND lane = lanes.lane AND node_id IS NULL) <= ?1)
-                 OR EXISTS (SELECT 1 FROM queue
-                            WHERE hook_id = h.id AND node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes)
-                            /*pg OFFSET 0 */)
-                 OR EXISTS (SELECT 1 FROM batches WHERE hook_id = h.id AND active = 1)
-                 OR h.pace LIKE '%!_at\":%' ESCAPE '!'"),
-        &params![now],
-        |row| row.get(),
-    )
+    let select = sql!(
+        "SELECT h.id FROM hooks h
+         WHERE EXISTS (SELECT 1 FROM (SELECT {LIVE} AS lane UNION ALL SELECT {RETRY} UNION ALL SELECT {BATCH} UNION ALL SELECT {PARKED}) AS lanes
+                       WHERE (SELECT MIN(due_at) FROM queue
+                              WHERE hook_id = h.id AND lane = lanes.lane AND node_id IS NULL) <= ?1)
+            OR EXISTS (SELECT 1 FROM queue
+                       WHERE hook_id = h.id AND node_id IS NOT NULL AND node_id NOT IN (SELECT id FROM nodes)
+                       /*pg OFFSET 0 */)
+            OR EXISTS (SELECT 1 FROM batches WHERE hook_id = h.id AND active = 1)
+            OR h.pace LIKE '%!_at\":%' ESCAPE '!'"
+    );
+    tx.rows(select, &params![now])
 }
 
 #[cfg(test)]
@@ -170,7 +155,8 @@ mod tests {
 
     #[test]
     fn a_node_that_comes_back_does_not_share_the_number_that_another_has_taken() {
-        let (mut db, lease) = (empty_sqlite(), Duration::from_secs(6));
+        let mut db = empty_sqlite();
+        let lease = Duration::from_secs(6);
         let tx = &mut Tx(&mut db);
         let first = join(tx, lease).unwrap();
         assert_eq!(renew(tx, first, lease).unwrap().0, Term(first.0));

@@ -105,16 +105,12 @@ impl Payload {
     }
 
     /// Compresses it now, whatever its size.
-    pub fn compressed(self) -> Self {
-        let bytes = if self.is_final {
-            self.bytes
-        } else {
-            compress(self.bytes)
-        };
-        Self {
-            bytes,
-            is_final: true,
+    pub fn compressed(mut self) -> Self {
+        if !self.is_final {
+            self.bytes = compress(self.bytes);
+            self.is_final = true;
         }
+        self
     }
 
     /// How many bytes it takes in memory.
@@ -132,10 +128,8 @@ pub fn unpack_delivery(packed: Vec<u8>) -> Result<Delivery> {
     let plain = Bytes::from(decompress(packed)?);
     let mut rest = contents(&plain)?;
     let headers: Headers = rmp_serde::from_read(&mut rest).map_err(corrupt)?;
-    Ok(Delivery {
-        headers,
-        body: plain.slice(plain.len() - rest.len()..),
-    })
+    let body = plain.slice(plain.len() - rest.len()..);
+    Ok(Delivery { headers, body })
 }
 
 #[cfg(test)]

@@ -6,14 +6,13 @@ use rehook_model::{QuarantineId, SourceId, Time};
 
 use crate::packing::Payload;
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 pub fn totals(tx: &mut Tx<'_>, source: SourceId) -> Result<QuarantineTotals> {
     let one = sql!("SELECT totals FROM quarantine_totals WHERE source_id = ?1");
-    Ok(tx
-        .first(one, &params![source], |row| row.json())?
-        .unwrap_or_default())
+    let totals = tx.first(one, &params![source], |row| row.json())?;
+    Ok(totals.unwrap_or_default())
 }
 
 /// The sources that hold any.
@@ -21,7 +20,7 @@ pub fn sources_in_use(tx: &mut Tx<'_>) -> Result<Vec<SourceId>> {
     let all = sql!(
         "SELECT t.source_id FROM quarantine_totals t WHERE EXISTS (SELECT 1 FROM quarantine WHERE source_id = t.source_id)"
     );
-    tx.all(all, &[], |row| row.get())
+    tx.rows(all, &[])
 }
 
 pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<QuarantineTotals> {
@@ -30,17 +29,13 @@ pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<QuarantineTotals> {
         "INSERT INTO quarantine_totals (source_id, totals) VALUES (?1, ?2)
          ON CONFLICT (source_id) DO UPDATE SET totals = quarantine_totals.totals RETURNING totals"
     );
-    Ok(tx
-        .first(lock, &params![source, &empty], |row| row.json())?
-        .unwrap_or_default())
+    let totals = tx.first(lock, &params![source, &empty], |row| row.json())?;
+    Ok(totals.unwrap_or_default())
 }
 
 pub fn save_totals(tx: &mut Tx<'_>, source: SourceId, totals: &QuarantineTotals) -> Result<()> {
-    let (save, totals) = (
-        sql!("UPDATE quarantine_totals SET totals = ?2 WHERE source_id = ?1"),
-        to_json(totals)?,
-    );
-    tx.execute(save, &params![source, &totals]).map(drop)
+    let save = sql!("UPDATE quarantine_totals SET totals = ?2 WHERE source_id = ?1");
+    tx.write(save, &params![source, &to_json(totals)?])
 }
 
 /// A delivery on its way in.
@@ -61,19 +56,14 @@ pub fn count_again(tx: &mut Tx<'_>, refused: &Refused) -> Result<bool> {
     let again = sql!(
         "UPDATE quarantine SET times = times + 1, last_at = ?3 WHERE source_id = ?1 AND fingerprint = ?2"
     );
-    Ok(tx.execute(
-        again,
-        &params![
-            refused.source,
-            refused.fingerprint,
-            refused.view.received_at
-        ],
-    )? > 0)
+    let at = refused.view.received_at;
+    Ok(tx.execute(again, &params![refused.source, refused.fingerprint, at])? > 0)
 }
 
 pub fn insert(tx: &mut Tx<'_>, refused: &Refused) -> Result<()> {
-    let (view, body) = (&refused.view, refused.body.packed());
-    tx.execute(
+    let view = &refused.view;
+    let body = refused.body.packed();
+    tx.write(
         sql!(
             "INSERT INTO quarantine (id, source_id, fingerprint, source_version, cost, unsigned, last_at, code, reason, type,
                                      provider_id, account, resource_id, size, headers, body, times)
@@ -82,10 +72,9 @@ pub fn insert(tx: &mut Tx<'_>, refused: &Refused) -> Result<()> {
         &params![
             view.id, refused.source, refused.fingerprint, refused.source_version, refused.cost, refused.is_unsigned,
             view.received_at, &view.code, &view.reason, &view.event_type, &view.provider_id, &view.account,
-            &view.resource_id, view.size, &refused.sealed_headers, Some(&*body),
+            &view.resource_id, view.size, &refused.sealed_headers, &*body,
         ],
     )
-    .map(drop)
 }
 
 /// Newest first, with one more than the limit if there is one.
@@ -94,29 +83,27 @@ pub fn list(
     source: SourceId,
     page: Paging<QuarantineId>,
 ) -> Result<Vec<Quarantined>> {
-    tx.all(
-        sql!(
-            "SELECT id, last_at, times, code, reason, type, provider_id, account, resource_id, size FROM quarantine
-             WHERE source_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"
-        ),
-        &params![source, page.before.unwrap_or(QuarantineId(i64::MAX)), page.limit + 1],
-        |row| {
-            let id: QuarantineId = row.get()?;
-            Ok(Quarantined {
-                id,
-                received_at: id.created_at(),
-                last_received_at: row.get()?,
-                times: row.get()?,
-                code: row.get()?,
-                reason: row.get()?,
-                event_type: row.get()?,
-                provider_id: row.get()?,
-                account: row.get()?,
-                resource_id: row.get()?,
-                size: row.get()?,
-            })
-        },
-    )
+    let select = sql!(
+        "SELECT id, last_at, times, code, reason, type, provider_id, account, resource_id, size FROM quarantine
+         WHERE source_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"
+    );
+    let before = page.before.unwrap_or(QuarantineId(i64::MAX));
+    tx.all(select, &params![source, before, page.limit + 1], |row| {
+        let id: QuarantineId = row.get()?;
+        Ok(Quarantined {
+            id,
+            received_at: id.created_at(),
+            last_received_at: row.get()?,
+            times: row.get()?,
+            code: row.get()?,
+            reason: row.get()?,
+            event_type: row.get()?,
+            provider_id: row.get()?,
+            account: row.get()?,
+            resource_id: row.get()?,
+            size: row.get()?,
+        })
+    })
 }
 
 /// The oldest deliveries that `version` of the source has not judged, each with its body's size.
@@ -129,9 +116,7 @@ pub fn unjudged(
     let next = sql!(
         "SELECT id, size FROM quarantine WHERE source_id = ?1 AND source_version < ?2 ORDER BY source_version, id LIMIT ?3"
     );
-    tx.all(next, &params![source, version, limit], |row| {
-        Ok((row.get()?, row.get()?))
-    })
+    tx.rows(next, &params![source, version, limit])
 }
 
 pub struct Kept {
@@ -140,16 +125,12 @@ pub struct Kept {
     pub packed_body: Vec<u8>,
 }
 
+from_row!(Kept: id, sealed_headers, packed_body);
+
 /// Oldest first.
 pub fn load(tx: &mut Tx<'_>, ids: impl IntoIterator<Item = QuarantineId>) -> Result<Vec<Kept>> {
     let one = sql!("SELECT id, headers, body FROM quarantine WHERE id = ?1");
-    let mut kept = tx.all_each(one, ids.into_iter().map(|id| params![id]), |row| {
-        Ok(Kept {
-            id: row.get()?,
-            sealed_headers: row.get()?,
-            packed_body: row.get()?,
-        })
-    })?;
+    let mut kept: Vec<Kept> = tx.rows_each(one, ids.into_iter().map(|id| params![id]))?;
     kept.sort_unstable_by_key(|it| it.id);
     Ok(kept)
 }
@@ -162,13 +143,10 @@ pub fn refuse_again(
 ) -> Result<()> {
     let update =
         sql!("UPDATE quarantine SET source_version = ?2, code = ?3, reason = ?4 WHERE id = ?1");
-    tx.execute_each(
-        update,
-        verdicts
-            .iter()
-            .map(|(id, code, reason)| params![*id, version, *code, reason]),
-    )
-    .map(drop)
+    let rows = verdicts
+        .iter()
+        .map(|(id, code, reason)| params![*id, version, *code, reason]);
+    tx.write_each(update, rows)
 }
 
 pub fn older_than(
@@ -179,11 +157,7 @@ pub fn older_than(
 ) -> Result<Vec<QuarantineId>> {
     let old =
         sql!("SELECT id FROM quarantine WHERE source_id = ?1 AND id < ?2 ORDER BY id LIMIT ?3");
-    tx.all(
-        old,
-        &params![source, QuarantineId::first_at(time), limit],
-        |row| row.get(),
-    )
+    tx.rows(old, &params![source, QuarantineId::first_at(time), limit])
 }
 
 /// Removes those of `ids` that are still there, takes them off `totals`, and gives them.
@@ -193,12 +167,9 @@ pub fn remove(
     totals: &mut QuarantineTotals,
 ) -> Result<Vec<QuarantineId>> {
     let rows = || ids.iter().map(|id| params![*id]);
-    let found: Vec<(QuarantineId, u64, bool)> = tx.all_each(
-        sql!("SELECT id, cost, unsigned FROM quarantine WHERE id = ?1"),
-        rows(),
-        |row| Ok((row.get()?, row.get()?, row.get()?)),
-    )?;
-    tx.execute_each(sql!("DELETE FROM quarantine WHERE id = ?1"), rows())?;
+    let select = sql!("SELECT id, cost, unsigned FROM quarantine WHERE id = ?1");
+    let found: Vec<(QuarantineId, u64, bool)> = tx.rows_each(select, rows())?;
+    tx.write_each(sql!("DELETE FROM quarantine WHERE id = ?1"), rows())?;
     for (_, cost, is_unsigned) in &found {
         totals.count -= 1;
         totals.bytes -= cost;

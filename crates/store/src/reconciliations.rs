@@ -6,7 +6,7 @@ use rehook_model::{NodeId, ReconciliationId, SourceId, Time, WorkspaceId};
 
 use crate::jobs::{JobKind, Lease};
 use crate::tx::sql;
-use crate::value::{Row, params};
+use crate::value::{Row, from_row, params};
 use crate::{Result, Tx};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -19,7 +19,7 @@ pub struct Counts {
 /// Serializes the starts and claims of one source's reconciliations. Deliveries do not wait for this lock.
 pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<()> {
     let lock = sql!("SELECT id FROM sources WHERE id = ?1 /*pg FOR UPDATE */");
-    tx.execute(lock, &params![source]).map(drop)
+    tx.write(lock, &params![source])
 }
 
 pub fn insert(tx: &mut Tx<'_>, source: SourceId, report: &Reconciliation) -> Result<()> {
@@ -29,7 +29,7 @@ pub fn insert(tx: &mut Tx<'_>, source: SourceId, report: &Reconciliation) -> Res
     );
     let json = to_json(report)?;
     let values = params![report.id, source, report.scheduled, &json];
-    tx.execute(insert, &values).map(drop)
+    tx.write(insert, &values)
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -41,27 +41,22 @@ pub struct Running {
     pub node: Option<NodeId>,
 }
 
+from_row!(Running: id, source, scheduled, node);
+
 pub fn running(tx: &mut Tx<'_>) -> Result<Vec<Running>> {
     let all = sql!(
         "SELECT r.id, r.source_id, r.scheduled,
                 (SELECT n.id FROM jobs j CROSS JOIN nodes n WHERE j.kind = ?1 AND j.key = r.id AND n.id = j.node_id)
          FROM reconciliations r WHERE r.running = 1"
     );
-    tx.all(all, &params![JobKind::Reconcile], |row| {
-        Ok(Running {
-            id: row.get()?,
-            source: row.get()?,
-            scheduled: row.get()?,
-            node: row.get()?,
-        })
-    })
+    tx.rows(all, &params![JobKind::Reconcile])
 }
 
 /// A reconciliation that begins again compares every record afresh, so of its counts only what was recovered stands.
 pub fn restart_counts(tx: &mut Tx<'_>, lease: Lease) -> Result<()> {
     lease.check(tx)?;
     let restart = sql!("UPDATE reconciliations SET checked = 0, gaps = recovered WHERE id = ?1");
-    tx.execute(restart, &params![lease.job.key]).map(drop)
+    tx.write(restart, &params![lease.job.key])
 }
 
 pub fn add_counts(tx: &mut Tx<'_>, lease: Lease, more: Counts) -> Result<()> {
@@ -70,14 +65,13 @@ pub fn add_counts(tx: &mut Tx<'_>, lease: Lease, more: Counts) -> Result<()> {
         "UPDATE reconciliations SET checked = checked + ?2, gaps = gaps + ?3, recovered = recovered + ?4 WHERE id = ?1"
     );
     let values = params![lease.job.key, more.checked, more.gaps, more.recovered];
-    tx.execute(add, &values).map(drop)
+    tx.write(add, &values)
 }
 
 pub fn finish(tx: &mut Tx<'_>, lease: Lease, report: &Reconciliation) -> Result<()> {
     lease.finish(tx)?;
     let finish = sql!("UPDATE reconciliations SET running = 0, report = ?2 WHERE id = ?1");
-    tx.execute(finish, &params![report.id, &to_json(report)?])
-        .map(drop)
+    tx.write(finish, &params![report.id, &to_json(report)?])
 }
 
 fn read(row: &mut Row<'_>, now: Time) -> Result<Reconciliation> {

@@ -8,7 +8,7 @@ use rehook_model::{
 
 use crate::runs::just_after;
 use crate::tx::{fragment, sql};
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// Whether event `e` belongs to recovery `w`: it was stored in the window, or it was stored later because
@@ -48,8 +48,9 @@ pub fn insert(
     window: Window<'_>,
     state: &impl Stored,
 ) -> Result<()> {
-    let (state, end) = (to_json(state)?, just_after(window.to));
-    tx.execute(
+    let state = to_json(state)?;
+    let end = just_after(window.to);
+    tx.write(
         sql!(
             "INSERT INTO recoveries (id, workspace_id, from_at, to_at, first_id, end_id, source_id, account, state,
                                      active)
@@ -60,7 +61,6 @@ pub fn insert(
             window.source, window.account, &state,
         ],
     )
-    .map(drop)
 }
 
 pub fn get<State: Stored>(
@@ -79,11 +79,11 @@ pub fn list<State: Stored>(
     page: Paging<RecoveryId>,
 ) -> Result<Vec<State>> {
     let before = page.before.unwrap_or(RecoveryId(i64::MAX));
-    tx.all(
-        sql!("SELECT state FROM recoveries WHERE workspace_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"),
-        &params![workspace, before, page.limit + 1],
-        |row| row.json(),
-    )
+    let select = sql!(
+        "SELECT state FROM recoveries WHERE workspace_id = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"
+    );
+    let values = params![workspace, before, page.limit + 1];
+    tx.all(select, &values, |row| row.json())
 }
 
 /// The ids of a workspace's recoveries that come next after `after`, oldest first.
@@ -95,16 +95,12 @@ pub fn ids(
 ) -> Result<Vec<RecoveryId>> {
     let next =
         sql!("SELECT id FROM recoveries WHERE workspace_id = ?1 AND id > ?2 ORDER BY id LIMIT ?3");
-    tx.all(next, &params![workspace, after, limit], |row| row.get())
+    tx.rows(next, &params![workspace, after, limit])
 }
 
 /// The ids of the recoveries that have not ended.
 pub fn active(tx: &mut Tx<'_>) -> Result<Vec<RecoveryId>> {
-    tx.all(
-        sql!("SELECT id FROM recoveries WHERE active = 1"),
-        &[],
-        |row| row.get(),
-    )
+    tx.rows(sql!("SELECT id FROM recoveries WHERE active = 1"), &[])
 }
 
 /// Gives its state, which nobody else can change until the transaction ends.
@@ -115,32 +111,24 @@ pub fn lock<State: Stored>(tx: &mut Tx<'_>, id: RecoveryId) -> Result<Option<Sta
 
 pub fn save(tx: &mut Tx<'_>, id: RecoveryId, state: &impl Stored, is_active: bool) -> Result<()> {
     let save = sql!("UPDATE recoveries SET state = ?2, active = ?3 WHERE id = ?1");
-    tx.execute(save, &params![id, &to_json(state)?, is_active])
-        .map(drop)
+    tx.write(save, &params![id, &to_json(state)?, is_active])
 }
 
 pub fn has_account(tx: &mut Tx<'_>, source: SourceId, account: &str) -> Result<bool> {
     let one = sql!("SELECT source_id FROM accounts WHERE source_id = ?1 AND name = ?2");
-    let found = tx.first(one, &params![source, account], |row| row.get::<i64>())?;
-    Ok(found.is_some())
+    tx.exists(one, &params![source, account])
 }
 
 /// How many of the deliveries in a source's quarantine first came in the window. With an account,
 /// those that claim to be from it.
 pub fn quarantined(tx: &mut Tx<'_>, source: SourceId, window: Window<'_>) -> Result<u64> {
-    let (first, end) = (
-        QuarantineId::first_at(window.from),
-        QuarantineId::first_at(just_after(window.to)),
+    let first = QuarantineId::first_at(window.from);
+    let end = QuarantineId::first_at(just_after(window.to));
+    let select = sql!(
+        "SELECT COUNT(*) FROM quarantine
+         WHERE source_id = ?1 AND id >= ?2 AND id < ?3 AND COALESCE(account = ?4, ?4 IS NULL)"
     );
-    let count = tx.first(
-        sql!(
-            "SELECT COUNT(*) FROM quarantine
-             WHERE source_id = ?1 AND id >= ?2 AND id < ?3 AND COALESCE(account = ?4, ?4 IS NULL)"
-        ),
-        &params![source, first, end, window.account],
-        |row| row.get(),
-    )?;
-    Ok(count.unwrap_or(0))
+    tx.value(select, &params![source, first, end, window.account])
 }
 
 /// How many of a hook's runs in the window are executing, or due by `now`, in a lane up to `last_lane`.
@@ -152,24 +140,20 @@ pub fn awaited(
     last_lane: Lane,
     now: Time,
 ) -> Result<u64> {
-    let count = tx.first(
-        sql!(
-            "SELECT COUNT(*)
-             FROM (SELECT run_id FROM queue WHERE hook_id = ?2 AND node_id IS NOT NULL AND lane <= ?3
-                   UNION ALL
-                   SELECT run_id FROM queue
-                   WHERE hook_id = ?2 AND node_id IS NULL AND lane IN ({LIVE}, {RETRY}, {BATCH}) AND lane <= ?3 AND due_at <= ?4
-                     AND wait_reason <> {BLOCKED}) AS q
-             WHERE (SELECT TRUE FROM recoveries w CROSS JOIN runs r CROSS JOIN events e
-                    WHERE w.id = ?1 AND r.id = q.run_id AND e.id = r.event_id
-                      AND (r.status <> {SCHEDULED_RETRY} OR r.updated_at < ?5) AND ",
-            is_in_window!(),
-            ")"
-        ),
-        &params![id, hook, last_lane, now, id.created_at()],
-        |row| row.get(),
-    )?;
-    Ok(count.unwrap_or(0))
+    let select = sql!(
+        "SELECT COUNT(*)
+         FROM (SELECT run_id FROM queue WHERE hook_id = ?2 AND node_id IS NOT NULL AND lane <= ?3
+               UNION ALL
+               SELECT run_id FROM queue
+               WHERE hook_id = ?2 AND node_id IS NULL AND lane IN ({LIVE}, {RETRY}, {BATCH}) AND lane <= ?3 AND due_at <= ?4
+                 AND wait_reason <> {BLOCKED}) AS q
+         WHERE (SELECT TRUE FROM recoveries w CROSS JOIN runs r CROSS JOIN events e
+                WHERE w.id = ?1 AND r.id = q.run_id AND e.id = r.event_id
+                  AND (r.status <> {SCHEDULED_RETRY} OR r.updated_at < ?5) AND ",
+        is_in_window!(),
+        ")"
+    );
+    tx.value(select, &params![id, hook, last_lane, now, id.created_at()])
 }
 
 #[derive(Debug)]
@@ -181,6 +165,8 @@ pub struct WindowEvent {
     pub was_recovered: bool,
     pub is_late_duplicate: bool,
 }
+
+from_row!(WindowEvent: id, source, event_type, was_quarantined, was_recovered, is_late_duplicate);
 
 macro_rules! select_events {
     ($range:literal) => {
@@ -214,16 +200,7 @@ pub fn events(
         (stored_within, after, last),
         (stored_later, after.max(last), EventId(i64::MAX)),
     ] {
-        let found = tx.all(statement, &params![id, after, last, limit], |row| {
-            Ok(WindowEvent {
-                id: row.get()?,
-                source: row.get()?,
-                event_type: row.get()?,
-                was_quarantined: row.get()?,
-                was_recovered: row.get()?,
-                is_late_duplicate: row.get()?,
-            })
-        })?;
+        let found: Vec<_> = tx.rows(statement, &params![id, after, last, limit])?;
         if !found.is_empty() {
             return Ok(found);
         }
@@ -245,26 +222,14 @@ pub struct LatestRun {
     pub error_group: Option<String>,
 }
 
+from_row!(LatestRun: event, id, hook, status, is_repeat, whole_state, error_code, error_group);
+
 /// In no promised order, and without live tests.
 pub fn latest_runs(tx: &mut Tx<'_>, events: &[WindowEvent]) -> Result<Vec<LatestRun>> {
-    tx.all_each(
-        sql!(
-            "SELECT event_id, id, hook_id, status, chain_id IS NOT NULL OR attempt > 1, whole_state, error_code,
-                    error_group
-             FROM runs WHERE event_id = ?1 AND latest_run_id IS NULL AND origin + 0 <> {TEST}"
-        ),
-        events.iter().map(|event| params![event.id]),
-        |row| {
-            Ok(LatestRun {
-                event: row.get()?,
-                id: row.get()?,
-                hook: row.get()?,
-                status: row.get()?,
-                is_repeat: row.get()?,
-                whole_state: row.get()?,
-                error_code: row.get()?,
-                error_group: row.get()?,
-            })
-        },
-    )
+    let select = sql!(
+        "SELECT event_id, id, hook_id, status, chain_id IS NOT NULL OR attempt > 1, whole_state, error_code,
+                error_group
+         FROM runs WHERE event_id = ?1 AND latest_run_id IS NULL AND origin + 0 <> {TEST}"
+    );
+    tx.rows_each(select, events.iter().map(|event| params![event.id]))
 }

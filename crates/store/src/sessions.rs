@@ -8,25 +8,20 @@ use crate::{Result, Tx};
 
 /// Stores one that acts as the token with this hash, and drops those that have run out.
 pub fn add(tx: &mut Tx<'_>, hash: &[u8], token: &[u8], ends_at: Time, now: Time) -> Result<()> {
-    tx.execute(
-        sql!("DELETE FROM sessions WHERE ends_at <= ?1"),
-        &params![now],
-    )?;
-    tx.execute(
-        sql!("INSERT INTO sessions (hash, token_hash, ends_at) VALUES (?1, ?2, ?3)"),
-        &params![Some(hash), Some(token), ends_at],
-    )
-    .map(drop)
+    let delete = sql!("DELETE FROM sessions WHERE ends_at <= ?1");
+    tx.write(delete, &params![now])?;
+    let insert = sql!("INSERT INTO sessions (hash, token_hash, ends_at) VALUES (?1, ?2, ?3)");
+    tx.write(insert, &params![hash, token, ends_at])
 }
 
 /// The hash of the token that it acts as.
 pub fn token_of(tx: &mut Tx<'_>, hash: &[u8], now: Time) -> Result<Option<Vec<u8>>> {
     let one = sql!("SELECT token_hash FROM sessions WHERE hash = ?1 AND ends_at > ?2");
-    tx.first(one, &params![Some(hash), now], |row| row.get())
+    tx.row(one, &params![hash, now])
 }
 
 /// Like [`token_of`], and ends it. Of several who try at once, one gets it.
 pub fn take(tx: &mut Tx<'_>, hash: &[u8], now: Time) -> Result<Option<Vec<u8>>> {
     let one = sql!("DELETE FROM sessions WHERE hash = ?1 AND ends_at > ?2 RETURNING token_hash");
-    tx.first(one, &params![Some(hash), now], |row| row.get())
+    tx.row(one, &params![hash, now])
 }

@@ -33,7 +33,9 @@ pub enum Database {
 pub struct Store(Arc<Shared>, Option<WorkspaceId>);
 
 struct Shared {
-    queues: RwLock<Option<(Sender<WriteJob>, Sender<ReadJob>)>>,
+    /// Closing the store takes the senders, which ends the threads.
+    writes: RwLock<Option<Sender<WriteJob>>>,
+    reads: RwLock<Option<Sender<ReadJob>>>,
     /// On PostgreSQL, to a connection that does nothing else.
     lease_writes: Mutex<Option<Sender<WriteJob>>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
@@ -66,9 +68,11 @@ impl Store {
     }
 
     fn start(database: Database, is_writable: bool) -> Result<Self> {
-        let ((writes, write_jobs), (reads, read_jobs)) = (flume::unbounded(), flume::unbounded());
+        let (writes, write_jobs) = flume::unbounded();
+        let (reads, read_jobs) = flume::unbounded();
         let readers = 0..if is_writable { READERS } else { 1 };
-        let (mut threads, mut lease_writes) = (Vec::new(), None);
+        let mut threads = Vec::new();
+        let mut lease_writes = None;
         match &database {
             Database::Sqlite(path) => {
                 if is_writable {
@@ -95,7 +99,8 @@ impl Store {
             }
         }
         let shared = Arc::new(Shared {
-            queues: RwLock::new(Some((writes, reads))),
+            writes: RwLock::new(Some(writes)),
+            reads: RwLock::new(Some(reads)),
             lease_writes: Mutex::new(lease_writes),
             threads: Mutex::new(threads),
             fair_writes: FairWrites::default(),
@@ -116,14 +121,10 @@ impl Store {
     }
 
     /// Runs `work` and commits, or undoes it if it fails. It runs even if the future is dropped.
-    pub async fn write<T, E>(
+    pub async fn write<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E>
-    where
-        T: Send + 'static,
-        E: From<Error> + Send + 'static,
-    {
+    ) -> Result<T, E> {
         let (job, answer) = Closure::job(work);
         self.submit(job);
         answer.await.unwrap_or_else(|_| Err(Error::Closed.into()))
@@ -145,12 +146,7 @@ impl Store {
 
     pub(crate) fn submit(&self, job: WriteJob) {
         let job = self.0.fair_writes.enqueue(self.1, job);
-        let writes = self
-            .0
-            .queues
-            .read()
-            .as_ref()
-            .map(|(writes, _)| writes.clone());
+        let writes = self.0.writes.read().clone();
         let refused = match writes {
             Some(writes) => writes.send(job).err().map(flume::SendError::into_inner),
             None => Some(job),
@@ -161,55 +157,39 @@ impl Store {
     }
 
     /// Runs `work` on one snapshot of the database.
-    pub async fn read<T, E>(
+    pub async fn read<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E>
-    where
-        T: Send + 'static,
-        E: From<Error> + Send + 'static,
-    {
+    ) -> Result<T, E> {
         self.read_within(READ_DEADLINE, work).await
     }
 
     /// A read that may go over many rows.
-    pub async fn scan<T, E>(
+    pub async fn scan<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E>
-    where
-        T: Send + 'static,
-        E: From<Error> + Send + 'static,
-    {
-        let _turn = self.0.scans.acquire().await;
+    ) -> Result<T, E> {
+        let _permit = self.0.scans.acquire().await;
         self.read_within(SCAN_DEADLINE, work).await
     }
 
-    async fn read_within<T, E>(
+    async fn read_within<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         limit: Duration,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E>
-    where
-        T: Send + 'static,
-        E: From<Error> + Send + 'static,
-    {
+    ) -> Result<T, E> {
         let (job, answer) = Closure::job(work);
-        let sent = self
-            .0
-            .queues
-            .read()
-            .as_ref()
-            .map(|(_, reads)| reads.send((job, limit)).is_ok());
-        match sent {
-            Some(true) => answer.await.unwrap_or_else(|_| Err(Error::Closed.into())),
-            _ => Err(Error::Closed.into()),
+        match &*self.0.reads.read() {
+            Some(reads) => reads.send((job, limit)).map_err(|_| Error::Closed)?,
+            None => return Err(Error::Closed.into()),
         }
+        answer.await.unwrap_or_else(|_| Err(Error::Closed.into()))
     }
 
     /// Finishes what is waiting, and lets go of the database.
     pub async fn close(&self) {
-        self.0.queues.write().take();
+        self.0.writes.write().take();
+        self.0.reads.write().take();
         self.0.lease_writes.lock().take();
         let threads = std::mem::take(&mut *self.0.threads.lock());
         let joined =
@@ -240,14 +220,12 @@ where
 {
     fn job(work: F) -> (Box<dyn Job>, oneshot::Receiver<Result<T, E>>) {
         let (answer, answered) = oneshot::channel();
-        (
-            Box::new(Self {
-                work: Some(work),
-                result: None,
-                answer,
-            }),
-            answered,
-        )
+        let job = Self {
+            work: Some(work),
+            result: None,
+            answer,
+        };
+        (Box::new(job), answered)
     }
 }
 

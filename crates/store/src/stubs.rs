@@ -4,7 +4,7 @@ use rehook_model::{EventId, SourceId, Time};
 
 use crate::packing::Payload;
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 #[derive(Debug, Clone)]
@@ -14,6 +14,8 @@ pub struct StubRow {
     pub expires_at: Time,
     pub packed: Vec<u8>,
 }
+
+from_row!(StubRow: source, url, expires_at, packed);
 
 pub fn insert(
     tx: &mut Tx<'_>,
@@ -27,23 +29,12 @@ pub fn insert(
         "INSERT INTO stubs (event_id, source_id, url, expires_at, payload) VALUES (?1, ?2, ?3, ?4, ?5)"
     );
     let packed = payload.packed();
-    tx.execute(
-        insert,
-        &params![event, source, url, expires_at, Some(&*packed)],
-    )
-    .map(drop)
+    tx.write(insert, &params![event, source, url, expires_at, &*packed])
 }
 
 pub fn get(tx: &mut Tx<'_>, event: EventId) -> Result<Option<StubRow>> {
     let one = sql!("SELECT source_id, url, expires_at, payload FROM stubs WHERE event_id = ?1");
-    tx.first(one, &params![event], |row| {
-        Ok(StubRow {
-            source: row.get()?,
-            url: row.get()?,
-            expires_at: row.get()?,
-            packed: row.get()?,
-        })
-    })
+    tx.row(one, &params![event])
 }
 
 /// Gives whether it was still there.

@@ -7,7 +7,7 @@ use rehook_model::stored::{Stored, to_json};
 use rehook_model::{BatchId, EventId, HookId, Origin, RunId, RunStatus, SourceId, Time};
 
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// A run that has made an attempt.
@@ -21,6 +21,8 @@ pub struct Outcome {
     pub error_code: Option<String>,
 }
 
+from_row!(Outcome: hook, run, attempts, at, error_code);
+
 /// Each hook's newest `limit` runs that succeeded, and as many that failed and that await a retry.
 pub fn outcomes(tx: &mut Tx<'_>, hooks: &[HookId], limit: usize) -> Result<Vec<Outcome>> {
     use RunStatus::{Failed, ScheduledRetry, Succeeded};
@@ -32,15 +34,7 @@ pub fn outcomes(tx: &mut Tx<'_>, hooks: &[HookId], limit: usize) -> Result<Vec<O
     let of_hook = |hook: &HookId| {
         [Succeeded, Failed, ScheduledRetry].map(|status| params![*hook, status, limit])
     };
-    tx.all_each(newest, hooks.iter().flat_map(of_hook), |row| {
-        Ok(Outcome {
-            hook: row.get()?,
-            run: row.get()?,
-            attempts: row.get()?,
-            at: row.get()?,
-            error_code: row.get()?,
-        })
-    })
+    tx.rows_each(newest, hooks.iter().flat_map(of_hook))
 }
 
 /// Of each hook that has one.
@@ -50,8 +44,7 @@ pub fn newest_unresolved(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<HashMap<Ho
           WHERE hook_id BETWEEN ?1 AND ?1 AND error_group IS NOT NULL ORDER BY hook_id DESC, id DESC LIMIT 1"
     );
     let hooks = hooks.iter().map(|hook| params![*hook]);
-    let found = tx.all_each(newest, hooks, |row| Ok((row.get()?, row.get()?)))?;
-    Ok(found.into_iter().collect())
+    tx.rows_each(newest, hooks)
 }
 
 /// Each hook, once for each of up to `limit` unresolved runs that have failed since `since`.
@@ -61,15 +54,13 @@ pub fn given_up(
     since: Time,
     limit: usize,
 ) -> Result<Vec<HookId>> {
-    tx.all_each(
-        sql!(
-            "SELECT hook_id FROM runs
-              WHERE hook_id = ?1 AND updated_at >= ?2 AND error_group IS NOT NULL AND status = {FAILED}
-              ORDER BY updated_at LIMIT ?3"
-        ),
-        hooks.iter().map(|hook| params![*hook, since, limit]),
-        |row| row.get(),
-    )
+    let select = sql!(
+        "SELECT hook_id FROM runs
+         WHERE hook_id = ?1 AND updated_at >= ?2 AND error_group IS NOT NULL AND status = {FAILED}
+         ORDER BY updated_at LIMIT ?3"
+    );
+    let rows = hooks.iter().map(|hook| params![*hook, since, limit]);
+    tx.rows_each(select, rows)
 }
 
 /// Each hook, once for each of up to `limit` unresolved runs that finished between its two times.
@@ -78,15 +69,15 @@ pub fn unresolved_between(
     hooks: &[(HookId, Time, Time)],
     limit: usize,
 ) -> Result<Vec<HookId>> {
-    tx.all_each(
-        sql!(
-            "SELECT hook_id FROM runs
-              WHERE hook_id = ?1 AND updated_at >= ?2 AND updated_at < ?3 AND error_group IS NOT NULL AND status IN ({FAILED}, {UNPROCESSED})
-              ORDER BY updated_at LIMIT ?4"
-        ),
-        hooks.iter().map(|(hook, from, to)| params![*hook, *from, *to, limit]),
-        |row| row.get(),
-    )
+    let select = sql!(
+        "SELECT hook_id FROM runs
+         WHERE hook_id = ?1 AND updated_at >= ?2 AND updated_at < ?3 AND error_group IS NOT NULL AND status IN ({FAILED}, {UNPROCESSED})
+         ORDER BY updated_at LIMIT ?4"
+    );
+    let rows = hooks
+        .iter()
+        .map(|(hook, from, to)| params![*hook, *from, *to, limit]);
+    tx.rows_each(select, rows)
 }
 
 pub fn active_batches(tx: &mut Tx<'_>) -> Result<Vec<(HookId, BatchId, BatchProgress)>> {
@@ -103,23 +94,15 @@ pub struct Refusal {
     pub last_at: Time,
 }
 
+from_row!(Refusal: source, is_unsigned, times, last_at);
+
 /// Each source's newest `limit`.
 pub fn refusals(tx: &mut Tx<'_>, sources: &[SourceId], limit: usize) -> Result<Vec<Refusal>> {
-    tx.all_each(
-        sql!(
-            "SELECT source_id, unsigned, times, last_at FROM quarantine
-              WHERE source_id BETWEEN ?1 AND ?1 ORDER BY source_id DESC, id DESC LIMIT ?2"
-        ),
-        sources.iter().map(|source| params![*source, limit]),
-        |row| {
-            Ok(Refusal {
-                source: row.get()?,
-                is_unsigned: row.get()?,
-                times: row.get()?,
-                last_at: row.get()?,
-            })
-        },
-    )
+    let select = sql!(
+        "SELECT source_id, unsigned, times, last_at FROM quarantine
+         WHERE source_id BETWEEN ?1 AND ?1 ORDER BY source_id DESC, id DESC LIMIT ?2"
+    );
+    tx.rows_each(select, sources.iter().map(|source| params![*source, limit]))
 }
 
 /// Up to `limit` events after `after`, oldest first, each with its source if it was delivered.
@@ -128,13 +111,10 @@ pub fn arrivals(
     after: EventId,
     limit: usize,
 ) -> Result<Vec<(EventId, Option<SourceId>)>> {
-    tx.all(
-        sql!(
-            "SELECT id, CASE WHEN origin = ?2 THEN source_id END FROM events WHERE id > ?1 ORDER BY id LIMIT ?3"
-        ),
-        &params![after, Origin::Webhook, limit],
-        |row| Ok((row.get()?, row.get()?)),
-    )
+    let select = sql!(
+        "SELECT id, CASE WHEN origin = ?2 THEN source_id END FROM events WHERE id > ?1 ORDER BY id LIMIT ?3"
+    );
+    tx.rows(select, &params![after, Origin::Webhook, limit])
 }
 
 pub fn baselines<Baseline: Stored>(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, Baseline)>> {
@@ -148,5 +128,5 @@ pub fn save_baseline(tx: &mut Tx<'_>, source: SourceId, baseline: &impl Stored) 
          ON CONFLICT (source_id) DO UPDATE SET baseline = excluded.baseline"
     );
     let baseline = to_json(baseline)?;
-    tx.execute(save, &params![source, &baseline]).map(drop)
+    tx.write(save, &params![source, &baseline])
 }

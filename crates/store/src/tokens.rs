@@ -35,17 +35,16 @@ fn read(row: &mut Row<'_>) -> Result<TokenRow> {
 
 pub fn add(tx: &mut Tx<'_>, token: &TokenRow, hash: &[u8]) -> Result<()> {
     let role = token.role.code();
-    tx.execute(
-        sql!("INSERT INTO tokens (id, workspace_id, name, role, hash) VALUES (?1, ?2, ?3, ?4, ?5)"),
-        &params![token.id, token.workspace, &token.name, role, Some(hash)],
-    )
-    .map(drop)
+    let insert =
+        sql!("INSERT INTO tokens (id, workspace_id, name, role, hash) VALUES (?1, ?2, ?3, ?4, ?5)");
+    let values = params![token.id, token.workspace, &token.name, role, hash];
+    tx.write(insert, &values)
 }
 
 /// The token with this hash, unless it has been revoked.
 pub fn valid(tx: &mut Tx<'_>, hash: &[u8]) -> Result<Option<TokenRow>> {
     let one = sql!(select!(), "WHERE hash = ?1 AND revoked_at IS NULL");
-    tx.first(one, &params![Some(hash)], read)
+    tx.first(one, &params![hash], read)
 }
 
 /// Takes the token's lock until the transaction ends.
@@ -56,7 +55,7 @@ pub fn lock(tx: &mut Tx<'_>, id: TokenId) -> Result<Option<TokenRow>> {
 
 pub fn revoke(tx: &mut Tx<'_>, id: TokenId, now: Time) -> Result<()> {
     let revoke = sql!("UPDATE tokens SET revoked_at = ?2 WHERE id = ?1");
-    tx.execute(revoke, &params![id, now]).map(drop)
+    tx.write(revoke, &params![id, now])
 }
 
 /// Newest first, with one more than the limit if there is one.

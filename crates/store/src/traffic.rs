@@ -24,31 +24,27 @@ pub fn add(
 ) -> Result<()> {
     let keys = || added.keys().map(|at| params![workspace, ms(length), *at]);
     // The update changes nothing, but takes the row's lock.
-    tx.execute_each(
-        sql!(
-            "INSERT INTO traffic (workspace_id, length, from_at, counts) VALUES (?1, ?2, ?3, 'null')
-              ON CONFLICT (workspace_id, length, from_at) DO UPDATE SET counts = traffic.counts"
-        ),
-        keys(),
-    )?;
-    let sums = tx.all_each(
-        sql!("SELECT from_at, counts FROM traffic WHERE workspace_id = ?1 AND length = ?2 AND from_at = ?3"),
-        keys(),
-        |row| {
-            let at: Time = row.get()?;
-            let mut sum = row.json::<Option<Traffic>>()?.unwrap_or_default();
-            sum.add(&added[&at]);
-            Ok((at, to_json(&sum)?))
-        },
-    )?;
-    tx.execute_each(
-        sql!(
-            "UPDATE traffic SET counts = ?4 WHERE workspace_id = ?1 AND length = ?2 AND from_at = ?3"
-        ),
-        sums.iter()
-            .map(|(at, sum)| params![workspace, ms(length), *at, sum]),
-    )
-    .map(drop)
+    let insert = sql!(
+        "INSERT INTO traffic (workspace_id, length, from_at, counts) VALUES (?1, ?2, ?3, 'null')
+         ON CONFLICT (workspace_id, length, from_at) DO UPDATE SET counts = traffic.counts"
+    );
+    tx.write_each(insert, keys())?;
+    let select = sql!(
+        "SELECT from_at, counts FROM traffic WHERE workspace_id = ?1 AND length = ?2 AND from_at = ?3"
+    );
+    let sums = tx.all_each(select, keys(), |row| {
+        let at: Time = row.get()?;
+        let mut sum = row.json::<Option<Traffic>>()?.unwrap_or_default();
+        sum.add(&added[&at]);
+        Ok((at, to_json(&sum)?))
+    })?;
+    let update = sql!(
+        "UPDATE traffic SET counts = ?4 WHERE workspace_id = ?1 AND length = ?2 AND from_at = ?3"
+    );
+    let rows = sums
+        .iter()
+        .map(|(at, sum)| params![workspace, ms(length), *at, sum]);
+    tx.write_each(update, rows)
 }
 
 pub fn since(
@@ -57,11 +53,12 @@ pub fn since(
     length: Duration,
     from: Time,
 ) -> Result<Vec<(Time, Traffic)>> {
-    tx.all(
-        sql!("SELECT from_at, counts FROM traffic WHERE workspace_id = ?1 AND length = ?2 AND from_at >= ?3"),
-        &params![workspace, ms(length), from],
-        |row| Ok((row.get()?, row.json()?)),
-    )
+    let select = sql!(
+        "SELECT from_at, counts FROM traffic WHERE workspace_id = ?1 AND length = ?2 AND from_at >= ?3"
+    );
+    tx.all(select, &params![workspace, ms(length), from], |row| {
+        Ok((row.get()?, row.json()?))
+    })
 }
 
 pub fn remove_before(
@@ -70,9 +67,7 @@ pub fn remove_before(
     length: Duration,
     oldest: Time,
 ) -> Result<()> {
-    tx.execute(
-        sql!("DELETE FROM traffic WHERE workspace_id = ?1 AND length = ?2 AND from_at < ?3"),
-        &params![workspace, ms(length), oldest],
-    )
-    .map(drop)
+    let delete =
+        sql!("DELETE FROM traffic WHERE workspace_id = ?1 AND length = ?2 AND from_at < ?3");
+    tx.write(delete, &params![workspace, ms(length), oldest])
 }

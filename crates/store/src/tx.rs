@@ -4,7 +4,7 @@
 //! counts only on PostgreSQL.
 
 use crate::Result;
-use crate::value::{Param, Row};
+use crate::value::{FromRow, Param, Row};
 
 pub(crate) type Visit<'a> = dyn FnMut(Row<'_>) -> Result<()> + 'a;
 
@@ -74,8 +74,45 @@ impl Tx<'_> {
         self.0.sees_latest()
     }
 
+    /// Runs a statement, and returns how many rows it changed.
     pub(crate) fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64> {
         self.0.run(sql, params, &mut |_| Ok(()))
+    }
+
+    /// Runs a statement for its effect alone.
+    pub(crate) fn write(&mut self, sql: &str, params: &[Param<'_>]) -> Result<()> {
+        self.execute(sql, params).map(drop)
+    }
+
+    /// Collects the rows of a query. [`all`](Self::all) does so for a type that needs a reader of its own.
+    pub(crate) fn rows<T: for<'r> FromRow<'r>, C: FromIterator<T>>(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+    ) -> Result<C> {
+        self.all(sql, params, |row| row.get()).map(C::from_iter)
+    }
+
+    /// Returns the first row of a query, if it has one.
+    pub(crate) fn row<T: for<'r> FromRow<'r>>(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+    ) -> Result<Option<T>> {
+        self.first(sql, params, |row| row.get())
+    }
+
+    /// Returns the value that a query selects, or the type's default if there is no row.
+    pub(crate) fn value<T: for<'r> FromRow<'r> + Default>(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+    ) -> Result<T> {
+        Ok(self.row(sql, params)?.unwrap_or_default())
+    }
+
+    pub(crate) fn exists(&mut self, sql: &str, params: &[Param<'_>]) -> Result<bool> {
+        Ok(self.first(sql, params, |_| Ok(()))?.is_some())
     }
 
     pub(crate) fn visit(
@@ -119,7 +156,25 @@ impl Tx<'_> {
         self.each(sql, rows, &mut |_| Ok(()))
     }
 
-    /// Likewise for a `SELECT`. The rows come in no promised order.
+    /// Does the same as [`execute_each`](Self::execute_each), without the count.
+    pub(crate) fn write_each<'p, const N: usize>(
+        &mut self,
+        sql: &str,
+        rows: impl IntoIterator<Item = [Param<'p>; N]>,
+    ) -> Result<()> {
+        self.execute_each(sql, rows).map(drop)
+    }
+
+    /// Runs a query for each set of parameters, and collects the rows in no promised order.
+    pub(crate) fn rows_each<'p, T: for<'r> FromRow<'r>, C: FromIterator<T>, const N: usize>(
+        &mut self,
+        sql: &str,
+        rows: impl IntoIterator<Item = [Param<'p>; N]>,
+    ) -> Result<C> {
+        self.all_each(sql, rows, |row| row.get()).map(C::from_iter)
+    }
+
+    /// Does the same as [`rows_each`](Self::rows_each), for a type that needs a reader of its own.
     pub(crate) fn all_each<'p, T, const N: usize>(
         &mut self,
         sql: &str,

@@ -5,25 +5,20 @@ use rehook_model::{HookId, RunId, Time, WorkspaceId};
 
 use crate::locks::HookLock;
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// The actions that count against the plan's limit.
 pub fn used(tx: &mut Tx<'_>, workspace: WorkspaceId, plan: &Plan, now: Time) -> Result<u64> {
-    let since = if plan.limit_is_monthly() {
-        now.month()
-    } else {
-        0
+    let since = match plan.limit_is_monthly() {
+        true => now.month(),
+        false => 0,
     };
     let sum = sql!(
         "SELECT CAST(SUM(actions) AS BIGINT) FROM usage WHERE workspace_id = ?1 AND month >= ?2"
     );
-    Ok(tx
-        .first(sum, &params![workspace, since], |row| {
-            row.get::<Option<u64>>()
-        })?
-        .flatten()
-        .unwrap_or(0))
+    let sum: Option<u64> = tx.value(sum, &params![workspace, since])?;
+    Ok(sum.unwrap_or(0))
 }
 
 /// How many more actions the plan allows, if it has a limit.
@@ -46,10 +41,8 @@ pub fn reserve(
     now: Time,
 ) -> Result<Option<u64>> {
     if plan.action_limit.is_some() {
-        tx.execute(
-            sql!("SELECT id FROM workspaces WHERE id = ?1 /*pg FOR UPDATE */"),
-            &params![workspace],
-        )?;
+        let lock = sql!("SELECT id FROM workspaces WHERE id = ?1 /*pg FOR UPDATE */");
+        tx.write(lock, &params![workspace])?;
     }
     left(tx, workspace, plan, now)
 }
@@ -64,19 +57,18 @@ pub fn add(
     if actions == 0 {
         return Ok(());
     }
-    tx.execute(
-        sql!("INSERT INTO usage (workspace_id, month, hook_id, actions) VALUES (?1, ?2, ?3, ?4)
-              ON CONFLICT (workspace_id, month, hook_id) DO UPDATE SET actions = usage.actions + excluded.actions"),
-        &params![workspace, now.month(), hook, actions],
-    )
-    .map(drop)
+    let insert = sql!(
+        "INSERT INTO usage (workspace_id, month, hook_id, actions) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (workspace_id, month, hook_id) DO UPDATE SET actions = usage.actions + excluded.actions"
+    );
+    tx.write(insert, &params![workspace, now.month(), hook, actions])
 }
 
 /// Adds to each run's own count.
 pub fn add_to_runs(tx: &mut Tx<'_>, _: HookLock<'_>, sent: &[(RunId, u64)]) -> Result<()> {
     let add = sql!("UPDATE runs SET usage = usage + ?2 WHERE id = ?1");
     let rows = sent.iter().map(|(run, actions)| params![*run, *actions]);
-    tx.execute_each(add, rows).map(drop)
+    tx.write_each(add, rows)
 }
 
 pub struct Sent {
@@ -86,17 +78,13 @@ pub struct Sent {
     pub actions: u64,
 }
 
+from_row!(Sent: month, hook, actions);
+
 /// Newest month first, and within a month the busiest hook.
 pub fn history(tx: &mut Tx<'_>, workspace: WorkspaceId) -> Result<Vec<Sent>> {
     let all = sql!(
         "SELECT month, hook_id, actions FROM usage WHERE workspace_id = ?1
           ORDER BY month DESC, actions DESC, hook_id"
     );
-    tx.all(all, &params![workspace], |row| {
-        Ok(Sent {
-            month: row.get()?,
-            hook: row.get()?,
-            actions: row.get()?,
-        })
-    })
+    tx.rows(all, &params![workspace])
 }

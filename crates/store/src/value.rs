@@ -1,5 +1,6 @@
 //! Values on their way into statements and out of rows.
 
+use std::any::type_name;
 use std::borrow::Cow;
 
 use rehook_model::api::{AlertKind, AlertState};
@@ -109,6 +110,12 @@ impl<'a> From<Option<&'a [u8]>> for Param<'a> {
     }
 }
 
+impl<'a> From<&'a [u8]> for Param<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Self::Bytes(Some(bytes))
+    }
+}
+
 impl<'a> From<&'a Vec<u8>> for Param<'a> {
     fn from(bytes: &'a Vec<u8>) -> Self {
         Self::Bytes(Some(bytes))
@@ -138,15 +145,9 @@ impl<'a> Row<'a> {
         Self { columns, next: 0 }
     }
 
-    pub fn get<T: FromValue<'a>>(&mut self) -> Result<T> {
-        let index = self.next;
-        self.next += 1;
-        T::from_value(self.columns.column(index)?).ok_or_else(|| {
-            Error::Corrupt(format!(
-                "column {index} is not a {}",
-                std::any::type_name::<T>()
-            ))
-        })
+    /// Reads the next column, or as many columns as a tuple or a struct has fields.
+    pub fn get<T: FromRow<'a>>(&mut self) -> Result<T> {
+        T::from_row(self)
     }
 
     pub fn json<T: Stored>(&mut self) -> Result<T> {
@@ -154,26 +155,64 @@ impl<'a> Row<'a> {
     }
 }
 
+/// A type that is read from one column, or from several in a row.
+pub(crate) trait FromRow<'a>: Sized {
+    fn from_row(row: &mut Row<'a>) -> Result<Self>;
+}
+
+impl<'a, T: FromValue<'a>> FromRow<'a> for T {
+    fn from_row(row: &mut Row<'a>) -> Result<Self> {
+        let index = row.next;
+        row.next += 1;
+        let mismatch = || Error::Corrupt(format!("column {index} is not a {}", type_name::<T>()));
+        T::from_value(row.columns.column(index)?).ok_or_else(mismatch)
+    }
+}
+
+macro_rules! tuple_from_row {
+    ($($item:ident),+) => {
+        impl<'a, $($item: FromRow<'a>),+> FromRow<'a> for ($($item,)+) {
+            fn from_row(row: &mut Row<'a>) -> Result<Self> {
+                Ok(($(row.get::<$item>()?,)+))
+            }
+        }
+    };
+}
+
+tuple_from_row!(A, B);
+tuple_from_row!(A, B, C);
+tuple_from_row!(A, B, C, D);
+
+/// Implements [`FromRow`] for a struct. The fields are listed in the order of the statement's columns.
+macro_rules! from_row {
+    ($name:ty: $($field:ident),+) => {
+        impl $crate::value::FromRow<'_> for $name {
+            fn from_row(row: &mut $crate::value::Row<'_>) -> $crate::Result<Self> {
+                Ok(Self { $($field: row.get()?),+ })
+            }
+        }
+    };
+}
+pub(crate) use from_row;
+
 pub(crate) trait FromValue<'a>: Sized {
     fn from_value(value: Value<'a>) -> Option<Self>;
 }
 
 impl<T: Integer> FromValue<'_> for T {
     fn from_value(value: Value<'_>) -> Option<Self> {
-        if let Value::Int(number) = value {
-            T::from_int(number)
-        } else {
-            None
+        match value {
+            Value::Int(number) => T::from_int(number),
+            _ => None,
         }
     }
 }
 
 impl<'a> FromValue<'a> for &'a [u8] {
     fn from_value(value: Value<'a>) -> Option<Self> {
-        if let Value::Bytes(bytes) = value {
-            Some(bytes)
-        } else {
-            None
+        match value {
+            Value::Bytes(bytes) => Some(bytes),
+            _ => None,
         }
     }
 }
@@ -198,10 +237,9 @@ impl FromValue<'_> for String {
 
 impl<'a, T: FromValue<'a>> FromValue<'a> for Option<T> {
     fn from_value(value: Value<'a>) -> Option<Self> {
-        if let Value::Null = value {
-            Some(None)
-        } else {
-            T::from_value(value).map(Some)
+        match value {
+            Value::Null => Some(None),
+            _ => T::from_value(value).map(Some),
         }
     }
 }

@@ -30,31 +30,28 @@ pub fn backlogs(
     lane: Lane,
     limit: usize,
 ) -> Result<Vec<Backlog>> {
-    tx.all_each(
-        sql!(
-            "SELECT h.id,
-                    (SELECT COUNT(*) FROM (SELECT 1 FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NULL
-                                           LIMIT ?3) AS counted),
-                    (SELECT COUNT(*) FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NOT NULL),
-                    (SELECT MIN(due_at) FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NULL)
-             FROM hooks h WHERE h.id = ?1"
-        ),
-        hooks.iter().map(|hook| params![*hook, lane, limit]),
-        |row| {
-            Ok(Backlog {
-                hook: row.get()?,
-                lane,
-                unclaimed: row.get()?,
-                claimed: row.get()?,
-                first_due_at: row.get()?,
-            })
-        },
-    )
+    let select = sql!(
+        "SELECT h.id,
+                (SELECT COUNT(*) FROM (SELECT 1 FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NULL
+                                       LIMIT ?3) AS counted),
+                (SELECT COUNT(*) FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NOT NULL),
+                (SELECT MIN(due_at) FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NULL)
+         FROM hooks h WHERE h.id = ?1"
+    );
+    let rows = hooks.iter().map(|hook| params![*hook, lane, limit]);
+    tx.all_each(select, rows, |row| {
+        Ok(Backlog {
+            hook: row.get()?,
+            lane,
+            unclaimed: row.get()?,
+            claimed: row.get()?,
+            first_due_at: row.get()?,
+        })
+    })
 }
 
 pub fn node_count(tx: &mut Tx<'_>) -> Result<u64> {
-    let count = tx.first(sql!("SELECT COUNT(*) FROM nodes"), &[], |row| row.get())?;
-    Ok(count.unwrap_or(0))
+    tx.value(sql!("SELECT COUNT(*) FROM nodes"), &[])
 }
 
 /// In bytes. `None` on SQLite, whose files tell.
@@ -63,5 +60,5 @@ pub fn postgres_size(tx: &mut Tx<'_>) -> Result<Option<u64>> {
         return Ok(None);
     }
     let size = "SELECT pg_database_size(current_database())";
-    tx.first(size, &[], |row| row.get())
+    tx.row(size, &[])
 }

@@ -93,7 +93,8 @@ pub(super) fn check_header(path: &Path) -> Result<()> {
         let bytes = header.iter().skip(at).take(width);
         bytes.fold(0, |number, byte| number << 8 | u64::from(*byte))
     };
-    let (page_size, pages) = (number(16, 2), number(28, 4));
+    let page_size = number(16, 2);
+    let pages = number(28, 4);
     if length < (page_size * pages).max(100) {
         return Err(Error::Open(format!(
             "{name} is truncated, at {length} bytes; copy it again, or use another backup"
@@ -106,7 +107,7 @@ pub(super) fn check_header(path: &Path) -> Result<()> {
 pub(super) fn inspect(db: &mut Direct, progress: &Progress) -> Result<Contents> {
     progress.begin(Stage::Checking);
     let tx = &mut db.tx();
-    match tx.first("PRAGMA integrity_check(1)", &[], |row| row.get::<String>())? {
+    match tx.row::<String>("PRAGMA integrity_check(1)", &[])? {
         Some(fault) if fault != "ok" => Err(Error::Database(fault.replace('\n', " "))),
         _ => tables::survey(tx, progress),
     }

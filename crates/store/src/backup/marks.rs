@@ -13,7 +13,7 @@ pub(super) const UNMARKED: &str = " WHERE name NOT LIKE 'file.%'";
 
 pub(crate) fn get(tx: &mut Tx<'_>, name: &str) -> Result<Option<i64>> {
     let get = sql!("SELECT value FROM meta WHERE name = ?1");
-    tx.first(get, &params![name], |row| row.get())
+    tx.row(get, &params![name])
 }
 
 pub(crate) fn set(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<()> {
@@ -21,12 +21,12 @@ pub(crate) fn set(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<()> {
         "INSERT INTO meta (name, value) VALUES (?1, ?2)
          ON CONFLICT (name) DO UPDATE SET value = excluded.value"
     );
-    tx.execute(set, &params![name, value]).map(drop)
+    tx.write(set, &params![name, value])
 }
 
 pub(super) fn clear(tx: &mut Tx<'_>) -> Result<()> {
     let clear = sql!("DELETE FROM meta WHERE name LIKE 'file.%'");
-    tx.execute(clear, &[]).map(drop)
+    tx.write(clear, &[])
 }
 
 /// Tells which secret key the database's settings are encrypted with.

@@ -97,9 +97,9 @@ impl Snapshot {
             let format = migrations::format_of(tx)?;
             migrations::apply(tx, format, FORMAT)?;
             // A node's row is the lease on all that it claimed. The counter of nodes stays, so no new one inherits a claim.
-            tx.execute(sql!("DELETE FROM nodes"), &[])?;
-            tx.execute(sql!("DELETE FROM relayed_runs"), &[])?;
-            tx.execute(sql!("DELETE FROM sessions"), &[])?;
+            tx.write(sql!("DELETE FROM nodes"), &[])?;
+            tx.write(sql!("DELETE FROM relayed_runs"), &[])?;
+            tx.write(sql!("DELETE FROM sessions"), &[])?;
             adjust(tx)
         };
         match target {

@@ -78,7 +78,7 @@ fn tables(format: usize) -> Result<Vec<Table>> {
     let tx = &mut schema.tx();
     migrations::apply(tx, 0, format)?;
     let names = "SELECT name FROM sqlite_schema WHERE type = 'table'";
-    let names: Vec<String> = tx.all(names, &[], |row| row.get())?;
+    let names: Vec<String> = tx.rows(names, &[])?;
     let describe = |name: String| {
         let columns = "SELECT name, type FROM pragma_table_info(?1) ORDER BY cid";
         let columns = tx.all(columns, &params![&name], |row| {
@@ -125,7 +125,8 @@ impl Table {
         progress: &Progress,
         mut take: impl FnMut(Vec<Cell>, usize) -> Result<()>,
     ) -> Result<()> {
-        let (name, columns) = (self.name.as_str(), self.columns.join(", "));
+        let name = self.name.as_str();
+        let columns = self.columns.join(", ");
         let filter = if name == "meta" { marks::UNMARKED } else { "" };
         let mut encoded = Vec::new();
         let select = format!("SELECT {columns} FROM {name}{filter}");
@@ -148,10 +149,11 @@ impl Table {
         if cells.is_empty() {
             return Ok(());
         }
-        let (name, width) = (&self.name, self.columns.len());
+        let width = self.columns.len();
         let places: Vec<_> = (1..=width).map(|place| format!("?{place}")).collect();
-        let (columns, places) = (self.columns.join(", "), places.join(", "));
-        let insert = format!("INSERT INTO {name} ({columns}) VALUES ({places})");
+        let places = places.join(", ");
+        let columns = self.columns.join(", ");
+        let insert = format!("INSERT INTO {} ({columns}) VALUES ({places})", self.name);
         let params: Vec<_> = cells.iter().map(Cell::param).collect();
         tx.0.run_each(&insert, &params, width, &mut |_| Ok(()))
             .map(drop)
@@ -177,7 +179,8 @@ pub(super) fn copy(from: &mut Tx<'_>, to: &mut Direct, progress: &Progress) -> R
     for table in tables(format)? {
         // The schema brings rows of its own.
         to.0.script(&format!("DELETE FROM {}", table.name))?;
-        let (mut chunk, mut bytes) = (Vec::new(), 0);
+        let mut chunk = Vec::new();
+        let mut bytes = 0;
         table.read(from, &mut contents, progress, |cells, size| {
             chunk.extend(cells);
             bytes += size;

@@ -3,7 +3,7 @@
 use rehook_model::{BatchId, HookId, RunId};
 
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 pub struct Unfinished {
@@ -17,6 +17,8 @@ pub struct Unfinished {
     pub batch_retrying: bool,
 }
 
+from_row!(Unfinished: run, hook, epoch, attempt, has_failed_actions, cancelled, batch, batch_retrying);
+
 /// Those of every hook that come next after `after`.
 pub fn unfinished(tx: &mut Tx<'_>, after: RunId, limit: usize) -> Result<Vec<Unfinished>> {
     let next = sql!(
@@ -24,16 +26,5 @@ pub fn unfinished(tx: &mut Tx<'_>, after: RunId, limit: usize) -> Result<Vec<Unf
          FROM queue q CROSS JOIN runs r
          WHERE r.id = q.run_id AND q.run_id > ?1 AND r.id > ?1 ORDER BY q.run_id LIMIT ?2"
     );
-    tx.all(next, &params![after, limit], |row| {
-        Ok(Unfinished {
-            run: row.get()?,
-            hook: row.get()?,
-            epoch: row.get()?,
-            attempt: row.get()?,
-            has_failed_actions: row.get()?,
-            cancelled: row.get()?,
-            batch: row.get()?,
-            batch_retrying: row.get()?,
-        })
-    })
+    tx.rows(next, &params![after, limit])
 }

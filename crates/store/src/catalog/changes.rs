@@ -34,7 +34,7 @@ fn add(tx: &mut Tx<'_>, (kind, id, name): (i64, i64, &str)) -> Result<()> {
          VALUES (COALESCE((SELECT value FROM meta WHERE name = 'catalog'), 0), ?1, ?2, ?3)
          ON CONFLICT DO NOTHING"
     );
-    tx.execute(add, &params![kind, id, name]).map(drop)
+    tx.write(add, &params![kind, id, name])
 }
 
 pub(crate) fn note(tx: &mut Tx<'_>, part: &Part) -> Result<()> {
@@ -48,24 +48,20 @@ pub(super) fn close(tx: &mut Tx<'_>) -> Result<()> {
         "DELETE FROM catalog_changes
          WHERE base < (SELECT base FROM catalog_changes ORDER BY base DESC LIMIT 1 OFFSET 500)"
     );
-    tx.execute(forget, &[]).map(drop)
+    tx.write(forget, &[])
 }
 
 /// `None` if no change is known to have begun at `version`: it is too old, or its commit was lost.
 pub fn changed_since(tx: &mut Tx<'_>, version: i64) -> Result<Option<BTreeSet<Part>>> {
     let all = sql!("SELECT base, kind, id, name FROM catalog_changes WHERE base >= ?1");
-    let rows: Vec<(i64, i64, i64, String)> = tx.all(all, &params![version], |row| {
-        Ok((row.get()?, row.get()?, row.get()?, row.get()?))
-    })?;
+    let rows: Vec<(i64, i64, i64, String)> = tx.rows(all, &params![version])?;
     let is_whole = rows.iter().any(|row| row.0 == version);
-    let parts = rows
-        .into_iter()
-        .filter_map(|(_, kind, id, name)| match kind {
-            1 => Some(Part::Workspace(WorkspaceId(id))),
-            2 => Some(Part::Source(SourceId(id))),
-            3 => Some(Part::Account(SourceId(id), name)),
-            4 => Some(Part::Hook(HookId(id))),
-            _ => None,
-        });
-    Ok(is_whole.then(|| parts.collect()))
+    let part = |(_, kind, id, name)| match kind {
+        1 => Some(Part::Workspace(WorkspaceId(id))),
+        2 => Some(Part::Source(SourceId(id))),
+        3 => Some(Part::Account(SourceId(id), name)),
+        4 => Some(Part::Hook(HookId(id))),
+        _ => None,
+    };
+    Ok(is_whole.then(|| rows.into_iter().filter_map(part).collect()))
 }

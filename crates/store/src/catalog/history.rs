@@ -13,17 +13,10 @@ pub fn add(tx: &mut Tx<'_>, of: &Part, made: &Version, settings: &[u8]) -> Resul
         "INSERT INTO catalog_history (kind, id, version, created_at, actor, from_files, settings)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)"
     );
-    let (at, actor) = (made.created_at, &made.actor);
-    let values = params![
-        kind,
-        id,
-        made.version,
-        at,
-        actor,
-        made.from_files,
-        Some(settings)
-    ];
-    tx.execute(add, &values).map(drop)
+    let at = made.created_at;
+    let actor = &made.actor;
+    let values = params![kind, id, made.version, at, actor, made.from_files, settings];
+    tx.write(add, &values)
 }
 
 /// Newest first, and one more than the limit.
@@ -33,8 +26,8 @@ pub fn list(tx: &mut Tx<'_>, of: &Part, page: Paging<i64>) -> Result<Vec<Version
         "SELECT version, created_at, actor, from_files FROM catalog_history
          WHERE kind = ?1 AND id = ?2 AND version < ?3 ORDER BY version DESC LIMIT ?4"
     );
-    let (before, limit) = (page.before.unwrap_or(i64::MAX), page.limit as i64 + 1);
-    tx.all(list, &params![kind, id, before, limit], |row| {
+    let before = page.before.unwrap_or(i64::MAX);
+    tx.all(list, &params![kind, id, before, page.limit + 1], |row| {
         Ok(Version {
             version: row.get()?,
             created_at: row.get()?,
@@ -50,5 +43,5 @@ pub fn settings(tx: &mut Tx<'_>, of: &Part, version: i64) -> Result<Option<Vec<u
     let (kind, id, _) = of.columns();
     let one =
         sql!("SELECT settings FROM catalog_history WHERE kind = ?1 AND id = ?2 AND version = ?3");
-    tx.first(one, &params![kind, id, version], |row| row.get())
+    tx.row(one, &params![kind, id, version])
 }

@@ -14,10 +14,8 @@ pub(super) fn for_one_row(sql: &str) -> String {
 /// Makes a statement for one row into one for many, whose parameters are arrays.
 pub(super) fn for_many_rows(sql: &str, width: usize) -> String {
     let list = |prefix: &str| {
-        (1..=width)
-            .map(|n| format!("{prefix}{n}"))
-            .collect::<Vec<_>>()
-            .join(", ")
+        let names: Vec<_> = (1..=width).map(|n| format!("{prefix}{n}")).collect();
+        names.join(", ")
     };
     let rows = format!("unnest({}) AS each ({})", list("$"), list("p"));
     let sql = adapt(sql.trim(), "each.p");

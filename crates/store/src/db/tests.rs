@@ -31,19 +31,15 @@ fn sqlite() -> Sqlite {
 
 fn postgres() -> Postgres {
     let url = std::env::var("REHOOK_TEST_POSTGRES").expect("REHOOK_TEST_POSTGRES names a server");
-    let mut db = Address::parse(&url)
-        .unwrap()
-        .connect("SET search_path = pg_temp;")
-        .unwrap();
+    let address = Address::parse(&url).unwrap();
+    let mut db = address.connect("SET search_path = pg_temp;").unwrap();
     apply(&mut Tx(&mut db), 0, FORMAT).unwrap();
     db
 }
 
 fn statements() -> Vec<&'static str> {
-    let all: Vec<_> = inventory::iter::<Statement>
-        .into_iter()
-        .map(|statement| statement.0)
-        .collect();
+    let all = inventory::iter::<Statement>.into_iter();
+    let all: Vec<_> = all.map(|statement| statement.0).collect();
     assert!(all.len() > 50);
     all
 }

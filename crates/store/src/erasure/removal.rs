@@ -4,12 +4,12 @@ use rehook_model::{EventId, HookId, RunError, RunId};
 
 use crate::locks::HookLocks;
 use crate::tx::sql;
-use crate::value::{Param, params};
+use crate::value::{Param, from_row, params};
 use crate::{Result, Tx};
 
 pub fn is_erased(tx: &mut Tx<'_>, event: EventId) -> Result<bool> {
     let erased = sql!("SELECT 1 FROM events WHERE id = ?1 AND removed = {ERASED}");
-    Ok(tx.first(erased, &params![event], |_| Ok(()))?.is_some())
+    tx.exists(erased, &params![event])
 }
 
 fn each(events: &[EventId]) -> impl Iterator<Item = [Param<'static>; 1]> {
@@ -21,13 +21,13 @@ pub fn unerased(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<(EventId, usi
     let one = sql!(
         "SELECT id, size FROM events WHERE id = ?1 AND COALESCE(removed, {EXPIRED}) <> {ERASED}"
     );
-    tx.all_each(one, each(events), |row| Ok((row.get()?, row.get()?)))
+    tx.rows_each(one, each(events))
 }
 
 /// The events that the runs of `events` made by calling other hooks.
 pub fn children(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<EventId>> {
     let one = sql!("SELECT id FROM events WHERE parent_event_id = ?1");
-    tx.all_each(one, each(events), |row| row.get())
+    tx.rows_each(one, each(events))
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -40,20 +40,13 @@ pub struct EventRun {
     pub is_of_a_batch: bool,
 }
 
+from_row!(EventRun: id, hook, attempt, parent, is_unfinished, is_of_a_batch);
+
 pub fn runs_of(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<EventRun>> {
     let one = sql!(
         "SELECT id, hook_id, attempt, parent_run_id, status < {FINISHED}, batch_id IS NOT NULL FROM runs WHERE event_id = ?1"
     );
-    tx.all_each(one, each(events), |row| {
-        Ok(EventRun {
-            id: row.get()?,
-            hook: row.get()?,
-            attempt: row.get()?,
-            parent: row.get()?,
-            is_unfinished: row.get()?,
-            is_of_a_batch: row.get()?,
-        })
-    })
+    tx.rows_each(one, each(events))
 }
 
 /// `error` takes the place of each error that `runs` have. They must have left the queue, or an attempt could write again.
@@ -64,29 +57,27 @@ pub fn erase(
     runs: &[EventRun],
     error: &RunError,
 ) -> Result<()> {
-    tx.execute_each(
-        sql!(
-            "UPDATE runs
-             SET erased = 1, writes = NULL, error_group = NULL,
-                 error_code = CASE WHEN error_code IS NOT NULL THEN ?2 END,
-                 error_message = CASE WHEN error_message IS NOT NULL THEN ?3 END
-             WHERE id = ?1"
-        ),
-        runs.iter()
-            .map(|run| params![run.id, &error.code, &error.message]),
-    )?;
+    let update = sql!(
+        "UPDATE runs
+         SET erased = 1, writes = NULL, error_group = NULL,
+             error_code = CASE WHEN error_code IS NOT NULL THEN ?2 END,
+             error_message = CASE WHEN error_message IS NOT NULL THEN ?3 END
+         WHERE id = ?1"
+    );
+    let rows = runs
+        .iter()
+        .map(|run| params![run.id, &error.code, &error.message]);
+    tx.write_each(update, rows)?;
     let journals = sql!("DELETE FROM journal WHERE run_id = ?1");
-    tx.execute_each(journals, runs.iter().map(|run| params![run.id]))?;
-    tx.execute_each(
-        sql!("UPDATE events SET removed = {ERASED} WHERE id = ?1"),
-        each(events),
-    )?;
+    tx.write_each(journals, runs.iter().map(|run| params![run.id]))?;
+    let update = sql!("UPDATE events SET removed = {ERASED} WHERE id = ?1");
+    tx.write_each(update, each(events))?;
     let payloads = sql!("DELETE FROM payloads WHERE event_id = ?1");
-    tx.execute_each(payloads, each(events)).map(drop)
+    tx.write_each(payloads, each(events))
 }
 
 /// Whether the run is still there, and has not been erased.
 pub fn is_intact(tx: &mut Tx<'_>, run: RunId) -> Result<bool> {
     let intact = sql!("SELECT 1 FROM runs WHERE id = ?1 AND erased = 0");
-    Ok(tx.first(intact, &params![run], |_| Ok(()))?.is_some())
+    tx.exists(intact, &params![run])
 }

@@ -4,7 +4,7 @@ use rehook_model::{EventId, QuarantineId, SourceId, Time};
 
 use crate::runs::Conditions;
 use crate::tx::sql;
-use crate::value::{Row, params};
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// An event or a quarantined delivery, without its payload.
@@ -23,29 +23,17 @@ pub struct Candidate {
     pub is_awaited: bool,
 }
 
-fn read(row: &mut Row<'_>) -> Result<Candidate> {
-    Ok(Candidate {
-        id: row.get()?,
-        event_type: row.get()?,
-        provider_id: row.get()?,
-        account: row.get()?,
-        resource_id: row.get()?,
-        size: row.get()?,
-        occurred_at: row.get()?,
-        arrived_at: row.get()?,
-        is_awaited: row.get()?,
-    })
-}
+from_row!(Candidate: id, event_type, provider_id, account, resource_id, size, occurred_at, arrived_at, is_awaited);
 
 pub fn newest_event(tx: &mut Tx<'_>) -> Result<i64> {
     let newest = sql!("SELECT COALESCE(MAX(id), 0) FROM events");
-    Ok(tx.first(newest, &[], |row| row.get())?.unwrap_or(0))
+    tx.value(newest, &[])
 }
 
 /// The id that lies `rows` events past `after`. No index leads to an account's events, so a read takes a stretch.
 pub fn event_ahead(tx: &mut Tx<'_>, after: i64, rows: usize) -> Result<Option<i64>> {
     let ahead = sql!("SELECT id FROM events WHERE id > ?1 ORDER BY id LIMIT 1 OFFSET ?2");
-    tx.first(ahead, &params![after, rows], |row| row.get())
+    tx.row(ahead, &params![after, rows])
 }
 
 /// Oldest first, of those with an id past `after` and up to `until`. Those that calls made are left out.
@@ -66,10 +54,9 @@ pub fn events(
     let sql = format!(
         "SELECT e.id, e.type, e.provider_id, e.account, e.resource_id, e.size, e.occurred_at, e.arrived_at,
                 EXISTS (SELECT 1 FROM jobs WHERE awaited_event_id = e.id)
-         FROM events e WHERE {} AND e.parent_event_id IS NULL ORDER BY e.id LIMIT {limit}",
-        all.sql()
+         FROM events e WHERE {all} AND e.parent_event_id IS NULL ORDER BY e.id LIMIT {limit}"
     );
-    tx.all(&sql, &all.params, read)
+    tx.rows(&sql, &all.params)
 }
 
 /// Oldest first.
@@ -83,7 +70,7 @@ pub fn quarantined(
         "SELECT id, type, provider_id, account, resource_id, size, NULL, NULL, 0 FROM quarantine
          WHERE source_id = ?1 AND id > ?2 ORDER BY id LIMIT ?3"
     );
-    tx.all(next, &params![source, after, limit], read)
+    tx.rows(next, &params![source, after, limit])
 }
 
 /// Oldest first, each with its packed delivery.
@@ -96,7 +83,5 @@ pub fn stubs(
     let next = sql!(
         "SELECT event_id, payload FROM stubs WHERE source_id = ?1 AND event_id > ?2 ORDER BY event_id LIMIT ?3"
     );
-    tx.all(next, &params![source, after, limit], |row| {
-        Ok((row.get()?, row.get()?))
-    })
+    tx.rows(next, &params![source, after, limit])
 }

@@ -2,10 +2,10 @@
 
 use rehook_model::{EventId, HookId, Lane, NodeId, Origin, RunId, RunStatus, SourceId, Time};
 
-use super::{QueueEntry, entry, read_entry};
+use super::{QueueEntry, entry};
 use crate::locks::HookLock;
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// How busy a hook is, on all nodes together.
@@ -38,31 +38,28 @@ impl Load {
 
 pub fn load(tx: &mut Tx<'_>, hook: HookId) -> Result<Load> {
     let mut load = Load::default();
-    tx.visit(
-        sql!("SELECT lanes.lane, NULL, NULL,
-                     (SELECT MIN(due_at) FROM queue WHERE hook_id = ?1 AND lane = lanes.lane AND node_id IS NULL)
-              FROM (SELECT {LIVE} AS lane UNION ALL SELECT {RETRY} UNION ALL SELECT {BATCH} UNION ALL SELECT {PARKED}) AS lanes
-              UNION ALL
-              SELECT lane, COUNT(*), node_id NOT IN (SELECT id FROM nodes), NULL
-              FROM queue WHERE hook_id = ?1 AND node_id IS NOT NULL GROUP BY lane, node_id"),
-        &params![hook],
-        |mut row| {
-            let lane: Lane = row.get()?;
-            load.add_claims(lane, row.get::<Option<usize>>()?.unwrap_or(0));
-            load.has_abandoned |= row.get::<Option<bool>>()?.unwrap_or(false);
-            load.set_due_at(lane, load.due_at(lane).or(row.get()?));
-            Ok(())
-        },
-    )?;
+    let select = sql!(
+        "SELECT lanes.lane, NULL, NULL,
+                (SELECT MIN(due_at) FROM queue WHERE hook_id = ?1 AND lane = lanes.lane AND node_id IS NULL)
+         FROM (SELECT {LIVE} AS lane UNION ALL SELECT {RETRY} UNION ALL SELECT {BATCH} UNION ALL SELECT {PARKED}) AS lanes
+         UNION ALL
+         SELECT lane, COUNT(*), node_id NOT IN (SELECT id FROM nodes), NULL
+         FROM queue WHERE hook_id = ?1 AND node_id IS NOT NULL GROUP BY lane, node_id"
+    );
+    tx.visit(select, &params![hook], |mut row| {
+        let lane: Lane = row.get()?;
+        load.add_claims(lane, row.get::<Option<usize>>()?.unwrap_or(0));
+        load.has_abandoned |= row.get::<Option<bool>>()?.unwrap_or(false);
+        load.set_due_at(lane, load.due_at(lane).or(row.get()?));
+        Ok(())
+    })?;
     Ok(load)
 }
 
 pub fn first_due_at(tx: &mut Tx<'_>, hook: HookId, lane: Lane) -> Result<Option<Time>> {
     let first =
         sql!("SELECT MIN(due_at) FROM queue WHERE hook_id = ?1 AND lane = ?2 AND node_id IS NULL");
-    Ok(tx
-        .first(first, &params![hook, lane], |row| row.get())?
-        .flatten())
+    tx.value(first, &params![hook, lane])
 }
 
 /// A run that is due, with all but its payload and journal.
@@ -89,6 +86,9 @@ pub struct Due {
     pub size: usize,
 }
 
+from_row!(Due: entry, status, attempt, origin, chain, parent, depth, key_seed, whole_state, usage, writes, event,
+    event_type, account, source, resource_id, occurred_at, size);
+
 impl Due {
     /// The attempt that a claim begins, or takes up again.
     pub fn next_attempt(&self) -> u32 {
@@ -103,51 +103,26 @@ impl Due {
 
 /// The lane's unclaimed runs that are due by `now`, longest due first.
 pub fn due(tx: &mut Tx<'_>, hook: HookId, lane: Lane, now: Time, limit: u32) -> Result<Vec<Due>> {
-    tx.all(
-        sql!(
-            "SELECT ",
-            entry!(),
-            ", r.status, r.attempt, r.origin, COALESCE(r.chain_id, r.id), r.parent_run_id, r.depth, r.key_seed,
-               r.whole_state, r.usage, r.writes, r.event_id, r.type, r.account,
-               e.source_id, e.resource_id, e.occurred_at, e.size
-             FROM queue q CROSS JOIN runs r CROSS JOIN events e
-             WHERE q.hook_id = ?1 AND q.lane = ?2 AND q.node_id IS NULL AND q.due_at <= ?3
-               AND r.id = q.run_id AND e.id = r.event_id
-             ORDER BY q.due_at, q.run_id LIMIT ?4"
-        ),
-        &params![hook, lane, now, limit],
-        |row| {
-            Ok(Due {
-                entry: read_entry(row)?,
-                status: row.get()?,
-                attempt: row.get()?,
-                origin: row.get()?,
-                chain: row.get()?,
-                parent: row.get()?,
-                depth: row.get()?,
-                key_seed: row.get()?,
-                whole_state: row.get()?,
-                usage: row.get()?,
-                writes: row.get()?,
-                event: row.get()?,
-                event_type: row.get()?,
-                account: row.get()?,
-                source: row.get()?,
-                resource_id: row.get()?,
-                occurred_at: row.get()?,
-                size: row.get()?,
-            })
-        },
-    )
+    let select = sql!(
+        "SELECT ",
+        entry!(),
+        ", r.status, r.attempt, r.origin, COALESCE(r.chain_id, r.id), r.parent_run_id, r.depth, r.key_seed,
+           r.whole_state, r.usage, r.writes, r.event_id, r.type, r.account,
+           e.source_id, e.resource_id, e.occurred_at, e.size
+         FROM queue q CROSS JOIN runs r CROSS JOIN events e
+         WHERE q.hook_id = ?1 AND q.lane = ?2 AND q.node_id IS NULL AND q.due_at <= ?3
+           AND r.id = q.run_id AND e.id = r.event_id
+         ORDER BY q.due_at, q.run_id LIMIT ?4"
+    );
+    tx.rows(select, &params![hook, lane, now, limit])
 }
 
 /// Claims runs for `node`, and raises their leases to match.
 pub fn claim(tx: &mut Tx<'_>, _: HookLock<'_>, node: NodeId, runs: &mut [Due]) -> Result<()> {
     runs.iter_mut().for_each(|run| run.entry.lease.epoch += 1);
-    tx.execute_each(
-        sql!("UPDATE queue SET node_id = ?2, epoch = ?3, wait_reason = {NOT_WAITING} WHERE run_id = ?1"),
-        runs.iter()
-            .map(|run| params![run.entry.lease.run, node, run.entry.lease.epoch]),
-    )
-    .map(drop)
+    let leases = runs.iter().map(|run| run.entry.lease);
+    let update = sql!(
+        "UPDATE queue SET node_id = ?2, epoch = ?3, wait_reason = {NOT_WAITING} WHERE run_id = ?1"
+    );
+    tx.write_each(update, leases.map(|it| params![it.run, node, it.epoch]))
 }

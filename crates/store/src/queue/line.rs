@@ -22,23 +22,16 @@ pub fn in_line_ahead(
     let executing = sql!(
         "SELECT resource FROM queue WHERE hook_id = ?1 AND node_id IS NOT NULL AND in_line + 0 = 1"
     );
-    let executing: HashSet<Option<i64>> = tx
-        .all(executing, &params![hook], |row| row.get())?
-        .into_iter()
-        .collect();
-    let behind = tx.all_each(
-        sql!(
-            "SELECT CAST(?3 AS BIGINT) FROM queue
-              WHERE hook_id = ?1 AND resource = ?2 AND in_line = 1 AND run_id < ?3 LIMIT 1"
-        ),
-        entries
-            .iter()
-            .map(|entry| params![hook, entry.resource, entry.lease.run]),
-        |row| row.get(),
-    )?;
-    let beside = entries
+    let executing: HashSet<Option<i64>> = tx.rows(executing, &params![hook])?;
+    let select = sql!(
+        "SELECT CAST(?3 AS BIGINT) FROM queue
+         WHERE hook_id = ?1 AND resource = ?2 AND in_line = 1 AND run_id < ?3 LIMIT 1"
+    );
+    let rows = entries
         .iter()
-        .filter(|entry| executing.contains(&entry.resource));
+        .map(|it| params![hook, it.resource, it.lease.run]);
+    let behind: Vec<RunId> = tx.rows_each(select, rows)?;
+    let beside = entries.iter().filter(|it| executing.contains(&it.resource));
     Ok(beside.map(|entry| entry.lease.run).chain(behind).collect())
 }
 
@@ -49,8 +42,7 @@ pub fn block(
     runs: impl IntoIterator<Item = RunId>,
 ) -> Result<()> {
     let block = sql!("UPDATE queue SET wait_reason = {BLOCKED}, due_at = ?2 WHERE run_id = ?1");
-    tx.execute_each(block, runs.into_iter().map(|run| params![run, Time::NEVER]))
-        .map(drop)
+    tx.write_each(block, runs.into_iter().map(|run| params![run, Time::NEVER]))
 }
 
 /// Makes the first run in line for each resource due, if it was blocked.
@@ -60,18 +52,15 @@ pub fn unblock(
     resources: HashSet<i64>,
     now: Time,
 ) -> Result<()> {
-    tx.execute_each(
-        sql!(
-            "UPDATE queue SET wait_reason = {NOT_WAITING}, due_at = ?3
-              WHERE wait_reason = {BLOCKED}
-                AND run_id = (SELECT MIN(head.run_id) FROM queue head
-                              WHERE head.hook_id = ?1 AND head.resource = ?2 AND head.in_line = 1)"
-        ),
-        resources
-            .into_iter()
-            .map(|resource| params![lock.hook(), resource, now]),
-    )
-    .map(drop)
+    let hook = lock.hook();
+    let update = sql!(
+        "UPDATE queue SET wait_reason = {NOT_WAITING}, due_at = ?3
+         WHERE wait_reason = {BLOCKED}
+           AND run_id = (SELECT MIN(head.run_id) FROM queue head
+                         WHERE head.hook_id = ?1 AND head.resource = ?2 AND head.in_line = 1)"
+    );
+    let rows = resources.into_iter().map(|it| params![hook, it, now]);
+    tx.write_each(update, rows)
 }
 
 /// Those of `resources` that have a run which a batch's tally counts as running.
@@ -80,27 +69,22 @@ pub fn resources_in_batch(
     hook: HookId,
     resources: impl IntoIterator<Item = i64>,
 ) -> Result<HashSet<i64>> {
-    let busy = tx.all_each(
-        sql!("SELECT resource FROM queue
-              WHERE hook_id = ?1 AND resource = ?2 AND in_line = 1 AND batch_id IS NOT NULL AND batch_retrying = 0
-              LIMIT 1"),
-        resources.into_iter().map(|resource| params![hook, resource]),
-        |row| row.get(),
-    )?;
-    Ok(busy.into_iter().collect())
+    let select = sql!(
+        "SELECT resource FROM queue
+         WHERE hook_id = ?1 AND resource = ?2 AND in_line = 1 AND batch_id IS NOT NULL AND batch_retrying = 0
+         LIMIT 1"
+    );
+    tx.rows_each(select, resources.into_iter().map(|it| params![hook, it]))
 }
 
 /// Applies a change of the hook's `ordered` setting to the runs that are queued.
 pub fn set_ordered(tx: &mut Tx<'_>, lock: HookLock<'_>, ordered: bool, now: Time) -> Result<()> {
-    tx.execute(
-        sql!(
-            "UPDATE queue
-              SET in_line = CASE WHEN batch_id IS NULL THEN ?2 ELSE 1 END,
-                  due_at = CASE WHEN wait_reason = {BLOCKED} THEN ?3 ELSE due_at END,
-                  wait_reason = CASE WHEN wait_reason = {BLOCKED} THEN {NOT_WAITING} ELSE wait_reason END
-              WHERE hook_id = ?1 AND resource IS NOT NULL"
-        ),
-        &params![lock.hook(), ordered, now],
-    )
-    .map(drop)
+    let update = sql!(
+        "UPDATE queue
+         SET in_line = CASE WHEN batch_id IS NULL THEN ?2 ELSE 1 END,
+             due_at = CASE WHEN wait_reason = {BLOCKED} THEN ?3 ELSE due_at END,
+             wait_reason = CASE WHEN wait_reason = {BLOCKED} THEN {NOT_WAITING} ELSE wait_reason END
+         WHERE hook_id = ?1 AND resource IS NOT NULL"
+    );
+    tx.write(update, &params![lock.hook(), ordered, now])
 }

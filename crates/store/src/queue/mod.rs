@@ -29,7 +29,7 @@ pub use self::claim::{Due, Load, claim, due, first_due_at, load};
 pub use self::line::{block, in_line_ahead, resources_in_batch, set_ordered, unblock};
 use crate::locks::HookLock;
 use crate::tx::sql;
-use crate::value::{Row, params};
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// The right to work on a run. It ends when the run is released, or claimed again.
@@ -77,30 +77,10 @@ macro_rules! entry {
 }
 use entry;
 
-fn read_entry(row: &mut Row<'_>) -> Result<QueueEntry> {
-    Ok(QueueEntry {
-        lease: Lease {
-            run: row.get()?,
-            epoch: row.get()?,
-        },
-        hook: row.get()?,
-        lane: row.get()?,
-        due_at: row.get()?,
-        consent: row.get()?,
-        resource: row.get()?,
-        in_line: row.get()?,
-        cancelled: row.get()?,
-        backoff: Backoff {
-            spent: row.get()?,
-            ends_at: row.get()?,
-            throttled_since: row.get()?,
-            early: row.get()?,
-        },
-        waits_for: row.get()?,
-        batch: row.get()?,
-        batch_retrying: row.get()?,
-    })
-}
+from_row!(Lease: run, epoch);
+from_row!(Backoff: spent, ends_at, throttled_since, early);
+from_row!(QueueEntry: lease, hook, lane, due_at, consent, resource, in_line, cancelled, backoff, waits_for, batch,
+    batch_retrying);
 
 /// Queues the first runs of new chains.
 pub fn add_first(tx: &mut Tx<'_>, entries: &[QueueEntry]) -> Result<()> {
@@ -121,7 +101,7 @@ fn upsert<'a>(
     tx: &mut Tx<'_>,
     entries: impl IntoIterator<Item = (&'a QueueEntry, WaitReason)>,
 ) -> Result<()> {
-    tx.execute_each(
+    tx.write_each(
         sql!("INSERT INTO queue (run_id, epoch, hook_id, lane, due_at, consent, resource, in_line, wait_reason, spent, ends_at,
                                  throttled_since, early, waits_for, batch_id, batch_retrying, cancelled)
               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0)
@@ -140,7 +120,6 @@ fn upsert<'a>(
             ]
         }),
     )
-    .map(drop)
 }
 
 pub fn remove(
@@ -148,11 +127,8 @@ pub fn remove(
     _: HookLock<'_>,
     runs: impl IntoIterator<Item = RunId>,
 ) -> Result<()> {
-    tx.execute_each(
-        sql!("DELETE FROM queue WHERE run_id = ?1"),
-        runs.into_iter().map(|run| params![run]),
-    )
-    .map(drop)
+    let delete = sql!("DELETE FROM queue WHERE run_id = ?1");
+    tx.write_each(delete, runs.into_iter().map(|run| params![run]))
 }
 
 /// The entries of those of `runs` that are queued, each with the node that has claimed it.
@@ -165,13 +141,9 @@ pub fn entries(
         entry!(),
         ", q.node_id FROM queue q WHERE q.run_id = ?1"
     );
-    let found = tx.all_each(one, runs.into_iter().map(|run| params![run]), |row| {
-        Ok((read_entry(row)?, row.get()?))
-    })?;
-    Ok(found
-        .into_iter()
-        .map(|found| (found.0.lease.run, found))
-        .collect())
+    let rows = runs.into_iter().map(|run| params![run]);
+    let found: Vec<(QueueEntry, _)> = tx.rows_each(one, rows)?;
+    Ok(found.into_iter().map(|it| (it.0.lease.run, it)).collect())
 }
 
 /// The leases that still hold, and will until the transaction ends, each with whether its run has been cancelled.
@@ -179,61 +151,40 @@ pub fn check_leases(
     tx: &mut Tx<'_>,
     leases: impl IntoIterator<Item = Lease>,
 ) -> Result<HashMap<Lease, bool>> {
-    let held = tx.all_each(
-        sql!(
-            "SELECT run_id, epoch, cancelled FROM queue
-              WHERE run_id = ?1 AND epoch = ?2 AND node_id IS NOT NULL /*pg FOR SHARE */"
-        ),
-        leases
-            .into_iter()
-            .map(|lease| params![lease.run, lease.epoch]),
-        |row| {
-            Ok((
-                Lease {
-                    run: row.get()?,
-                    epoch: row.get()?,
-                },
-                row.get()?,
-            ))
-        },
-    )?;
-    Ok(held.into_iter().collect())
+    let select = sql!(
+        "SELECT run_id, epoch, cancelled FROM queue
+         WHERE run_id = ?1 AND epoch = ?2 AND node_id IS NOT NULL /*pg FOR SHARE */"
+    );
+    let rows = leases.into_iter().map(|it| params![it.run, it.epoch]);
+    tx.rows_each(select, rows)
 }
 
 /// Asks the node that is executing a run to stop it.
 pub fn mark_cancelled(tx: &mut Tx<'_>, _: HookLock<'_>, run: RunId) -> Result<()> {
-    tx.execute(
-        sql!("UPDATE queue SET cancelled = 1 WHERE run_id = ?1"),
-        &params![run],
-    )
-    .map(drop)
+    let update = sql!("UPDATE queue SET cancelled = 1 WHERE run_id = ?1");
+    tx.write(update, &params![run])
 }
 
 /// Makes runs due that wait for a call, and gives their hooks.
 pub fn wake(tx: &mut Tx<'_>, mut runs: Vec<RunId>, now: Time) -> Result<Vec<HookId>> {
     runs.sort_unstable();
     runs.dedup();
-    tx.execute_each(
-        sql!(
-            "UPDATE queue SET due_at = CASE WHEN wait_reason = {ASLEEP} THEN ?2 ELSE due_at END, wait_reason = {WOKEN}
-              WHERE run_id = ?1 AND wait_reason <> {BLOCKED}"
-        ),
-        runs.iter().map(|run| params![*run, now]),
-    )?;
-    Ok(entries(tx, runs)?
-        .into_values()
-        .map(|(entry, _)| entry.hook)
-        .collect())
+    let update = sql!(
+        "UPDATE queue SET due_at = CASE WHEN wait_reason = {ASLEEP} THEN ?2 ELSE due_at END, wait_reason = {WOKEN}
+         WHERE run_id = ?1 AND wait_reason <> {BLOCKED}"
+    );
+    tx.write_each(update, runs.iter().map(|run| params![*run, now]))?;
+    let woken = entries(tx, runs)?.into_values();
+    Ok(woken.map(|(entry, _)| entry.hook).collect())
 }
 
 /// The runs of a hook that are claimed by a node which is gone, or by `node`.
 pub fn abandoned(tx: &mut Tx<'_>, hook: HookId, node: Option<NodeId>) -> Result<Vec<Lease>> {
-    tx.all(
-        sql!("SELECT run_id, epoch FROM queue
-              WHERE hook_id = ?1 AND node_id IS NOT NULL AND (node_id = ?2 OR node_id NOT IN (SELECT id FROM nodes))"),
-        &params![hook, node],
-        |row| Ok(Lease { run: row.get()?, epoch: row.get()? }),
-    )
+    let select = sql!(
+        "SELECT run_id, epoch FROM queue
+         WHERE hook_id = ?1 AND node_id IS NOT NULL AND (node_id = ?2 OR node_id NOT IN (SELECT id FROM nodes))"
+    );
+    tx.rows(select, &params![hook, node])
 }
 
 /// Gives runs back to the queue as they were, so that no delay is spent.
@@ -243,8 +194,7 @@ pub fn release(
     runs: impl IntoIterator<Item = RunId>,
 ) -> Result<()> {
     let release = sql!("UPDATE queue SET node_id = NULL WHERE run_id = ?1");
-    tx.execute_each(release, runs.into_iter().map(|run| params![run]))
-        .map(drop)
+    tx.write_each(release, runs.into_iter().map(|run| params![run]))
 }
 
 /// Unclaimed retries in `lane` that wait for a destination, oldest run first.
@@ -255,14 +205,11 @@ pub fn waiting_for(
     lane: Lane,
     limit: u32,
 ) -> Result<Vec<QueueEntry>> {
-    tx.all(
-        sql!(
-            "SELECT ",
-            entry!(),
-            " FROM queue q WHERE q.hook_id = ?1 AND q.waits_for = ?2 AND q.lane = ?3 AND COALESCE(q.node_id, 0) = 0
-              ORDER BY q.run_id LIMIT ?4"
-        ),
-        &params![hook, destination, lane, limit],
-        read_entry,
-    )
+    let select = sql!(
+        "SELECT ",
+        entry!(),
+        " FROM queue q WHERE q.hook_id = ?1 AND q.waits_for = ?2 AND q.lane = ?3 AND COALESCE(q.node_id, 0) = 0
+         ORDER BY q.run_id LIMIT ?4"
+    );
+    tx.rows(select, &params![hook, destination, lane, limit])
 }

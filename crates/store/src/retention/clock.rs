@@ -18,8 +18,11 @@ pub struct Reading {
 
 impl Reading {
     pub fn first(at: Time) -> Self {
-        let (doubted, until) = (Duration::ZERO, at);
-        Self { at, doubted, until }
+        Self {
+            at,
+            doubted: Duration::ZERO,
+            until: at,
+        }
     }
 
     fn rows(self) -> [(&'static str, i64); 3] {
@@ -45,7 +48,7 @@ pub fn last_reading(tx: &mut Tx<'_>, now: Time) -> Result<Reading> {
 pub fn save_reading(tx: &mut Tx<'_>, reading: Reading) -> Result<()> {
     let save = sql!("UPDATE meta SET value = ?2 WHERE name = ?1");
     for (name, value) in reading.rows() {
-        tx.execute(save, &params![name, value])?;
+        tx.write(save, &params![name, value])?;
     }
     Ok(())
 }

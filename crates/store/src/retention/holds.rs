@@ -42,7 +42,7 @@ pub struct AgedRun {
 /// Keeps the event from expiring until the transaction ends. The hook's lock comes first.
 pub fn lock_event(tx: &mut Tx<'_>, event: EventId) -> Result<()> {
     let lock = sql!("SELECT id FROM events WHERE id = ?1 /*pg FOR UPDATE */");
-    tx.execute(lock, &params![event]).map(drop)
+    tx.write(lock, &params![event])
 }
 
 /// Locks the events and the hooks that ran on them, and gives how they then stand, oldest first.
@@ -112,8 +112,7 @@ fn note_batches(tx: &mut Tx<'_>, runs: &mut [AgedRun]) -> Result<()> {
     let asked = runs
         .iter()
         .filter_map(|run| Some(params![active.get(&run.hook)?.0, run.event]));
-    let members = tx.all_each(member, asked, |row| Ok((row.get()?, row.get()?)))?;
-    let members: HashSet<(BatchId, EventId)> = members.into_iter().collect();
+    let members: HashSet<(BatchId, EventId)> = tx.rows_each(member, asked)?;
     for run in runs {
         run.is_in_batch = active.get(&run.hook).is_some_and(|(batch, is_listing)| {
             *is_listing || members.contains(&(*batch, run.event))
@@ -137,10 +136,7 @@ pub fn superseding(
     let rows = events
         .into_iter()
         .map(|id| params![id, EventId::first_at(id.created_at() + DISORDER)]);
-    Ok(tx
-        .all_each(one, rows, |row| row.get())?
-        .into_iter()
-        .collect())
+    tx.rows_each(one, rows)
 }
 
 /// Those of `events` whose runs called hooks, while the event of such a call still has its row.
@@ -150,12 +146,11 @@ pub fn callers(
 ) -> Result<HashSet<EventId>> {
     let one = sql!("SELECT parent_event_id FROM events WHERE parent_event_id = ?1 LIMIT 1");
     let rows = events.into_iter().map(|id| params![id]);
-    let found = tx.all_each(one, rows, |row| row.get())?;
-    Ok(found.into_iter().collect())
+    tx.rows_each(one, rows)
 }
 
 /// Whether the hook had a run on the event that has expired.
 pub fn has_run(tx: &mut Tx<'_>, hook: HookId, event: EventId) -> Result<bool> {
     let one = sql!("SELECT 1 FROM expired_runs WHERE event_id = ?1 AND hook_id = ?2");
-    Ok(tx.first(one, &params![event, hook], |_| Ok(()))?.is_some())
+    tx.exists(one, &params![event, hook])
 }

@@ -2,6 +2,7 @@
 
 use rehook_model::{EventId, Time};
 
+use crate::backup::marks;
 use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
@@ -9,17 +10,15 @@ use crate::{Result, Tx};
 /// A deduplication key's delivery id and scope.
 pub type StoredKey = (String, i64);
 
+/// The name of a row of `meta`. It is stored, so it never changes.
+const KEYS_PRUNED_AT: &str = "receipts_pruned_at";
+
 pub fn keys_pruned_at(tx: &mut Tx<'_>) -> Result<Option<Time>> {
-    let at = sql!("SELECT value FROM meta WHERE name = 'receipts_pruned_at'");
-    tx.first(at, &[], |row| row.get())
+    Ok(marks::get(tx, KEYS_PRUNED_AT)?.map(Time::from_ms))
 }
 
 pub fn note_keys_pruned(tx: &mut Tx<'_>, at: Time) -> Result<()> {
-    let note = sql!(
-        "INSERT INTO meta (name, value) VALUES ('receipts_pruned_at', ?1)
-         ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-    );
-    tx.execute(note, &params![at]).map(drop)
+    marks::set(tx, KEYS_PRUNED_AT, at.ms())
 }
 
 /// The next `limit` deduplication keys in key order, each with whether it is from before `time` and its event has gone.
@@ -35,15 +34,12 @@ pub fn keys_after(
          FROM dedup_keys r WHERE (delivery_id, scope) > (?1, ?2) ORDER BY delivery_id, scope LIMIT ?4"
     );
     let params = params![&after.0, after.1, EventId::first_at(time), limit];
-    tx.all(next, &params, |row| {
-        Ok(((row.get()?, row.get()?), row.get()?))
-    })
+    tx.rows(next, &params)
 }
 
 pub fn remove_keys(tx: &mut Tx<'_>, keys: &[StoredKey]) -> Result<()> {
     let remove = sql!("DELETE FROM dedup_keys WHERE delivery_id = ?1 AND scope = ?2");
-    tx.execute_each(remove, keys.iter().map(|key| params![&key.0, key.1]))
-        .map(drop)
+    tx.write_each(remove, keys.iter().map(|key| params![&key.0, key.1]))
 }
 
 /// A table whose rows are of no more use some time after they have ended.
@@ -79,11 +75,10 @@ impl Reports {
     pub fn before(self, tx: &mut Tx<'_>, time: Time, limit: usize) -> Result<Vec<i64>> {
         // Every kind of id holds its time in the same way.
         let params = params![EventId::first_at(time), limit];
-        tx.all(self.find, &params, |row| row.get())
+        tx.rows(self.find, &params)
     }
 
     pub fn remove(self, tx: &mut Tx<'_>, ids: &[i64]) -> Result<()> {
-        tx.execute_each(self.remove, ids.iter().map(|id| params![*id]))
-            .map(drop)
+        tx.write_each(self.remove, ids.iter().map(|id| params![*id]))
     }
 }

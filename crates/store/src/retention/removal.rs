@@ -17,15 +17,13 @@ pub fn hand_down_journal(
 ) -> Result<()> {
     let parts = sql!("SELECT run_id, place FROM journal WHERE run_id = ?1");
     let rows = runs.iter().map(|run| params![*run]);
-    let mut parts: Vec<(RunId, i64)> =
-        tx.all_each(parts, rows, |row| Ok((row.get()?, row.get()?)))?;
+    let mut parts: Vec<(RunId, i64)> = tx.rows_each(parts, rows)?;
     parts.sort_unstable();
     let places = parts.into_iter().rev().zip(1i64..);
-    tx.execute_each(
-        sql!("UPDATE journal SET run_id = ?3, place = ?4 WHERE run_id = ?1 AND place = ?2"),
-        places.map(|((run, place), back)| params![run, place, heir, -back]),
-    )
-    .map(drop)
+    let update =
+        sql!("UPDATE journal SET run_id = ?3, place = ?4 WHERE run_id = ?1 AND place = ?2");
+    let rows = places.map(|((run, place), back)| params![run, place, heir, -back]);
+    tx.write_each(update, rows)
 }
 
 /// With their journals, and the drafts that live tests ran.
@@ -34,14 +32,11 @@ pub fn remove_runs(tx: &mut Tx<'_>, _: HookLocks<'_>, runs: &[AgedRun]) -> Resul
         sql!("DELETE FROM journal WHERE run_id = ?1"),
         sql!("DELETE FROM runs WHERE id = ?1"),
     ] {
-        tx.execute_each(remove, runs.iter().map(|run| params![run.id]))?;
+        tx.write_each(remove, runs.iter().map(|run| params![run.id]))?;
     }
     let tests = runs.iter().filter(|run| run.origin == Origin::Test);
-    tx.execute_each(
-        sql!("DELETE FROM hook_versions WHERE hook_id = ?1 AND version = ?2"),
-        tests.map(|run| params![run.hook, -run.id.0]),
-    )
-    .map(drop)
+    let delete = sql!("DELETE FROM hook_versions WHERE hook_id = ?1 AND version = ?2");
+    tx.write_each(delete, tests.map(|run| params![run.hook, -run.id.0]))
 }
 
 /// Notes that each hook has run on its event, and whether it succeeded. Each pair must come once.
@@ -53,12 +48,8 @@ pub fn remember_runs(
         "INSERT INTO expired_runs (event_id, hook_id, succeeded) VALUES (?1, ?2, ?3)
          ON CONFLICT (event_id, hook_id) DO UPDATE SET succeeded = expired_runs.succeeded | excluded.succeeded"
     );
-    let rows = runs.into_iter();
-    tx.execute_each(
-        note,
-        rows.map(|((event, hook), won)| params![event, hook, won]),
-    )
-    .map(drop)
+    let row = |((event, hook), won)| params![event, hook, won];
+    tx.write_each(note, runs.into_iter().map(row))
 }
 
 /// An event that has been erased stays so.
@@ -70,7 +61,7 @@ pub fn remove_payloads(tx: &mut Tx<'_>, _: HookLocks<'_>, events: &[EventId]) ->
         sql!("DELETE FROM payloads WHERE event_id = ?1"),
         sql!("DELETE FROM kept_events WHERE event_id = ?1"),
     ] {
-        tx.execute_each(statement, events.iter().map(|id| params![*id]))?;
+        tx.write_each(statement, events.iter().map(|id| params![*id]))?;
     }
     Ok(())
 }
@@ -81,7 +72,7 @@ pub fn remove_records(tx: &mut Tx<'_>, events: &[EventId]) -> Result<()> {
         sql!("DELETE FROM expired_runs WHERE event_id = ?1"),
         sql!("DELETE FROM events WHERE id = ?1"),
     ] {
-        tx.execute_each(remove, events.iter().map(|id| params![*id]))?;
+        tx.write_each(remove, events.iter().map(|id| params![*id]))?;
     }
     Ok(())
 }
@@ -92,8 +83,7 @@ pub fn keep(tx: &mut Tx<'_>, events: &[(EventId, WorkspaceId, Time)]) -> Result<
         "INSERT INTO kept_events (event_id, workspace_id, since) VALUES (?1, ?2, ?3)
          ON CONFLICT (event_id) DO UPDATE SET since = excluded.since"
     );
-    tx.execute_each(keep, events.iter().map(|it| params![it.0, it.1, it.2]))
-        .map(drop)
+    tx.write_each(keep, events.iter().map(|it| params![it.0, it.1, it.2]))
 }
 
 /// The pages of SQLite's file that hold nothing. PostgreSQL's are left to autovacuum.
@@ -101,8 +91,7 @@ pub fn free_pages(tx: &mut Tx<'_>) -> Result<usize> {
     if tx.0.is_postgres() {
         return Ok(0);
     }
-    let free = tx.first("PRAGMA freelist_count", &[], |row| row.get())?;
-    Ok(free.unwrap_or(0))
+    tx.value("PRAGMA freelist_count", &[])
 }
 
 /// Shortens SQLite's file by up to about `most` pages, and gives by how many.
@@ -112,7 +101,7 @@ pub fn free_pages(tx: &mut Tx<'_>) -> Result<usize> {
 pub fn give_back_pages(tx: &mut Tx<'_>, most: usize) -> Result<usize> {
     let pages = free_pages(tx)?.min(most);
     for _ in 0..pages.div_ceil(32) {
-        tx.execute("PRAGMA incremental_vacuum(32)", &[])?;
+        tx.write("PRAGMA incremental_vacuum(32)", &[])?;
     }
     Ok(pages)
 }

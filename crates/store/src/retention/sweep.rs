@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rehook_model::{EventId, Time, WorkspaceId};
 
 use crate::tx::sql;
-use crate::value::{Row, params};
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// The last events of a workspace that have been looked at, for their payloads and for their rows.
@@ -15,13 +15,11 @@ pub struct Marks {
     pub records: EventId,
 }
 
+from_row!(Marks: payloads, records);
+
 pub fn marks(tx: &mut Tx<'_>) -> Result<HashMap<WorkspaceId, Marks>> {
     let all = sql!("SELECT workspace_id, payloads, records FROM expiry_marks");
-    let found = tx.all(all, &[], |row| {
-        let (workspace, payloads, records) = (row.get()?, row.get()?, row.get()?);
-        Ok((workspace, Marks { payloads, records }))
-    })?;
-    Ok(found.into_iter().collect())
+    tx.rows(all, &[])
 }
 
 pub fn save_marks(tx: &mut Tx<'_>, marks: &[(WorkspaceId, Marks)]) -> Result<()> {
@@ -29,18 +27,14 @@ pub fn save_marks(tx: &mut Tx<'_>, marks: &[(WorkspaceId, Marks)]) -> Result<()>
         "INSERT INTO expiry_marks (workspace_id, payloads, records) VALUES (?1, ?2, ?3)
          ON CONFLICT (workspace_id) DO UPDATE SET payloads = excluded.payloads, records = excluded.records"
     );
-    let rows = marks.iter();
-    tx.execute_each(
-        save,
-        rows.map(|(id, it)| params![*id, it.payloads, it.records]),
-    )
-    .map(drop)
+    let row = |(id, it): &(WorkspaceId, Marks)| params![*id, it.payloads, it.records];
+    tx.write_each(save, marks.iter().map(row))
 }
 
 /// The oldest id that has been given to a sender, and whose event is yet to be stored.
 pub fn oldest_promised(tx: &mut Tx<'_>) -> Result<Option<EventId>> {
     let oldest = sql!("SELECT event_id FROM stubs ORDER BY event_id LIMIT 1");
-    tx.first(oldest, &[], |row| row.get())
+    tx.row(oldest, &[])
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -60,15 +54,7 @@ macro_rules! select_candidates {
     };
 }
 
-fn read(row: &mut Row<'_>) -> Result<Candidate> {
-    Ok(Candidate {
-        event: row.get()?,
-        workspace: row.get()?,
-        size: row.get()?,
-        is_expired: row.get()?,
-        is_kept: row.get()?,
-    })
-}
+from_row!(Candidate: event, workspace, size, is_expired, is_kept);
 
 /// Up to `limit` events of any workspace, oldest first.
 pub fn between(
@@ -82,7 +68,7 @@ pub fn between(
         "FROM events e LEFT JOIN kept_events k ON k.event_id = e.id
          WHERE e.id > ?1 AND e.id < ?2 ORDER BY e.id LIMIT ?3"
     );
-    tx.all(next, &params![after, before, limit], read)
+    tx.rows(next, &params![after, before, limit])
 }
 
 /// For each workspace, up to `limit` events that have been kept since before its time.
@@ -97,5 +83,5 @@ pub fn kept_before(
          WHERE k.workspace_id = ?1 AND k.since < ?2 AND e.id = k.event_id ORDER BY k.since, k.event_id LIMIT ?3"
     );
     let rows = workspaces.into_iter();
-    tx.all_each(due, rows.map(|(id, time)| params![id, time, limit]), read)
+    tx.rows_each(due, rows.map(|(id, time)| params![id, time, limit]))
 }

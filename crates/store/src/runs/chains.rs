@@ -7,7 +7,7 @@ use rehook_model::{EventId, HookId, RunId};
 
 use super::{Selection, Subject};
 use crate::tx::{fragment, sql};
-use crate::value::{Row, params};
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 /// Whether the hook of run `l` has succeeded on a deletion of its resource, or on a newer state of it.
@@ -42,19 +42,7 @@ macro_rules! state {
     };
 }
 
-fn read_state(row: &mut Row<'_>) -> Result<ChainState> {
-    Ok(ChainState {
-        id: row.get()?,
-        status: row.get()?,
-        origin: row.get()?,
-        parent: row.get()?,
-        updated_at: row.get()?,
-        erased: row.get()?,
-        recovered: row.get()?,
-        outcome_unknown: row.get()?,
-        superseded: row.get()?,
-    })
-}
+from_row!(ChainState: id, status, origin, parent, updated_at, erased, recovered, outcome_unknown, superseded);
 
 /// A chain's latest run, with all that its next run or attempt starts from.
 #[derive(Debug, Clone)]
@@ -82,7 +70,8 @@ pub fn latest(
          WHERE r.id = ?1 AND l.id = COALESCE(r.latest_run_id, r.id) AND e.id = l.event_id"
     );
     let found = tx.all_each(one, runs.into_iter().map(|run| params![run]), |row| {
-        let (named, state) = (row.get()?, read_state(row)?);
+        let named = row.get()?;
+        let state: ChainState = row.get()?;
         let subject = Subject {
             hook: row.get()?,
             event: row.get()?,
@@ -94,19 +83,16 @@ pub fn latest(
             depth: row.get()?,
             key_seed: row.get()?,
         };
-        let (chain, attempt, epoch) = (row.get()?, row.get()?, row.get()?);
-        Ok((
-            named,
-            Latest {
-                state,
-                subject,
-                chain,
-                attempt,
-                epoch,
-                skip_completed: row.get()?,
-                writes: row.get()?,
-            },
-        ))
+        let latest = Latest {
+            state,
+            subject,
+            chain: row.get()?,
+            attempt: row.get()?,
+            epoch: row.get()?,
+            skip_completed: row.get()?,
+            writes: row.get()?,
+        };
+        Ok((named, latest))
     })?;
     Ok(found.into_iter().collect())
 }
@@ -129,22 +115,16 @@ pub fn scan(
     chunk: Option<(RunId, usize)>,
     mut visit: impl FnMut(Matched<'_>),
 ) -> Result<()> {
-    let (table, mut all) = selection.to_sql(tx)?;
+    let (mut table, mut all) = selection.to_sql(tx)?;
     all.compare("r.id >", chunk.map(|(after, _)| after));
-    let (table, matches, order) = match chunk {
-        None => (table, all.sql(), ""),
-        Some((_, limit)) => {
-            let ids = format!(
-                "SELECT r.id FROM {table} WHERE {} ORDER BY r.id LIMIT {limit}",
-                all.sql()
-            );
-            (
-                "runs r".to_owned(),
-                format!("r.id IN ({ids})"),
-                "ORDER BY r.id",
-            )
-        }
-    };
+    let mut matches = all.to_string();
+    let mut order = "";
+    if let Some((_, limit)) = chunk {
+        matches =
+            format!("r.id IN (SELECT r.id FROM {table} WHERE {all} ORDER BY r.id LIMIT {limit})");
+        table = "runs r".to_owned();
+        order = "ORDER BY r.id";
+    }
     let sql = format!(
         "SELECT r.id, l.event_id, l.chain_id IS NOT NULL, {}, l.writes
          FROM {table} CROSS JOIN runs l
@@ -152,12 +132,11 @@ pub fn scan(
         fragment!(state!())
     );
     tx.visit(&sql, &all.params, |mut row| {
-        let (run, event, has_siblings) = (row.get()?, row.get()?, row.get()?);
         visit(Matched {
-            run,
-            event,
-            has_siblings,
-            latest: read_state(&mut row)?,
+            run: row.get()?,
+            event: row.get()?,
+            has_siblings: row.get()?,
+            latest: row.get()?,
             writes: row.get()?,
         });
         Ok(())
@@ -172,12 +151,7 @@ pub fn are_superseded(
         "SELECT l.id FROM runs l WHERE l.id = ?1 AND ",
         is_superseded!()
     );
-    Ok(tx
-        .all_each(one, runs.into_iter().map(|run| params![run]), |row| {
-            row.get()
-        })?
-        .into_iter()
-        .collect())
+    tx.rows_each(one, runs.into_iter().map(|run| params![run]))
 }
 
 /// The hook's first run of an event, tests aside.
@@ -185,15 +159,10 @@ pub fn first_run_of(tx: &mut Tx<'_>, hook: HookId, event: EventId) -> Result<Opt
     let first = sql!(
         "SELECT MIN(id + 0) FROM runs WHERE event_id = ?1 AND hook_id + 0 = ?2 AND origin + 0 <> {TEST}"
     );
-    Ok(tx
-        .first(first, &params![event, hook], |row| row.get())?
-        .flatten())
+    tx.value(first, &params![event, hook])
 }
 
 pub fn unfinished_children(tx: &mut Tx<'_>, parent: RunId) -> Result<Vec<RunId>> {
-    tx.all(
-        sql!("SELECT id FROM runs WHERE parent_run_id = ?1 AND status < {FINISHED}"),
-        &params![parent],
-        |row| row.get(),
-    )
+    let select = sql!("SELECT id FROM runs WHERE parent_run_id = ?1 AND status < {FINISHED}");
+    tx.rows(select, &params![parent])
 }

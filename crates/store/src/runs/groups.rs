@@ -22,8 +22,7 @@ const MOST_HOOKS: usize = 30;
 const NEWEST_RUNS: usize = 2_000;
 
 fn read(row: &mut Row<'_>) -> Result<ErrorGroup> {
-    let (id, count, first, last): (_, _, RunId, RunId) =
-        (row.get()?, row.get()?, row.get()?, row.get()?);
+    let (id, count, first, last): (_, _, RunId, RunId) = row.get()?;
     let error = RunError::new(row.get()?, row.get::<&str>()?);
     Ok(ErrorGroup {
         id,
@@ -66,14 +65,12 @@ fn cap_for(counts: usize) -> u64 {
 
 /// Each of the hooks' first group whose id is past the one given.
 fn next_groups(tx: &mut Tx<'_>, after: &[(HookId, String)]) -> Result<Vec<(HookId, String)>> {
-    tx.all_each(
-        sql!(
-            "SELECT hook_id, error_group FROM runs WHERE hook_id = ?1 AND error_group > ?2
-              ORDER BY error_group LIMIT 1"
-        ),
-        after.iter().map(|(hook, group)| params![*hook, group]),
-        |row| Ok((row.get()?, row.get()?)),
-    )
+    let select = sql!(
+        "SELECT hook_id, error_group FROM runs WHERE hook_id = ?1 AND error_group > ?2
+         ORDER BY error_group LIMIT 1"
+    );
+    let rows = after.iter().map(|(hook, group)| params![*hook, group]);
+    tx.rows_each(select, rows)
 }
 
 fn first_groups(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<Vec<(HookId, String)>> {
@@ -99,16 +96,14 @@ fn worst_hooks(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<Vec<(HookId, String)
     let mut failing = first_groups(tx, hooks)?;
     if failing.len() > MOST_HOOKS {
         let sample = MOST_ENTRIES / 2 / failing.len() as u64 + 1;
-        let ranks = tx.all_each(
-            sql!(
-                "SELECT hook_id, COUNT(*), MIN(id) FROM ",
-                newest_unresolved!("hook_id, id"),
-                " GROUP BY hook_id"
-            ),
-            failing.iter().map(|(hook, _)| params![*hook, sample]),
-            |row| Ok((row.get()?, (row.get()?, row.get()?))),
-        )?;
-        let ranks: HashMap<HookId, (u64, RunId)> = ranks.into_iter().collect();
+        let select = sql!(
+            "SELECT hook_id, COUNT(*), MIN(id) FROM ",
+            newest_unresolved!("hook_id, id"),
+            " GROUP BY hook_id"
+        );
+        let rows = failing.iter().map(|(hook, _)| params![*hook, sample]);
+        let ranks: HashMap<HookId, (u64, RunId)> = tx.rows_each(select, rows)?;
+
         failing.sort_by_key(|(hook, _)| Reverse(ranks.get(hook)));
         failing.truncate(MOST_HOOKS);
     }
@@ -117,7 +112,8 @@ fn worst_hooks(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<Vec<(HookId, String)
 
 /// Steps from group to group in the index, however many runs each has.
 fn find_groups(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<BTreeSet<(HookId, String)>> {
-    let (mut found, mut next) = (BTreeSet::new(), worst_hooks(tx, hooks)?);
+    let mut found = BTreeSet::new();
+    let mut next = worst_hooks(tx, hooks)?;
     for _ in 0..MOST_GROUPS_OF_A_HOOK {
         if found.len() + next.len() > MOST_GROUPS {
             break;
@@ -126,16 +122,15 @@ fn find_groups(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<BTreeSet<(HookId, St
         next = next_groups(tx, &next)?;
     }
     let share = NEWEST_RUNS.div_ceil(next.len().max(1));
-    let commonest = tx.all_each(
-        sql!(
-            "SELECT hook_id, error_group FROM ",
-            newest_unresolved!("hook_id, error_group"),
-            " GROUP BY hook_id, error_group ORDER BY COUNT(*) DESC LIMIT ?3"
-        ),
-        next.iter()
-            .map(|(hook, _)| params![*hook, share, share.div_ceil(20)]),
-        |row| Ok((row.get()?, row.get()?)),
-    )?;
+    let select = sql!(
+        "SELECT hook_id, error_group FROM ",
+        newest_unresolved!("hook_id, error_group"),
+        " GROUP BY hook_id, error_group ORDER BY COUNT(*) DESC LIMIT ?3"
+    );
+    let rows = next
+        .iter()
+        .map(|(hook, _)| params![*hook, share, share.div_ceil(20)]);
+    let commonest: Vec<(HookId, String)> = tx.rows_each(select, rows)?;
     found.extend(commonest);
     Ok(found)
 }
@@ -156,7 +151,7 @@ fn measure(
          WHERE r.id = (SELECT id FROM runs WHERE hook_id = ?1 AND error_group <= ?2
                        ORDER BY error_group DESC, id DESC LIMIT 1)"
     );
-    let rows = (groups.iter()).map(|(hook, group)| params![*hook, group, cap + 1]);
+    let rows = groups.iter().map(|(hook, id)| params![*hook, id, cap + 1]);
     let mut measured = tx.all_each(one, rows, |row| {
         let group = read(row)?;
         let count = RoughCount::new(group.count, group.count <= cap);
@@ -191,14 +186,14 @@ pub fn unresolved_by_hook(
     keep_to_indexes(tx)?;
     let failing = first_groups(tx, hooks)?;
     let cap = cap_for(failing.len());
-    let counts = tx.all_each(
-        sql!("SELECT CAST(?1 AS BIGINT), COUNT(*)
-              FROM (SELECT 1 FROM runs WHERE hook_id = ?1 AND error_group IS NOT NULL LIMIT ?2) AS some_runs"),
-        failing.iter().map(|(hook, _)| params![*hook, cap + 1]),
-        |row| {
-            let (hook, count) = (row.get()?, row.get()?);
-            Ok((hook, RoughCount::new(count, count <= cap)))
-        },
-    )?;
+    let select = sql!(
+        "SELECT CAST(?1 AS BIGINT), COUNT(*)
+         FROM (SELECT 1 FROM runs WHERE hook_id = ?1 AND error_group IS NOT NULL LIMIT ?2) AS some_runs"
+    );
+    let rows = failing.iter().map(|(hook, _)| params![*hook, cap + 1]);
+    let counts = tx.all_each(select, rows, |row| {
+        let (hook, count) = row.get()?;
+        Ok((hook, RoughCount::new(count, count <= cap)))
+    })?;
     Ok(counts.into_iter().collect())
 }

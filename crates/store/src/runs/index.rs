@@ -48,15 +48,13 @@ impl Selection {
         let is_unusual = !filter.origin.is_empty() && !filter.origin.contains(&Origin::Webhook);
         let is_grouped = filter.error_group.is_some() && is_open_ended;
         let is_unresolved = filter.unresolved == Some(true) && is_open_ended;
+        let has_failed_actions = filter.has_failed_actions == Some(true);
         let choices = [
             (names_event, Index::Event),
             (filter.batch.is_some(), Index::Batch),
             (is_grouped, Index::ErrorGroup),
             (is_unresolved, Index::Unresolved),
-            (
-                filter.has_failed_actions == Some(true),
-                Index::FailedActions,
-            ),
+            (has_failed_actions, Index::FailedActions),
             (is_unsuccessful, Index::Status),
             (is_unusual, Index::Origin),
             (filter.account.is_some(), Index::Account),

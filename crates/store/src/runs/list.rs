@@ -33,21 +33,19 @@ macro_rules! select_runs {
 }
 
 fn read(row: &mut Row<'_>) -> Result<Listed> {
-    let (id, hook, stored, attempt): (RunId, HookId, RunStatus, u32) =
-        (row.get()?, row.get()?, row.get()?, row.get()?);
-    let (is_claimed, due_at, updated_at): (bool, Option<Time>, Time) =
-        (row.get()?, row.get()?, row.get()?);
-    let error = row
-        .get::<Option<&str>>()?
-        .zip(row.get::<Option<&str>>()?)
-        .map(|(code, message)| RunError::new(code, message));
-    let (erased, skip_completed) = (row.get()?, row.get()?);
-    let status = if is_claimed {
-        RunStatus::Running
-    } else {
-        stored
+    let (id, hook, stored, attempt): (RunId, HookId, RunStatus, u32) = row.get()?;
+    let (is_claimed, due_at, updated_at): (bool, Option<Time>, Time) = row.get()?;
+    let (code, message): (Option<&str>, Option<&str>) = row.get()?;
+    let error = code
+        .zip(message)
+        .map(|(code, text)| RunError::new(code, text));
+    let (erased, skip_completed) = row.get()?;
+    let status = match is_claimed {
+        true => RunStatus::Running,
+        false => stored,
     };
-    let is_resting = matches!(status, RunStatus::Waiting | RunStatus::ScheduledRetry);
+    let is_waiting = matches!(status, RunStatus::Waiting | RunStatus::ScheduledRetry);
+    let cause = error.as_ref().filter(|_| stored.is_unresolved());
     let run = Run {
         id,
         hook: row.get()?,
@@ -60,7 +58,7 @@ fn read(row: &mut Row<'_>) -> Result<Listed> {
         attempt: attempt + u32::from(is_claimed && stored == RunStatus::ScheduledRetry),
         created_at: id.created_at(),
         finished_at: status.is_finished().then_some(updated_at),
-        next_attempt_at: due_at.filter(|at| is_resting && *at != Time::NEVER),
+        next_attempt_at: due_at.filter(|at| is_waiting && *at != Time::NEVER),
         replayed_from: row.get()?,
         latest_run_id: row.get()?,
         parent_run_id: row.get()?,
@@ -69,12 +67,7 @@ fn read(row: &mut Row<'_>) -> Result<Listed> {
         has_failed_actions: row.get()?,
         usage: row.get()?,
         // The column is cleared by a replay, which must not change how the run reads.
-        error_group: row.get::<Option<String>>()?.or_else(|| {
-            error
-                .as_ref()
-                .filter(|_| stored.is_unresolved())
-                .map(RunError::group)
-        }),
+        error_group: Option::or_else(row.get()?, || cause.map(RunError::group)),
         error,
         output: None,
         attempts: None,
@@ -102,31 +95,20 @@ fn read(row: &mut Row<'_>) -> Result<Listed> {
 }
 
 pub fn get(tx: &mut Tx<'_>, workspace: WorkspaceId, id: RunId) -> Result<Option<Listed>> {
-    tx.first(
-        sql!(select_runs!(), "WHERE r.id = ?1 AND h.workspace_id = ?2"),
-        &params![id, workspace],
-        read,
-    )
+    let select = sql!(select_runs!(), "WHERE r.id = ?1 AND h.workspace_id = ?2");
+    tx.first(select, &params![id, workspace], read)
 }
 
 /// Newest first, with one more than the limit if there is one.
 pub fn list(tx: &mut Tx<'_>, selection: &Selection, page: Paging<RunId>) -> Result<Vec<Listed>> {
     let (table, mut all) = selection.to_sql(tx)?;
     all.compare("r.id <", page.before);
+    let limit = page.limit + 1;
     // With one table in the inner query, SQLite merges the index's ranges instead of sorting them all.
-    let ids = format!(
-        "SELECT r.id FROM {table} WHERE {} ORDER BY r.id DESC LIMIT {}",
-        all.sql(),
-        page.limit + 1
-    );
-    tx.all(
-        &format!(
-            "{} WHERE r.id IN ({ids}) ORDER BY r.id DESC",
-            fragment!(select_runs!())
-        ),
-        &all.params,
-        read,
-    )
+    let ids = format!("SELECT r.id FROM {table} WHERE {all} ORDER BY r.id DESC LIMIT {limit}");
+    let select = fragment!(select_runs!());
+    let sql = format!("{select} WHERE r.id IN ({ids}) ORDER BY r.id DESC");
+    tx.all(&sql, &all.params, read)
 }
 
 /// Newest first.
@@ -139,10 +121,6 @@ pub(super) fn listed(tx: &mut Tx<'_>, ids: &[RunId]) -> Result<Vec<Listed>> {
 
 pub fn count(tx: &mut Tx<'_>, selection: &Selection) -> Result<u64> {
     let (table, all) = selection.to_sql(tx)?;
-    let count = tx.first(
-        &format!("SELECT COUNT(*) FROM {table} WHERE {}", all.sql()),
-        &all.params,
-        |row| row.get(),
-    )?;
-    Ok(count.unwrap_or(0))
+    let sql = format!("SELECT COUNT(*) FROM {table} WHERE {all}");
+    tx.value(&sql, &all.params)
 }

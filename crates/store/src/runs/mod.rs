@@ -32,10 +32,8 @@ pub(crate) fn just_after(time: Time) -> Time {
 
 /// Whether a chain's stored list of completed writes holds a forward.
 pub fn has_forwarded(writes: Option<&str>) -> bool {
-    let writes: Vec<Repeat> = writes
-        .and_then(|json| from_json(json).ok())
-        .unwrap_or_default();
-    writes.iter().any(|write| write.kind == ActionKind::Forward)
+    let writes: Option<Vec<Repeat>> = writes.and_then(|json| from_json(json).ok());
+    writes.is_some_and(|writes| writes.iter().any(|it| it.kind == ActionKind::Forward))
 }
 
 /// What a run takes from its event and from the call that made its chain.
@@ -93,17 +91,24 @@ pub fn insert_first(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
 
 /// Stores replays, each of which becomes its chain's latest run.
 pub fn insert_replays(tx: &mut Tx<'_>, _: HookLock<'_>, runs: &[NewRun], now: Time) -> Result<()> {
-    tx.execute_each(
-        sql!("UPDATE runs SET latest_run_id = ?3, next_run_id = COALESCE(next_run_id, ?3), error_group = NULL
-              WHERE event_id = ?1 AND COALESCE(chain_id, id) = ?2"),
-        runs.iter().filter_map(|run| Some(params![run.subject.event, run.lineage.as_ref()?.chain, run.id])),
-    )?;
+    let update = sql!(
+        "UPDATE runs SET latest_run_id = ?3, next_run_id = COALESCE(next_run_id, ?3), error_group = NULL
+         WHERE event_id = ?1 AND COALESCE(chain_id, id) = ?2"
+    );
+    let rows = runs.iter().filter_map(|run| {
+        Some(params![
+            run.subject.event,
+            run.lineage.as_ref()?.chain,
+            run.id
+        ])
+    });
+    tx.write_each(update, rows)?;
     insert(tx, runs, now)
 }
 
 fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
     let groups = groups_of(runs.iter().map(|run| run.unprocessed.as_ref()));
-    tx.execute_each(
+    tx.write_each(
         sql!("INSERT INTO runs (id, hook_id, status, origin, event_id, chain_id, replayed_from, parent_run_id, batch_id,
                                 updated_at, whole_state, recovered, skip_completed, depth, key_seed, type, account,
                                 writes, error_code, error_group, error_message,
@@ -111,7 +116,9 @@ fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21,
                       1, 0, 0, 0, 0)"),
         runs.iter().zip(&groups).map(|(run, group)| {
-            let (subject, lineage, error) = (&run.subject, run.lineage.as_ref(), run.unprocessed.as_ref());
+            let subject = &run.subject;
+            let lineage = run.lineage.as_ref();
+            let error = run.unprocessed.as_ref();
             let status = if error.is_some() { RunStatus::Unprocessed } else { RunStatus::Pending };
             params![
                 run.id, subject.hook, status, run.origin, subject.event, lineage.map(|it| it.chain),
@@ -123,7 +130,6 @@ fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
             ]
         }),
     )
-    .map(drop)
 }
 
 /// How a run stands when an attempt, or a part of one, is over.
@@ -145,7 +151,7 @@ pub fn update(tx: &mut Tx<'_>, _: HookLock<'_>, updates: &[Update], now: Time) -
         let error = update.error.as_ref();
         error.filter(|_| update.status.is_unresolved())
     }));
-    tx.execute_each(
+    tx.write_each(
         sql!(
             "UPDATE runs
               SET status = ?2, attempt = ?3, epoch = ?4, error_code = ?5, error_message = ?6,
@@ -170,7 +176,6 @@ pub fn update(tx: &mut Tx<'_>, _: HookLock<'_>, updates: &[Update], now: Time) -
             ]
         }),
     )
-    .map(drop)
 }
 
 /// Makes runs pending again, for their next attempt.
@@ -181,12 +186,11 @@ pub fn reopen(
     batch: Option<BatchId>,
     now: Time,
 ) -> Result<()> {
-    tx.execute_each(
-        sql!("UPDATE runs
-              SET status = {PENDING}, attempt = attempt + 1, error_code = NULL, error_message = NULL, error_group = NULL,
-                  batch_id = COALESCE(?2, batch_id), updated_at = ?3
-              WHERE id = ?1"),
-        runs.into_iter().map(|run| params![run, batch, now]),
-    )
-    .map(drop)
+    let update = sql!(
+        "UPDATE runs
+         SET status = {PENDING}, attempt = attempt + 1, error_code = NULL, error_message = NULL, error_group = NULL,
+             batch_id = COALESCE(?2, batch_id), updated_at = ?3
+         WHERE id = ?1"
+    );
+    tx.write_each(update, runs.into_iter().map(|run| params![run, batch, now]))
 }

@@ -1,5 +1,6 @@
 //! Turns a filter into SQL, for the list, the count and the scan alike.
 
+use std::fmt;
 use std::ops::Range;
 
 use rehook_model::{Filter, HookId, Origin, RunId, RunStatus, Time, WorkspaceId};
@@ -40,27 +41,24 @@ impl<'a> Conditions<'a> {
         self.add(format!("{}({condition})", if wanted { "" } else { "NOT " }));
     }
 
-    pub fn sql(&self) -> String {
-        self.parts.join(" AND ")
-    }
-
     /// Starts another `WHERE`, for the same statement.
     pub fn take_sql(&mut self) -> String {
         std::mem::take(&mut self.parts).join(" AND ")
     }
 }
 
+impl fmt::Display for Conditions<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.parts.join(" AND "))
+    }
+}
+
 pub(super) fn numbers(codes: impl IntoIterator<Item = i64>) -> String {
-    let list = codes
-        .into_iter()
-        .map(|code| code.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
+    let list: Vec<_> = codes.into_iter().map(|code| code.to_string()).collect();
     // No id or code is negative, and PostgreSQL refuses an empty list.
-    if list.is_empty() {
-        "-1".to_owned()
-    } else {
-        list
+    match list.is_empty() {
+        true => "-1".to_owned(),
+        false => list.join(", "),
     }
 }
 
@@ -106,7 +104,8 @@ impl Selection {
         self.add_unresolved(&mut all);
         if let Some(wanted) = filter.replayable {
             let (open, oldest) = &self.replayable;
-            let (open, oldest) = (numbers(open.iter().map(|hook| hook.0)), all.bind(*oldest));
+            let open = numbers(open.iter().map(|hook| hook.0));
+            let oldest = all.bind(*oldest);
             let condition = format!(
                 "r.hook_id IN ({open}) AND r.status >= {FINISHED} AND r.latest_run_id IS NULL AND r.erased = 0
                  AND r.parent_run_id IS NULL AND r.origin <> {TEST} AND r.updated_at >= {oldest}"
@@ -174,9 +173,8 @@ impl Selection {
         }
         if let Some(id) = &self.filter.resource_id {
             let id = all.bind(id);
-            all.add(format!(
-                "r.event_id IN (SELECT id FROM events WHERE resource_id = {id})"
-            ));
+            let events = format!("SELECT id FROM events WHERE resource_id = {id}");
+            all.add(format!("r.event_id IN ({events})"));
         }
         Ok(())
     }
@@ -194,11 +192,10 @@ impl Selection {
                 || wanted.contains(status)
                 || (!status.is_finished() && wanted.contains(&RunStatus::Running))
         };
-        RunStatus::ALL
+        let stored = RunStatus::ALL
             .iter()
-            .copied()
-            .filter(|status| *status != RunStatus::Running)
-            .filter(may_match)
+            .filter(|it| **it != RunStatus::Running);
+        stored.copied().filter(may_match)
     }
 
     /// Naming every status lets the status index give each hook's runs in order.
@@ -211,25 +208,18 @@ impl Selection {
         let wanted = &self.filter.status;
         self.add_stored_status(all);
         if wanted.contains(&RunStatus::Running) {
-            all.add(format!(
-                "({IS_CLAIMED} OR r.status IN ({}))",
-                numbers(wanted.iter().map(|status| status.code()))
-            ));
+            let codes = numbers(wanted.iter().map(|status| status.code()));
+            all.add(format!("({IS_CLAIMED} OR r.status IN ({codes}))"));
         } else if wanted.iter().any(|status| !status.is_finished()) {
             all.add(format!("NOT {IS_CLAIMED}"));
         }
     }
 
     fn add_unresolved<'a>(&'a self, all: &mut Conditions<'a>) {
-        let group = self
-            .filter
-            .error_group
-            .as_ref()
-            .map(|group| (true, format!("error_group = {}", all.bind(group))));
-        let unresolved = self
-            .filter
-            .unresolved
-            .map(|wanted| (wanted, "error_group IS NOT NULL".to_owned()));
+        let group = self.filter.error_group.as_ref();
+        let group = group.map(|group| (true, format!("error_group = {}", all.bind(group))));
+        let unresolved = self.filter.unresolved;
+        let unresolved = unresolved.map(|wanted| (wanted, "error_group IS NOT NULL".to_owned()));
         for (wanted, test) in group.into_iter().chain(unresolved) {
             let condition = match self.end() {
                 None => format!("r.{test}"),

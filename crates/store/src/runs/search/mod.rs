@@ -37,18 +37,7 @@ struct Search<'a, 'tx> {
 }
 
 impl<'a> Search<'a, '_> {
-    /// Gives the whole filter's condition, and leaves in `all` that of the entries to examine.
-    fn conditions(
-        &mut self,
-        index: Option<Index>,
-        ids: &Range<i64>,
-    ) -> Result<(String, Conditions<'a>)> {
-        let mut all = self.selection.conditions(self.tx)?;
-        let matches = all.take_sql();
-        self.narrow(index, ids, &mut all)?;
-        Ok((matches, all))
-    }
-
+    /// Adds to `all` the conditions that pick the entries to examine.
     fn narrow(
         &mut self,
         index: Option<Index>,
@@ -67,14 +56,11 @@ impl<'a> Search<'a, '_> {
     fn entries(&mut self, index: Index, ids: &Range<i64>) -> Result<u64> {
         let mut all = Conditions::default();
         self.narrow(Some(index), ids, &mut all)?;
-        let sql = format!(
-            "SELECT COUNT(*) FROM (SELECT 1 FROM {} WHERE {} LIMIT {}) AS entries",
-            index.table(self.tx),
-            all.sql(),
-            self.most + 1
-        );
-        let count = self.tx.first(&sql, &all.params, |row| row.get())?;
-        Ok(count.unwrap_or(0))
+        let table = index.table(self.tx);
+        let limit = self.most + 1;
+        let entries = format!("SELECT 1 FROM {table} WHERE {all} LIMIT {limit}");
+        let sql = format!("SELECT COUNT(*) FROM ({entries}) AS entries");
+        self.tx.value(&sql, &all.params)
     }
 
     /// An index that has few enough entries among `ids`, and how many.
@@ -95,35 +81,35 @@ impl<'a> Search<'a, '_> {
         ids: &Range<i64>,
         limit: usize,
     ) -> Result<Vec<RunId>> {
-        let (matches, all) = self.conditions(index, ids)?;
+        let mut all = self.selection.conditions(self.tx)?;
+        let matches = all.take_sql();
+        self.narrow(index, ids, &mut all)?;
+        let is_postgres = self.tx.0.is_postgres();
         let table = match index {
             Some(index) => index.table(self.tx),
-            None if self.tx.0.is_postgres() => "runs r".to_owned(),
+            None if is_postgres => "runs r".to_owned(),
             None => "runs r NOT INDEXED".to_owned(),
+        };
+        let order = match index {
+            Some(_) if is_postgres => "r.id + 0",
+            _ => "r.id",
         };
         // The CASE hides the rest of the filter from both planners, so that they keep to these entries.
         let sql = format!(
-            "SELECT r.id FROM {table} WHERE {} AND CASE WHEN {matches} THEN TRUE ELSE FALSE END
-             ORDER BY r.id {} DESC LIMIT {limit}",
-            all.sql(),
-            if index.is_some() && self.tx.0.is_postgres() {
-                "+ 0"
-            } else {
-                ""
-            },
+            "SELECT r.id FROM {table} WHERE {all} AND CASE WHEN {matches} THEN TRUE ELSE FALSE END
+             ORDER BY {order} DESC LIMIT {limit}"
         );
-        self.tx.all(&sql, &all.params, |row| row.get())
+        self.tx.rows(&sql, &all.params)
     }
 
     /// Where the newest `most` runs among `ids` begin, whichever hooks they are of.
     fn start_of_newest(&mut self, ids: &Range<i64>) -> Result<i64> {
-        let last = self.tx.first(
-            sql!(
-                "SELECT id FROM runs WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1 OFFSET ?3"
-            ),
-            &params![ids.start, ids.end, self.most],
-            |row| row.get::<i64>(),
-        )?;
+        let select = sql!(
+            "SELECT id FROM runs WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1 OFFSET ?3"
+        );
+        let last: Option<i64> = self
+            .tx
+            .row(select, &params![ids.start, ids.end, self.most])?;
         Ok(last.map_or(ids.start, |id| id + 1))
     }
 
@@ -134,7 +120,8 @@ impl<'a> Search<'a, '_> {
         }
         let indexes = self.selection.indexes().into_iter();
         let entrances: usize = indexes.map(|it| self.selection.entrances(it)).sum();
-        let (mut best, mut too_far) = ((None, self.start_of_newest(ids)?), ids.start);
+        let mut best = (None, self.start_of_newest(ids)?);
+        let mut too_far = ids.start;
         for _ in 0..MOST_GUESSES.min(MOST_ENTRANCES / entrances.max(1)) {
             let further = ids.end.saturating_sub((ids.end - best.1).saturating_mul(4));
             let guess = further.max(too_far.midpoint(best.1));
@@ -159,10 +146,9 @@ pub fn search(
     most: u64,
 ) -> Result<(Vec<Listed>, Option<RunId>)> {
     keep_to_indexes(tx)?;
-    let (mut left, wanted) = (selection.ids(), page.limit + 1);
-    left.end = page
-        .before
-        .map_or(left.end, |before| left.end.min(before.0));
+    let wanted = page.limit + 1;
+    let mut left = selection.ids();
+    left.end = left.end.min(page.before.map_or(i64::MAX, |id| id.0));
     let mut search = Search {
         tx,
         selection,
