@@ -54,22 +54,16 @@ impl BatchProgress {
         }
     }
 
-    /// How many more may be sent, when `executing` of its runs hold a slot.
+    /// Returns how many more runs the batch may send, given how many are `executing`.
     pub fn room(&self, executing: u32, pause_on_failures: bool) -> u32 {
-        let Tally {
-            succeeded,
-            failed,
-            retrying,
-            dropped,
-            running,
-            queued,
-            ..
-        } = self.tally;
+        let tally = &self.tally;
+        let tried = tally.succeeded + tally.failed + tally.retrying + tally.dropped;
         let (proven, widest) = match pause_on_failures {
-            true => (succeeded, WIDEST_WINDOW),
-            false => (succeeded + failed + retrying + dropped, u32::MAX),
+            true => (tally.succeeded, WIDEST_WINDOW),
+            false => (tried, u32::MAX),
         };
-        let room = (FIRST_WINDOW + proven).saturating_sub(running).min(queued);
+        let window = FIRST_WINDOW + proven;
+        let room = window.saturating_sub(tally.running).min(tally.queued);
         room.min(widest.saturating_sub(executing).into()) as u32
     }
 
@@ -97,15 +91,14 @@ impl BatchProgress {
             RunStatus::Failed | RunStatus::Unprocessed => tally.failed += 1,
             RunStatus::Cancelled => tally.dropped += 1,
         }
-        let from = if was_retrying {
-            &mut tally.retrying
-        } else {
-            &mut tally.running
+        let from = match was_retrying {
+            true => &mut tally.retrying,
+            false => &mut tally.running,
         };
         *from = from.saturating_sub(1);
         if !was_retrying && status != RunStatus::Cancelled {
-            self.recent = (self.recent << 1 | u64::from(status != RunStatus::Succeeded))
-                & ((1 << RECENT) - 1);
+            let failed = u64::from(status != RunStatus::Succeeded);
+            self.recent = (self.recent << 1 | failed) & ((1 << RECENT) - 1);
             self.judged = (self.judged + 1).min(RECENT);
         }
     }
@@ -121,14 +114,21 @@ impl BatchProgress {
         }
     }
 
+    fn enter(&mut self, state: BatchState) {
+        self.state = state;
+        self.reason = None;
+        self.message = None;
+    }
+
     pub fn resume(&mut self) {
-        (self.state, self.reason, self.message) = (BatchState::Running, None, None);
-        (self.recent, self.judged) = (0, 0);
+        self.enter(BatchState::Running);
+        self.recent = 0;
+        self.judged = 0;
     }
 
     /// Ends the batch at a person's request, and drops the runs that it has not sent.
     pub fn cancel(&mut self, now: Time) {
-        (self.state, self.reason, self.message) = (BatchState::Cancelled, None, None);
+        self.enter(BatchState::Cancelled);
         self.tally.dropped += std::mem::take(&mut self.tally.queued);
         self.ended_at = Some(now);
     }
@@ -143,14 +143,14 @@ impl BatchProgress {
 
     pub fn complete_if_done(&mut self, now: Time) {
         if self.state.is_active() && self.tally.queued + self.tally.running == 0 {
-            (self.state, self.reason, self.message) = (BatchState::Completed, None, None);
+            self.enter(BatchState::Completed);
             self.ended_at = Some(now);
         }
     }
 }
 
 impl Tally {
-    /// How far the batch has come: the runs that it has tried or skipped.
+    /// Returns how far the batch has come: the runs that it has tried or skipped.
     pub fn handled(&self) -> u64 {
         self.succeeded + self.failed + self.retrying + self.skipped
     }
@@ -159,10 +159,8 @@ impl Tally {
 /// Adds a run's completed writes to its chain's. A replay does the same ones again, so the larger count holds.
 pub fn merge_writes(chain: &mut Vec<Repeat>, run: Vec<Repeat>) {
     for write in run {
-        match chain
-            .iter_mut()
-            .find(|each| (each.kind, &each.target) == (write.kind, &write.target))
-        {
+        let is_same = |it: &&mut Repeat| it.kind == write.kind && it.target == write.target;
+        match chain.iter_mut().find(is_same) {
             Some(known) => known.count = known.count.max(write.count),
             None => chain.push(write),
         }
@@ -176,40 +174,30 @@ mod tests {
 
     use super::*;
 
-    /// Runs a batch of 2,000 whose runs fail from `breaks_at` on, and gives how many it sent.
+    /// Runs a batch of 2,000 whose runs fail from `breaks_at` on, and returns how many it sent.
     fn sent_before_pausing(seed: u64, breaks_at: u64) -> u64 {
         let mut random = StdRng::seed_from_u64(seed);
         let mut progress = BatchProgress::new(2_000);
-        let (mut sent, mut finished) = (0, 0);
+        let mut sent = 0;
+        let mut finished = 0;
         while progress.state == BatchState::Running {
             for _ in 0..progress.room(progress.tally.running as u32, true) {
                 progress.sent();
                 sent += 1;
             }
             for _ in 0..random.random_range(0..=progress.tally.running) {
-                let status = if finished < breaks_at {
-                    RunStatus::Succeeded
-                } else {
-                    RunStatus::Failed
+                let status = match finished < breaks_at {
+                    true => RunStatus::Succeeded,
+                    false => RunStatus::Failed,
                 };
                 progress.follow(false, status);
                 finished += 1;
             }
             progress.pause_if_failing(|_, _| "broken".to_owned());
             progress.complete_if_done(Time::default());
-            let Tally {
-                succeeded,
-                failed,
-                retrying,
-                running,
-                queued,
-                skipped,
-                dropped,
-            } = progress.tally;
-            assert_eq!(
-                succeeded + failed + retrying + running + queued + skipped + dropped,
-                2_000
-            );
+            let tally = &progress.tally;
+            let others = tally.running + tally.queued + tally.dropped;
+            assert_eq!(tally.handled() + others, 2_000);
         }
         sent
     }
@@ -218,10 +206,8 @@ mod tests {
     fn a_batch_pauses_within_100_runs_of_the_first_failure() {
         for seed in 0..50 {
             for breaks_at in [0, 7, 500] {
-                assert!(
-                    sent_before_pausing(seed, breaks_at) <= breaks_at + 100,
-                    "seed {seed}"
-                );
+                let sent = sent_before_pausing(seed, breaks_at);
+                assert!(sent <= breaks_at + 100, "seed {seed}");
             }
             assert_eq!(sent_before_pausing(seed, 2_000), 2_000);
         }

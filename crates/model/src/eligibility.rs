@@ -79,16 +79,14 @@ fn refuse_if(condition: bool, refusal: Refusal) -> Result<(), Refusal> {
 
 impl Gate {
     pub fn check(&self, mode: Mode) -> Result<(), Refusal> {
-        refuse_if(
-            mode == Mode::Replay && !self.plan.replay,
-            Refusal::PlanExcludesReplay,
-        )?;
+        let is_excluded = mode == Mode::Replay && !self.plan.replay;
+        refuse_if(is_excluded, Refusal::PlanExcludesReplay)?;
         refuse_if(self.deleted, Refusal::HookDeleted)?;
         refuse_if(!self.enabled, Refusal::HookDisabled)?;
         refuse_if(self.limit_reached, Refusal::ActionLimitReached)
     }
 
-    /// Runs that finished before this are too old for `mode`.
+    /// Returns the finish time before which runs are too old for `mode`.
     pub fn oldest(&self, mode: Mode) -> Time {
         match mode {
             Mode::Replay => self.now - self.plan.replay_window.0,
@@ -103,10 +101,8 @@ impl ChainState {
         let is_batch = matches!(asker, Asker::Batch { .. });
         let is_retry = mode == Mode::Retry;
         refuse_if(self.erased, Refusal::EventUnavailable)?;
-        refuse_if(
-            self.parent.is_some() && (is_batch || !is_retry),
-            Refusal::CalledRun,
-        )?;
+        let needs_parent = self.parent.is_some() && (is_batch || !is_retry);
+        refuse_if(needs_parent, Refusal::CalledRun)?;
         refuse_if(self.origin == Origin::Test, Refusal::TestRun)?;
         if let Asker::Person { named, force } = asker {
             refuse_if(named != self.id && !force, Refusal::AlreadyReplayed)?;
@@ -114,10 +110,8 @@ impl ChainState {
         let awaits_retry = self.status == RunStatus::ScheduledRetry;
         let is_idle = self.status.is_finished() || (is_retry && awaits_retry);
         refuse_if(!is_idle, Refusal::NotFinished)?;
-        refuse_if(
-            self.status.is_finished() && self.updated_at < gate.oldest(mode),
-            Refusal::EventExpired,
-        )?;
+        let is_expired = self.status.is_finished() && self.updated_at < gate.oldest(mode);
+        refuse_if(is_expired, Refusal::EventExpired)?;
         if let Asker::Batch { include, as_of } = asker {
             let unless_included =
                 |condition, refusal| refuse_if(condition && !include.contains(&refusal), refusal);
@@ -126,20 +120,16 @@ impl ChainState {
             let may_have_been_sent =
                 matches!(self.status, RunStatus::Failed | RunStatus::Unprocessed)
                     && gate.restored_at.is_some_and(|at| self.updated_at <= at);
-            unless_included(
-                self.outcome_unknown || may_have_been_sent,
-                Refusal::OutcomeUnknown,
-            )?;
+            let is_unknown = self.outcome_unknown || may_have_been_sent;
+            unless_included(is_unknown, Refusal::OutcomeUnknown)?;
             // One more automatic attempt that failed leaves a run as the preview saw it.
             refuse_if(self.updated_at > as_of && !awaits_retry, Refusal::Changed)?;
         }
-        refuse_if(
-            is_retry && !awaits_retry && self.status != RunStatus::Failed,
-            Refusal::NotRetryable,
-        )
+        let is_retryable = awaits_retry || self.status == RunStatus::Failed;
+        refuse_if(is_retry && !is_retryable, Refusal::NotRetryable)
     }
 
-    /// A replay in the chain has succeeded.
+    /// Whether a replay in the chain has succeeded.
     pub fn is_recovered(&self) -> bool {
         self.recovered || (self.origin == Origin::Replayed && self.status == RunStatus::Succeeded)
     }
@@ -200,42 +190,24 @@ mod tests {
 
     #[test]
     fn only_a_batch_skips_what_a_person_may_decide_on() {
-        for (run, reason) in [
-            (
-                ChainState {
-                    recovered: true,
-                    ..FAILED
-                },
-                Refusal::AlreadyReplayed,
-            ),
-            (
-                ChainState {
-                    superseded: true,
-                    ..FAILED
-                },
-                Refusal::Superseded,
-            ),
-            (
-                ChainState {
-                    outcome_unknown: true,
-                    ..FAILED
-                },
-                Refusal::OutcomeUnknown,
-            ),
+        for reason in [
+            Refusal::AlreadyReplayed,
+            Refusal::Superseded,
+            Refusal::OutcomeUnknown,
         ] {
+            let run = ChainState {
+                recovered: reason == Refusal::AlreadyReplayed,
+                superseded: reason == Refusal::Superseded,
+                outcome_unknown: reason == Refusal::OutcomeUnknown,
+                ..FAILED
+            };
+            let including = Asker::Batch {
+                include: &[reason],
+                as_of: NOW,
+            };
             assert_eq!(refusal(run, Mode::Replay, PERSON), None);
             assert_eq!(refusal(run, Mode::Replay, BATCH), Some(reason));
-            assert_eq!(
-                refusal(
-                    run,
-                    Mode::Replay,
-                    Asker::Batch {
-                        include: &[reason],
-                        as_of: NOW
-                    }
-                ),
-                None
-            );
+            assert_eq!(refusal(run, Mode::Replay, including), None);
         }
     }
 
@@ -250,10 +222,8 @@ mod tests {
             status: RunStatus::Pending,
             ..FAILED
         };
-        assert_eq!(
-            refusal(pending, Mode::Replay, forced),
-            Some(Refusal::NotFinished)
-        );
+        let refused = refusal(pending, Mode::Replay, forced);
+        assert_eq!(refused, Some(Refusal::NotFinished));
     }
 
     #[test]
@@ -262,10 +232,8 @@ mod tests {
             updated_at: NOW - Period::days(8).0,
             ..FAILED
         };
-        assert_eq!(
-            refusal(old, Mode::Replay, PERSON),
-            Some(Refusal::EventExpired)
-        );
+        let refused = refusal(old, Mode::Replay, PERSON);
+        assert_eq!(refused, Some(Refusal::EventExpired));
         assert_eq!(refusal(old, Mode::Retry, PERSON), None);
     }
 }

@@ -14,12 +14,10 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// The first value of the header `name`, which must be in lower case.
+    /// Returns the first value of the header `name`, which must be in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .iter()
-            .find(|(each, _)| each == name)
-            .map(|(_, value)| value.as_str())
+        let (_, value) = self.headers.iter().find(|(each, _)| each == name)?;
+        Some(value)
     }
 
     pub fn set_header(&mut self, name: &str, value: impl Into<String>) {

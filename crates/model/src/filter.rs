@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use jiff::tz::TimeZone;
 use serde::de::{Error, MapAccess};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
@@ -78,10 +78,7 @@ pub struct Filter {
     pub last_run: Option<RunId>,
 }
 
-pub(crate) fn joined<T: ToString, S: serde::Serializer>(
-    items: &[T],
-    to: S,
-) -> Result<S::Ok, S::Error> {
+pub(crate) fn joined<T: ToString, S: Serializer>(items: &[T], to: S) -> Result<S::Ok, S::Error> {
     let words: Vec<_> = items.iter().map(T::to_string).collect();
     to.serialize_str(&words.join(","))
 }
@@ -96,9 +93,8 @@ impl Filter {
         let mut filter = Self::default();
         for (name, value) in pairs {
             let name = name.as_ref();
-            filter
-                .set(name, value.as_ref().trim())
-                .map_err(|cause| format!("filter {name:?}: {cause}"))?;
+            let set = filter.set(name, value.as_ref().trim());
+            set.map_err(|cause| format!("filter {name:?}: {cause}"))?;
         }
         match (filter.from, filter.to) {
             (Some(from), Some(to)) if from > to => Err(format!(
@@ -113,12 +109,8 @@ impl Filter {
             "" => Err("it is empty; give a value, or leave the filter out".to_owned()),
             _ => Ok(value.to_owned()),
         };
-        let flag = || {
-            value
-                .to_lowercase()
-                .parse()
-                .map_err(|_| format!("{value:?} is neither true nor false"))
-        };
+        let not_a_flag = |_| format!("{value:?} is neither true nor false");
+        let flag = || value.to_lowercase().parse().map_err(not_a_flag);
         let time = |edge| Time::parse_in(value, edge, &TimeZone::UTC);
         match name {
             "status" => add_each(&mut self.status, value),
@@ -141,25 +133,21 @@ impl Filter {
         }
     }
 
-    /// The inverse of [`from_pairs`](Self::from_pairs).
+    /// Returns the pairs that [`from_pairs`](Self::from_pairs) reads back into this filter.
     pub fn to_pairs(&self) -> Vec<(String, String)> {
         let Ok(Value::Object(fields)) = serde_json::to_value(self) else {
             return Vec::new();
         };
-        let text = |value: Value| {
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned)
+        let pair = |(name, value)| match value {
+            Value::String(text) => (name, text),
+            other => (name, other.to_string()),
         };
-        fields
-            .into_iter()
-            .map(|(name, value)| (name, text(value)))
-            .collect()
+        fields.into_iter().map(pair).collect()
     }
 }
 
-fn once<T>(slot: &mut Option<T>, value: T) -> Result<(), String> {
-    match slot.replace(value) {
+fn once<T>(field: &mut Option<T>, value: T) -> Result<(), String> {
+    match field.replace(value) {
         None => Ok(()),
         Some(_) => Err("it is given twice; give it once".to_owned()),
     }
@@ -207,9 +195,8 @@ impl<'de> serde::de::Visitor<'de> for FilterVisitor {
                     Value::Number(number) if !number.is_f64() => number.to_string(),
                     other => {
                         let remedy = "give a string, or leave the filter out";
-                        return Err(A::Error::custom(format!(
-                            "filter {name:?} is {other}; {remedy}"
-                        )));
+                        let message = format!("filter {name:?} is {other}; {remedy}");
+                        return Err(A::Error::custom(message));
                     }
                 };
                 pairs.push((name.clone(), text));

@@ -29,37 +29,32 @@ impl Throttle {
         let now_us = now.ms() * 1_000;
         let is_idle = self.next_us < now_us - CATCH_UP_US;
         // The cap forgets a wait that a slower rate left behind.
-        if is_idle {
-            now_us
-        } else {
-            self.next_us.min(now_us.saturating_add(rate.interval_us()))
+        match is_idle {
+            true => now_us,
+            false => self.next_us.min(now_us.saturating_add(rate.interval_us())),
         }
     }
 
-    /// How many may start now.
+    /// Returns how many runs may start now.
     pub fn room(self, rate: Option<Rate>, now: Time) -> u32 {
         let Some(rate) = rate else { return u32::MAX };
-        let ahead = now.ms() * 1_000 - self.first_free(rate, now);
-        if ahead < 0 {
-            0
-        } else {
-            (ahead / rate.interval_us() + 1) as u32
+        match now.ms() * 1_000 - self.first_free(rate, now) {
+            ..0 => 0,
+            ahead => (ahead / rate.interval_us() + 1) as u32,
         }
     }
 
     pub fn spend(&mut self, rate: Option<Rate>, starts: usize, now: Time) {
         if let Some(rate) = rate.filter(|_| starts > 0) {
-            self.next_us = self
-                .first_free(rate, now)
-                .saturating_add(rate.interval_us().saturating_mul(starts as i64));
+            let spent = rate.interval_us().saturating_mul(starts as i64);
+            self.next_us = self.first_free(rate, now).saturating_add(spent);
         }
     }
 
-    /// When the next may start.
+    /// Returns when the next run may start.
     pub fn opens_at(self, rate: Option<Rate>, now: Time) -> Time {
-        rate.map_or(now, |rate| {
-            Time::from_ms(self.first_free(rate, now).saturating_add(999) / 1_000)
-        })
+        let Some(rate) = rate else { return now };
+        Time::from_ms(self.first_free(rate, now).saturating_add(999) / 1_000)
     }
 }
 
@@ -127,13 +122,11 @@ impl Pace {
     }
 
     pub fn is_down(&self, destination: &str) -> bool {
-        matches!(
-            self.destinations.get(destination),
-            Some(Health::Down { .. })
-        )
+        let health = self.destinations.get(destination);
+        matches!(health, Some(Health::Down { .. }))
     }
 
-    /// Takes what is due, and schedules each for its next time.
+    /// Returns the probes and drains that are due, and schedules each for its next time.
     pub fn take_due_steps(&mut self, now: Time) -> Vec<BreakerStep> {
         let due = |(destination, health): (&String, &mut Health)| match health {
             Health::Down { since, probe_at } if *probe_at <= now => {
@@ -142,10 +135,8 @@ impl Pace {
             }
             Health::Draining { size, drain_at } if *drain_at <= now => {
                 let step = BreakerStep::Drain(destination.clone(), *size);
-                (*size, *drain_at) = (
-                    (*size + size.div_ceil(5)).min(LARGEST_DRAIN),
-                    now + DRAIN_EVERY,
-                );
+                *size = (*size + size.div_ceil(5)).min(LARGEST_DRAIN);
+                *drain_at = now + DRAIN_EVERY;
                 Some(step)
             }
             _ => None,
@@ -153,12 +144,12 @@ impl Pace {
         self.destinations.iter_mut().filter_map(due).collect()
     }
 
-    /// Those that are failing, down or being drained.
+    /// Returns the destinations that are failing, down or being drained.
     pub fn destinations(&self) -> Vec<String> {
         self.destinations.keys().cloned().collect()
     }
 
-    /// No retry waits for this destination any more.
+    /// Forgets a destination that no retry waits for any more.
     pub fn forget(&mut self, destination: &str) {
         self.destinations.remove(destination);
     }
@@ -191,10 +182,8 @@ mod tests {
                 throttle.spend(rate, room as usize, now);
                 started += room;
             }
-            assert!(
-                (per_second * 99 / 10..=per_second * 10).contains(&started),
-                "{started} at {per_second}/s"
-            );
+            let expected = per_second * 99 / 10..=per_second * 10;
+            assert!(expected.contains(&started), "{started} at {per_second}/s");
         }
     }
 
@@ -211,20 +200,13 @@ mod tests {
     #[test]
     fn a_destination_that_is_down_is_probed_and_then_drained() {
         let mut pace = Pace::default();
+        let probe = BreakerStep::Probe("app".into());
+        let drain = |size| BreakerStep::Drain("app".into(), size);
         (0..5).for_each(|_| pace.failed("app", at(0)));
         assert_eq!(pace.take_due_steps(at(999)), []);
-        assert_eq!(
-            pace.take_due_steps(at(1_000)),
-            [BreakerStep::Probe("app".into())]
-        );
+        assert_eq!(pace.take_due_steps(at(1_000)), [probe]);
         pace.reached("app", at(1_010));
-        assert_eq!(
-            pace.take_due_steps(at(1_010)),
-            [BreakerStep::Drain("app".into(), 5)]
-        );
-        assert_eq!(
-            pace.take_due_steps(at(1_110)),
-            [BreakerStep::Drain("app".into(), 6)]
-        );
+        assert_eq!(pace.take_due_steps(at(1_010)), [drain(5)]);
+        assert_eq!(pace.take_due_steps(at(1_110)), [drain(6)]);
     }
 }

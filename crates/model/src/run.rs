@@ -95,26 +95,21 @@ impl RunError {
         }
     }
 
-    /// The message with its ids and numbers left out, so that one cause reads one way.
+    /// Returns the message with its ids and numbers left out, so that one cause reads one way.
     pub fn pattern(&self) -> String {
         let is_in_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '@' | '.');
         let mut pattern = String::new();
         for piece in self.message.split_inclusive(|c| !is_in_word(c)) {
-            let word = piece
-                .trim_end_matches(|c| !is_in_word(c))
-                .trim_end_matches('.');
-            let before = pattern
-                .strip_suffix(':')
-                .and_then(|it| it.rsplit_once("://"));
-            let is_port = before.is_some_and(|(_, host)| !host.contains(['/', ' ']));
+            let word = piece.trim_end_matches(|c| !is_in_word(c));
+            let word = word.trim_end_matches('.');
+            let before_colon = pattern.strip_suffix(':');
+            let url = before_colon.and_then(|it| it.rsplit_once("://"));
+            let is_port = url.is_some_and(|(_, host)| !host.contains(['/', ' ']));
             let is_host = pattern.ends_with("://") || is_port;
             let is_status = pattern.ends_with("answered ") && word.len() == 3;
             let varies = word.contains(|c: char| c.is_ascii_digit() || c == '@');
-            pattern.push_str(if varies && !is_host && !is_status {
-                "…"
-            } else {
-                word
-            });
+            let is_left_out = varies && !is_host && !is_status;
+            pattern.push_str(if is_left_out { "…" } else { word });
             pattern.push_str(&piece[word.len()..]);
         }
         pattern

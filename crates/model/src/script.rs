@@ -71,7 +71,7 @@ pub struct Start {
     /// Wall time from the start until the script is stopped.
     pub timeout_ms: u64,
     pub memory_bytes: u64,
-    /// Workspaces take turns in a worker.
+    /// A worker's fair queue serves workspaces in rotation.
     pub workspace: i64,
 }
 
@@ -103,12 +103,10 @@ pub struct ScriptRun {
 pub struct Scope(pub(crate) String);
 
 impl Scope {
-    /// The step called `name` inside this scope; `occurrence` counts earlier ones of that name.
+    /// Returns the step called `name` inside this scope; `occurrence` counts earlier ones of that name.
     pub fn step(&self, name: &str, occurrence: u32) -> Self {
-        let name = name
-            .replace('%', "%25")
-            .replace('/', "%2F")
-            .replace('#', "%23");
+        let name = name.replace('%', "%25");
+        let name = name.replace('/', "%2F").replace('#', "%23");
         let separator = if self.is_root() { "" } else { "/" };
         Self(match occurrence {
             0 => format!("{}{separator}{name}", self.0),
@@ -130,12 +128,10 @@ impl Scope {
         outer.chain((!self.is_root()).then_some(self.as_str()))
     }
 
-    /// The path as people read it.
+    /// Returns the path as people read it.
     pub fn label(&self) -> String {
-        self.0
-            .replace("%2F", "/")
-            .replace("%23", "#")
-            .replace("%25", "%")
+        let path = self.0.replace("%2F", "/").replace("%23", "#");
+        path.replace("%25", "%")
     }
 }
 

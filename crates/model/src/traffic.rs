@@ -83,10 +83,8 @@ mod tests {
             all.sort_unstable();
             for percent in [50, 99] {
                 let exact = all[(all.len() * percent).div_ceil(100) - 1];
-                let off = merged
-                    .percentile_ms(percent as u64)
-                    .unwrap()
-                    .abs_diff(exact);
+                let found = merged.percentile_ms(percent as u64).unwrap();
+                let off = found.abs_diff(exact);
                 assert!(off as f64 <= exact as f64 * 0.045 + 0.5, "seed {seed}");
             }
         }

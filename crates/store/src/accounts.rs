@@ -25,8 +25,8 @@ pub struct Known {
 
 from_row!(Known: source, account, event_type, is_active, is_enabled, is_delivered);
 
-/// Also holds off [`facts::lock`](crate::facts::lock) for these sources until the transaction ends.
-/// One statement does both, to save each commit of deliveries a round trip.
+/// Looks up what is stored about each of `seen`, and holds off [`facts::lock`](crate::facts::lock) for their sources
+/// until the transaction ends. One statement does both, to save each commit of deliveries a round trip.
 pub fn admit(tx: &mut Tx<'_>, seen: &BTreeSet<Seen<'_>>) -> Result<Vec<Known>> {
     let one = sql!(
         "SELECT CAST(?1 AS BIGINT), CAST(?2 AS TEXT), CAST(?3 AS TEXT),
@@ -53,7 +53,7 @@ pub fn see<'a>(
     tx.write_each(add, rows)
 }
 
-/// Does nothing if the account was last switched after `at`: deliveries come in any order.
+/// Marks the account as active or not, unless it was last switched after `at`: deliveries come in any order.
 pub fn switch(tx: &mut Tx<'_>, source: SourceId, name: &str, active: bool, at: Time) -> Result<()> {
     let switch = sql!(
         "UPDATE accounts SET active = ?3, switched_at = ?4
@@ -62,7 +62,7 @@ pub fn switch(tx: &mut Tx<'_>, source: SourceId, name: &str, active: bool, at: T
     tx.write(switch, &params![source, name, active, at])
 }
 
-/// Gives whether that changed it.
+/// Returns whether the setting changed.
 pub fn set_enabled(tx: &mut Tx<'_>, source: SourceId, name: &str, enabled: bool) -> Result<bool> {
     let set = sql!(
         "UPDATE accounts SET enabled = ?3 WHERE source_id = ?1 AND name = ?2 AND enabled <> ?3"
@@ -83,13 +83,13 @@ pub struct AccountRow {
 from_row!(AccountRow: name, first_seen_at, active, switched_at, enabled);
 
 impl AccountRow {
-    /// Whether a reconciliation that does not name it reads it.
+    /// Whether reconciliations read the account without being asked for it by name.
     pub fn is_watched(&self) -> bool {
         self.active && self.enabled
     }
 }
 
-/// All of them by name, or only the one that is `named`.
+/// Lists all accounts by name, or only the one that is `named`.
 pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Vec<AccountRow>> {
     let all = sql!(
         "SELECT name, first_seen_at, active, switched_at, enabled FROM accounts
@@ -103,7 +103,7 @@ pub fn list(tx: &mut Tx<'_>, source: SourceId, named: Option<&str>) -> Result<Ve
     tx.rows(select, &params![source, named])
 }
 
-/// Up to `limit` names that come after `after` and have `part` in them, in order.
+/// Returns up to `limit` names that come after `after` and have `part` in them, in order.
 pub fn names(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -120,7 +120,7 @@ pub fn names(
     tx.rows(some, &params![source, after, part, limit])
 }
 
-/// The encrypted settings of every account that was added through the API.
+/// Returns the encrypted settings of every account that was added through the API.
 pub fn configs(tx: &mut Tx<'_>) -> Result<Vec<(SourceId, String, Vec<u8>)>> {
     let all = sql!("SELECT source_id, name, config FROM accounts WHERE config IS NOT NULL");
     tx.rows(all, &[])
@@ -203,7 +203,7 @@ pub struct Watermark {
 
 from_row!(Watermark: account, event_type, through, error);
 
-/// Those of all accounts, or only of the one that is `named`.
+/// Returns the watermarks of all accounts, or only of the one that is `named`.
 pub fn watermarks(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -221,7 +221,7 @@ pub fn watermarks(
     tx.rows(select, &params![source, named])
 }
 
-/// A watermark never goes back.
+/// Saves a watermark, which never moves back.
 pub fn advance(tx: &mut Tx<'_>, source: SourceId, mark: &Watermark) -> Result<()> {
     let save = sql!(
         "INSERT INTO watermarks (source_id, account, type, through, error) VALUES (?1, ?2, ?3, ?4, ?5)
@@ -230,7 +230,6 @@ pub fn advance(tx: &mut Tx<'_>, source: SourceId, mark: &Watermark) -> Result<()
              through = CASE WHEN excluded.through > watermarks.through THEN excluded.through
                             ELSE watermarks.through END"
     );
-
     let event_type = &mark.event_type;
     let through = mark.through.unwrap_or_default();
     let values = params![source, &mark.account, event_type, through, &mark.error];

@@ -1,4 +1,4 @@
-//! Alerts, and how much of each has been told.
+//! Alerts, and which of their notifications have been sent.
 
 use rehook_model::api::{Alert, AlertKind, AlertState, Paging};
 use rehook_model::{AlertId, Time, WorkspaceId};
@@ -22,7 +22,7 @@ pub struct AlertRow {
 }
 
 impl AlertRow {
-    /// The last state that `channel` was told of.
+    /// Returns the last state that was sent to `channel`.
     pub fn told(&self, channel: Channel) -> Option<AlertState> {
         match channel {
             Channel::Url => self.url_told,
@@ -58,7 +58,7 @@ fn read(row: &mut Row<'_>) -> Result<AlertRow> {
     })
 }
 
-/// Opens an alert as `id`, or changes the text of the one that is open. Gives whether it is new.
+/// Opens an alert as `id`, or changes the text of the one that is open. Returns whether it is new.
 pub fn open(
     tx: &mut Tx<'_>,
     id: AlertId,
@@ -76,7 +76,7 @@ pub fn open(
     Ok(stored == Some(id))
 }
 
-/// Gives whether one was open.
+/// Clears the alert, and returns whether it was open.
 pub fn clear(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -91,13 +91,13 @@ pub fn clear(
     Ok(tx.execute(clear, &params![workspace, kind, subject, now])? > 0)
 }
 
-/// Those of every workspace that are open, or of which something may be left to tell. Oldest first.
+/// Returns the alerts of every workspace that are open or may have a notification left to send, oldest first.
 pub fn unsettled(tx: &mut Tx<'_>) -> Result<Vec<AlertRow>> {
     let all = sql!(select_alerts!(), "WHERE settled = 0 ORDER BY id");
     tx.all(all, &[], read)
 }
 
-/// Notes that `channel` was told of `state`, or why it was not.
+/// Records that `state` was sent to `channel`, or why sending failed.
 pub fn note_telling(
     tx: &mut Tx<'_>,
     alerts: &[AlertId],
@@ -114,13 +114,11 @@ pub fn note_telling(
             "UPDATE alerts SET email_told = COALESCE(?2, email_told), email_error = ?3 WHERE id = ?1"
         ),
     };
-    let rows = alerts
-        .iter()
-        .map(|id| params![*id, outcome.ok(), outcome.err()]);
-    tx.write_each(note, rows)
+    let row = |id: &AlertId| params![*id, outcome.ok(), outcome.err()];
+    tx.write_each(note, alerts.iter().map(row))
 }
 
-/// Ends the telling of alerts that have cleared, and forgets those that cleared before `kept_from`.
+/// Stops notifying of these cleared alerts, and deletes those that cleared before `kept_from`.
 pub fn settle(tx: &mut Tx<'_>, alerts: &[AlertId], kept_from: Time) -> Result<()> {
     let update = sql!("UPDATE alerts SET settled = 1 WHERE id = ?1");
     tx.write_each(update, alerts.iter().map(|id| params![*id]))?;
@@ -128,7 +126,7 @@ pub fn settle(tx: &mut Tx<'_>, alerts: &[AlertId], kept_from: Time) -> Result<()
     tx.write(forget, &params![AlertId::first_at(kept_from), kept_from])
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists alerts newest first, with one more than the limit if there is one.
 pub fn list(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,

@@ -15,14 +15,14 @@ pub fn add(tx: &mut Tx<'_>, workspace: WorkspaceId, entry: &AuditEntry) -> Resul
     )
 }
 
-/// When a workspace was first set up, as its log never expires.
+/// Returns when a workspace was set up: the time of its first entry, since the audit log never expires.
 pub fn began_at(tx: &mut Tx<'_>, workspace: WorkspaceId) -> Result<Option<Time>> {
     let first = sql!("SELECT id FROM audit WHERE workspace_id = ?1 ORDER BY id LIMIT 1");
     let first = tx.row(first, &params![workspace])?;
     Ok(first.map(AuditId::created_at))
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists entries newest first, with one more than the limit if there is one.
 pub fn list(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,

@@ -7,7 +7,7 @@ use rehook_model::{BatchId, EventId, HookId, RunId, WorkspaceId};
 
 use crate::locks::HookLock;
 use crate::tx::sql;
-use crate::value::{Row, params};
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
 #[derive(Debug, Clone)]
@@ -19,20 +19,12 @@ pub struct BatchRow {
     pub dismissed: bool,
 }
 
+from_row!(BatchRow: id, hook, request, progress, dismissed);
+
 macro_rules! select_batches {
     () => {
         "SELECT id, hook_id, request, progress, dismissed FROM batches "
     };
-}
-
-fn read(row: &mut Row<'_>) -> Result<BatchRow> {
-    Ok(BatchRow {
-        id: row.get()?,
-        hook: row.get()?,
-        request: row.json()?,
-        progress: row.json()?,
-        dismissed: row.get()?,
-    })
 }
 
 pub fn save(tx: &mut Tx<'_>, _: HookLock<'_>, batch: &BatchRow) -> Result<()> {
@@ -47,15 +39,15 @@ pub fn save(tx: &mut Tx<'_>, _: HookLock<'_>, batch: &BatchRow) -> Result<()> {
 }
 
 pub fn get(tx: &mut Tx<'_>, id: BatchId) -> Result<Option<BatchRow>> {
-    tx.first(sql!(select_batches!(), "WHERE id = ?1"), &params![id], read)
+    tx.row(sql!(select_batches!(), "WHERE id = ?1"), &params![id])
 }
 
 pub fn active(tx: &mut Tx<'_>, hook: HookId) -> Result<Option<BatchRow>> {
     let select = sql!(select_batches!(), "WHERE hook_id = ?1 AND active = 1");
-    tx.first(select, &params![hook], read)
+    tx.row(select, &params![hook])
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists batches newest first, with one more than the limit if there is one.
 pub fn list(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -68,11 +60,10 @@ pub fn list(
          ORDER BY id DESC LIMIT ?4"
     );
     let before = page.before.unwrap_or(BatchId(i64::MAX));
-    let values = params![workspace, hook, before, page.limit + 1];
-    tx.all(select, &values, read)
+    tx.rows(select, &params![workspace, hook, before, page.limit + 1])
 }
 
-/// Adds the chains that are not members yet, and gives how many those were.
+/// Adds the chains that are not members yet, and returns how many those were.
 pub fn add_members(
     tx: &mut Tx<'_>,
     _: HookLock<'_>,
@@ -82,13 +73,10 @@ pub fn add_members(
     let insert = sql!(
         "INSERT INTO batch_members (batch_id, event_id, run_id) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING"
     );
-    let rows = chains
-        .iter()
-        .map(|(event, run)| params![batch, *event, *run]);
-    tx.execute_each(insert, rows)
+    tx.execute_each(insert, chains.iter().map(|it| params![batch, it.0, it.1]))
 }
 
-/// The members that come next after event `after`, oldest event first.
+/// Returns the members that come next after event `after`, oldest event first.
 pub fn next_members(
     tx: &mut Tx<'_>,
     batch: BatchId,
@@ -115,7 +103,7 @@ fn delete_members(tx: &mut Tx<'_>, batch: BatchId, events: &[EventId]) -> Result
     tx.write_each(remove, events.iter().map(|id| params![batch, *id]))
 }
 
-/// Removes up to `limit` members of one batch that has ended, and gives how many.
+/// Removes up to `limit` members of one batch that has ended, and returns how many.
 pub fn sweep_members(tx: &mut Tx<'_>, limit: usize) -> Result<usize> {
     let next = sql!("SELECT MIN(batch_id) FROM batch_members WHERE batch_id > ?1");
     let mut after = BatchId(0);

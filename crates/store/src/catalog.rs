@@ -16,12 +16,12 @@ use crate::tx::sql;
 use crate::value::{from_row, params};
 use crate::{Error, Result, Tx};
 
-/// Changes with every change to what is deployed.
+/// Returns the catalog's version, which changes whenever what is deployed does.
 pub fn version(tx: &mut Tx<'_>) -> Result<i64> {
     tx.value(sql!("SELECT value FROM meta WHERE name = 'catalog'"), &[])
 }
 
-/// Makes changes take turns, and gives the version.
+/// Serializes changes to the catalog, and returns its version.
 pub fn lock(tx: &mut Tx<'_>) -> Result<i64> {
     let lock = sql!(
         "INSERT INTO meta (name, value) VALUES ('catalog', 0)
@@ -45,7 +45,9 @@ pub struct WorkspaceRow {
     pub settings: Option<Vec<u8>>,
 }
 
-/// The bounds of one id, or of all.
+from_row!(WorkspaceRow: id, name, plan, settings);
+
+/// Returns the bounds of one id, or of all.
 fn span(only: Option<i64>) -> (i64, i64) {
     only.map_or((0, i64::MAX), |id| (id, id))
 }
@@ -55,14 +57,7 @@ fn workspace_rows(tx: &mut Tx<'_>, only: Option<WorkspaceId>) -> Result<Vec<Work
     let select = sql!(
         "SELECT id, name, plan, settings FROM workspaces WHERE id BETWEEN ?1 AND ?2 ORDER BY id"
     );
-    tx.all(select, &params![first, last], |row| {
-        Ok(WorkspaceRow {
-            id: row.get()?,
-            name: row.get()?,
-            plan: row.json()?,
-            settings: row.get()?,
-        })
-    })
+    tx.rows(select, &params![first, last])
 }
 
 pub fn workspaces(tx: &mut Tx<'_>) -> Result<Vec<WorkspaceRow>> {
@@ -181,7 +176,7 @@ pub fn add_version(
     tx.write(add, &params![hook, version, now, packed.as_deref()])
 }
 
-/// The program of one version. A forward has none.
+/// Returns the program of one version. A forward has none.
 pub fn program(tx: &mut Tx<'_>, hook: HookId, version: i64) -> Result<Option<Program>> {
     let one = sql!("SELECT program FROM hook_versions WHERE hook_id = ?1 AND version = ?2");
     let packed: Option<Vec<u8>> = tx.value(one, &params![hook, version])?;

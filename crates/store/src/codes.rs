@@ -61,7 +61,7 @@ pub(crate) const fn filled_in<const N: usize>(sql: &str) -> [u8; N] {
     filled
 }
 
-/// Gives the digit of the name that `sql` begins with, and the name's length.
+/// Returns the digit of the name that `sql` begins with, and the name's length.
 const fn code_at(sql: &[u8]) -> (u8, usize) {
     let mut index = 0;
     loop {

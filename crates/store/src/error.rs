@@ -38,8 +38,8 @@ impl From<tokio_postgres::Error> for Error {
         if error.code() == Some(&tokio_postgres::error::SqlState::QUERY_CANCELED) {
             return Self::Deadline;
         }
-        // A server error's detail can quote a row, so only its message is kept.
         let cause = std::error::Error::source(&error);
+        // A server error's detail can quote a row, so only its message is kept.
         Self::Database(match (error.as_db_error(), cause) {
             (Some(from_server), _) => from_server.message().to_owned(),
             (None, Some(cause)) => format!("{error}: {cause}"),

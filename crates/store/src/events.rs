@@ -13,7 +13,7 @@ use crate::tx::{fragment, sql};
 use crate::value::{Row, params};
 use crate::{Result, Tx};
 
-/// Within what a delivery id must be unique.
+/// The scope within which a delivery id must be unique.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DedupScope {
     Source(SourceId),
@@ -61,7 +61,7 @@ pub fn claim_dedup_keys(
     tx.rows_each(firsts, rows())
 }
 
-/// Those of `delivery_ids` that have a deduplication key.
+/// Returns those of `delivery_ids` that have a deduplication key.
 pub fn known_ids<'a>(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -123,7 +123,7 @@ pub fn insert(tx: &mut Tx<'_>, events: &[(EventId, &NewEvent)]) -> Result<()> {
     tx.write_each(insert, payloads)
 }
 
-/// The packed payloads of those of `events` that have been neither erased nor expired.
+/// Returns the packed payloads of those of `events` that have been neither erased nor expired.
 pub fn payloads(
     tx: &mut Tx<'_>,
     events: impl IntoIterator<Item = EventId>,
@@ -177,7 +177,7 @@ fn read(row: &mut Row<'_>) -> Result<Stored> {
     })
 }
 
-/// The events that go by `id`: Rehook's own, or else a provider's, which several sources may have received.
+/// Returns the events that go by `id`: Rehook's own, or else a provider's, which several sources may have received.
 pub fn find(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Vec<Stored>> {
     if let Ok(id) = id.parse::<EventId>() {
         let by_id = sql!(select_events!(), "WHERE e.id = ?1 AND e.workspace_id = ?2");
@@ -194,7 +194,7 @@ pub fn find(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result<Vec<Sto
     tx.all(by_dedup_key, &params![id.trim(), workspace], read)
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists events newest first, with one more than the limit if there is one.
 pub fn list(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -204,8 +204,8 @@ pub fn list(
     list_within(tx, workspace, filter, ids_of(filter, page), page.limit)
 }
 
-/// Like [`list`], among the newest `most` events, or of its source if it names one.
-/// Gives the lowest id that it examined, if lower ones are left.
+/// Works like [`list`], but examines only the newest `most` events, of the filter's source if it names one. Also
+/// returns the lowest id that it examined, if lower ones are left.
 pub fn search(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -214,18 +214,14 @@ pub fn search(
     most: u64,
 ) -> Result<(Vec<Event>, Option<EventId>)> {
     let ids = ids_of(filter, page);
-    let stop = match filter.resource_id {
-        // It has an index.
-        Some(_) => None,
-        None => {
-            let mut all = within(tx, workspace, filter, &ids)?;
-            let most = all.bind(most);
-            let sql = format!(
-                "SELECT e.id + 1 FROM events e WHERE {all} ORDER BY e.id DESC LIMIT 1 OFFSET {most}"
-            );
-            tx.row(&sql, &all.params)?
-        }
-    };
+    let mut stop = None;
+    // A resource has an index, so its events are always searched in full.
+    if filter.resource_id.is_none() {
+        let mut all = within(tx, workspace, filter, &ids)?;
+        let most = all.bind(most);
+        let newest = format!("SELECT e.id + 1 FROM events e WHERE {all} ORDER BY e.id DESC");
+        stop = tx.row(&format!("{newest} LIMIT 1 OFFSET {most}"), &all.params)?;
+    }
     let ids = stop.unwrap_or(ids.start)..ids.end;
     Ok((list_within(tx, workspace, filter, ids, page.limit)?, stop))
 }
@@ -236,7 +232,7 @@ fn ids_of(filter: &EventFilter, page: Paging<EventId>) -> Range<EventId> {
     filter.from.map_or(EventId(0), EventId::first_at)..end.unwrap_or(EventId(i64::MAX))
 }
 
-/// The conditions that an index can answer.
+/// Returns the conditions that an index can answer.
 fn within<'a>(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,

@@ -22,7 +22,7 @@ pub struct Fact<'a> {
     pub version_at: Option<Time>,
 }
 
-/// The keys of those facts that a delivery, real or recovered, has recorded.
+/// Returns the keys of those facts that a delivery, real or recovered, has recorded.
 pub fn recorded<'a>(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -74,7 +74,7 @@ pub fn recovered_before<'a>(
     tx.rows_each(one, rows)
 }
 
-/// Takes the pairs that [`recovered_before`] gave.
+/// Marks the duplicates that [`recovered_before`] found.
 pub fn link(tx: &mut Tx<'_>, pairs: &[(EventId, EventId)]) -> Result<()> {
     let link = sql!("UPDATE events SET duplicate_of = ?2 WHERE id = ?1");
     tx.write_each(link, pairs.iter().map(|it| params![it.0, it.1]))

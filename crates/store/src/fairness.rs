@@ -12,7 +12,7 @@ use rehook_model::{Rota, WorkspaceId};
 use crate::db::Job;
 use crate::{Result, Tx};
 
-/// `None` is the line for work that serves all workspaces, such as storing deliveries.
+/// The fair queue. `None` stands for work that serves all workspaces, such as storing deliveries.
 type Lines = Rota<Option<WorkspaceId>, VecDeque<Box<dyn Job>>>;
 
 #[derive(Default, Clone)]

@@ -34,8 +34,8 @@ fn place(lease: Lease, number: u32) -> i64 {
     lease.epoch << 20 | i64::from(number)
 }
 
-/// Stores parts whose leases the caller has checked, each with what [`sent_under`] is to give for its lease.
-/// Storing one again changes nothing.
+/// Stores parts whose leases the caller has checked, each with the count that [`sent_under`] is to return for its
+/// lease. Storing a part again changes nothing.
 pub fn append<'a>(tx: &mut Tx<'_>, parts: impl IntoIterator<Item = (&'a Part, u64)>) -> Result<()> {
     let one = sql!(
         "INSERT INTO journal (run_id, place, sent, records) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"
@@ -47,7 +47,7 @@ pub fn append<'a>(tx: &mut Tx<'_>, parts: impl IntoIterator<Item = (&'a Part, u6
     tx.write_each(one, rows)
 }
 
-/// How many actions each run's attempt had cleared for sending, where its lease has stored no result.
+/// Returns how many actions each run's attempt had cleared for sending, where its lease has stored no result.
 pub fn sent_under(tx: &mut Tx<'_>, leases: &[Lease]) -> Result<Vec<(RunId, u64)>> {
     let last = sql!(
         "SELECT run_id, sent FROM journal WHERE run_id = ?1 AND place >= ?2 ORDER BY place DESC LIMIT 1"
@@ -74,7 +74,8 @@ impl Packed {
     }
 }
 
-/// The journal of each run: its own records, after those of its chain's earlier runs if it is paired with `true`.
+/// Returns the journal of each run: its own records, after those of its chain's earlier runs if it is paired with
+/// `true`.
 pub fn load(
     tx: &mut Tx<'_>,
     runs: impl IntoIterator<Item = (RunId, bool)>,
@@ -87,9 +88,7 @@ pub fn load(
            AND (earlier.id = r.id
                 OR (?2 = 1 AND earlier.id < r.id AND COALESCE(earlier.chain_id, earlier.id) = r.chain_id))"
     );
-    let rows = runs
-        .into_iter()
-        .map(|(run, whole_chain)| params![run, whole_chain]);
+    let rows = runs.into_iter().map(|(run, whole)| params![run, whole]);
     let mut rows: Vec<(RunId, RunId, i64, Vec<u8>)> = tx.rows_each(select, rows)?;
     rows.sort_unstable_by_key(|(_, run, place, _)| (*run, *place));
     let mut journals = HashMap::<RunId, Packed>::new();

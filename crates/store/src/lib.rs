@@ -20,6 +20,7 @@ mod group;
 pub mod jobs;
 pub mod journal;
 pub mod locks;
+mod meta;
 mod migrations;
 pub mod nodes;
 pub mod packing;

@@ -45,8 +45,8 @@ pub struct HookLocks<'tx>(PhantomData<&'tx ()>);
 /// Takes the hook's lock, and reads its pace.
 pub fn hook<'tx>(tx: &mut Tx<'tx>, hook: HookId) -> Result<(HookLock<'tx>, Pace)> {
     let lock = sql!("SELECT pace FROM hooks WHERE id = ?1 /*pg FOR UPDATE */");
-    let pace = tx.first(lock, &params![hook], |row| row.json())?;
-    Ok((HookLock(hook, PhantomData), pace.unwrap_or_default()))
+    let pace = tx.value(lock, &params![hook])?;
+    Ok((HookLock(hook, PhantomData), pace))
 }
 
 pub(crate) fn hooks<'tx>(tx: &mut Tx<'tx>, hooks: BTreeSet<HookId>) -> Result<HookLocks<'tx>> {

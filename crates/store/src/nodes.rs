@@ -20,19 +20,18 @@ use std::time::Duration;
 
 use rehook_model::{HookId, NODE_NUMBERS, NodeId, Time};
 
-use crate::backup::marks;
 use crate::tx::sql;
 use crate::value::params;
-use crate::{Error, Result, Tx, migrations};
+use crate::{Error, Result, Tx, meta, migrations};
 
-/// Gives the stored value called `name`, after storing `value` if there was none.
+/// Returns the stored value called `name`, after storing `value` if there was none.
 pub fn agree_on(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<i64> {
     let insert = sql!("INSERT INTO meta (name, value) VALUES (?1, ?2) ON CONFLICT DO NOTHING");
     tx.write(insert, &params![name, value])?;
-    Ok(marks::get(tx, name)?.unwrap_or(value))
+    Ok(meta::get(tx, name)?.unwrap_or(value))
 }
 
-/// The time that leases go by: PostgreSQL's, since nodes' clocks differ. A lease on SQLite never runs out.
+/// Returns the time that leases go by: PostgreSQL's, since nodes' clocks differ. A lease on SQLite never runs out.
 fn lease_clock(tx: &mut Tx<'_>) -> Result<Time> {
     if !tx.0.is_postgres() {
         return Ok(Time::default());
@@ -45,7 +44,7 @@ fn lease_clock(tx: &mut Tx<'_>) -> Result<Time> {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Term(pub i64);
 
-/// Enters this server. Its first term has the same number as it has.
+/// Registers this server as a node. The node's id is the number of its first term.
 pub fn join(tx: &mut Tx<'_>, lease: Duration) -> Result<NodeId> {
     if !tx.0.is_postgres() {
         // The lock file shows that every earlier server is gone.
@@ -84,7 +83,7 @@ fn enter(tx: &mut Tx<'_>, node: NodeId, term: Term, expires_at: Time) -> Result<
     migrations::check_current(tx)
 }
 
-/// Extends this node's lease, or begins a new term if it has been ended. Gives the term, and the leases' time.
+/// Extends this node's lease, or begins a new term if it has been ended. Returns the term, and the leases' time.
 pub fn renew(tx: &mut Tx<'_>, node: NodeId, lease: Duration) -> Result<(Term, Time)> {
     let now = lease_clock(tx)?;
     let extend = sql!("UPDATE nodes SET expires_at = ?2 WHERE id = ?1 RETURNING term");
@@ -118,7 +117,7 @@ pub fn evict(tx: &mut Tx<'_>, now: Time) -> Result<Vec<NodeId>> {
     Ok(gone.into_iter().map(|(node, _)| node).collect())
 }
 
-/// The node that joined first, of those that hold a lease.
+/// Returns the node that joined first, of those that hold a lease.
 pub fn eldest(tx: &mut Tx<'_>) -> Result<Option<NodeId>> {
     let first = sql!("SELECT id FROM nodes ORDER BY id LIMIT 1");
     tx.row(first, &[])
@@ -129,7 +128,8 @@ pub fn leave(tx: &mut Tx<'_>, node: NodeId) -> Result<()> {
     crate::relay::take(tx, node).map(drop)
 }
 
-/// The hooks with a run that is due by `now`, or claimed by a node that is gone, or with a batch or an outage under way.
+/// Returns the hooks that have a run due by `now`, a run claimed by a node that is gone, an active batch, or a circuit
+/// breaker that is probing or draining.
 pub fn hooks_with_work(tx: &mut Tx<'_>, now: Time) -> Result<Vec<HookId>> {
     // MIN and OFFSET keep PostgreSQL to a few look-ups for each hook, where it might walk the whole queue.
     let select = sql!(

@@ -36,7 +36,7 @@ fn corrupt(error: impl std::fmt::Display) -> Error {
     Error::Corrupt(error.to_string())
 }
 
-/// `None` if that would not make it smaller.
+/// Compresses `plain`, or returns `None` if that would not make it smaller.
 fn compressed(plain: &[u8]) -> Option<Vec<u8>> {
     if plain.len() < SMALLEST_TO_COMPRESS {
         return None;
@@ -60,7 +60,7 @@ fn decompress(packed: Vec<u8>) -> Result<Vec<u8>> {
         .map_err(corrupt)
 }
 
-/// Gives what follows the version.
+/// Returns what follows the version.
 fn contents(plain: &[u8]) -> Result<&[u8]> {
     match plain {
         [VERSION, contents @ ..] => Ok(contents),
@@ -71,7 +71,7 @@ fn contents(plain: &[u8]) -> Result<&[u8]> {
     }
 }
 
-/// `value` must be a struct or a list.
+/// Packs `value`, which must be a struct or a list.
 pub(crate) fn pack<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     let mut plain = vec![VERSION];
     rmp_serde::encode::write(&mut plain, value).map_err(corrupt)?;
@@ -113,7 +113,7 @@ impl Payload {
         self
     }
 
-    /// How many bytes it takes in memory.
+    /// Returns how many bytes the payload takes in memory.
     pub fn size(&self) -> usize {
         self.bytes.len()
     }

@@ -11,11 +11,10 @@ use crate::{Result, Tx};
 
 pub fn totals(tx: &mut Tx<'_>, source: SourceId) -> Result<QuarantineTotals> {
     let one = sql!("SELECT totals FROM quarantine_totals WHERE source_id = ?1");
-    let totals = tx.first(one, &params![source], |row| row.json())?;
-    Ok(totals.unwrap_or_default())
+    tx.value(one, &params![source])
 }
 
-/// The sources that hold any.
+/// Returns the sources that have quarantined deliveries.
 pub fn sources_in_use(tx: &mut Tx<'_>) -> Result<Vec<SourceId>> {
     let all = sql!(
         "SELECT t.source_id FROM quarantine_totals t WHERE EXISTS (SELECT 1 FROM quarantine WHERE source_id = t.source_id)"
@@ -29,8 +28,7 @@ pub fn lock(tx: &mut Tx<'_>, source: SourceId) -> Result<QuarantineTotals> {
         "INSERT INTO quarantine_totals (source_id, totals) VALUES (?1, ?2)
          ON CONFLICT (source_id) DO UPDATE SET totals = quarantine_totals.totals RETURNING totals"
     );
-    let totals = tx.first(lock, &params![source, &empty], |row| row.json())?;
-    Ok(totals.unwrap_or_default())
+    tx.value(lock, &params![source, &empty])
 }
 
 pub fn save_totals(tx: &mut Tx<'_>, source: SourceId, totals: &QuarantineTotals) -> Result<()> {
@@ -51,7 +49,7 @@ pub struct Refused {
     pub body: Payload,
 }
 
-/// Counts one more arrival, if the delivery is there already, and gives whether it was.
+/// Counts one more arrival, if the delivery is there already, and returns whether it was.
 pub fn count_again(tx: &mut Tx<'_>, refused: &Refused) -> Result<bool> {
     let again = sql!(
         "UPDATE quarantine SET times = times + 1, last_at = ?3 WHERE source_id = ?1 AND fingerprint = ?2"
@@ -77,7 +75,7 @@ pub fn insert(tx: &mut Tx<'_>, refused: &Refused) -> Result<()> {
     )
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists deliveries newest first, with one more than the limit if there is one.
 pub fn list(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -106,7 +104,7 @@ pub fn list(
     })
 }
 
-/// The oldest deliveries that `version` of the source has not judged, each with its body's size.
+/// Returns the oldest deliveries that `version` of the source has not judged, each with its body's size.
 pub fn unjudged(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -127,7 +125,7 @@ pub struct Kept {
 
 from_row!(Kept: id, sealed_headers, packed_body);
 
-/// Oldest first.
+/// Loads the deliveries, oldest first.
 pub fn load(tx: &mut Tx<'_>, ids: impl IntoIterator<Item = QuarantineId>) -> Result<Vec<Kept>> {
     let one = sql!("SELECT id, headers, body FROM quarantine WHERE id = ?1");
     let mut kept: Vec<Kept> = tx.rows_each(one, ids.into_iter().map(|id| params![id]))?;
@@ -160,7 +158,7 @@ pub fn older_than(
     tx.rows(old, &params![source, QuarantineId::first_at(time), limit])
 }
 
-/// Removes those of `ids` that are still there, takes them off `totals`, and gives them.
+/// Removes those of `ids` that are still there, takes them off `totals`, and returns them.
 pub fn remove(
     tx: &mut Tx<'_>,
     ids: &[QuarantineId],

@@ -52,7 +52,8 @@ pub fn running(tx: &mut Tx<'_>) -> Result<Vec<Running>> {
     tx.rows(all, &params![JobKind::Reconcile])
 }
 
-/// A reconciliation that begins again compares every record afresh, so of its counts only what was recovered stands.
+/// Resets the counts of a reconciliation that begins again. It compares every record afresh, so only the count of
+/// recovered events stands.
 pub fn restart_counts(tx: &mut Tx<'_>, lease: Lease) -> Result<()> {
     lease.check(tx)?;
     let restart = sql!("UPDATE reconciliations SET checked = 0, gaps = recovered WHERE id = ?1");
@@ -101,7 +102,7 @@ pub fn get(
     tx.first(one, &params![id, workspace], |row| read(row, now))
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists reconciliations newest first, with one more than the limit if there is one.
 pub fn list(
     tx: &mut Tx<'_>,
     source: SourceId,

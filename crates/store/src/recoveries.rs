@@ -24,7 +24,7 @@ macro_rules! is_in_window {
     };
 }
 
-/// The condition on `runs r` for those of a recovery's events. `recovery` is its placeholder.
+/// Returns the condition on `runs r` for those of a recovery's events. `recovery` is its placeholder.
 pub(crate) fn covers_run(recovery: &str) -> String {
     format!(
         "(SELECT TRUE FROM recoveries w CROSS JOIN events e WHERE w.id = {recovery} AND e.id = r.event_id AND {})",
@@ -72,7 +72,7 @@ pub fn get<State: Stored>(
     tx.first(one, &params![id, workspace], |row| row.json())
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists recoveries newest first, with one more than the limit if there is one.
 pub fn list<State: Stored>(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -86,7 +86,7 @@ pub fn list<State: Stored>(
     tx.all(select, &values, |row| row.json())
 }
 
-/// The ids of a workspace's recoveries that come next after `after`, oldest first.
+/// Returns the ids of a workspace's recoveries that come next after `after`, oldest first.
 pub fn ids(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -98,12 +98,12 @@ pub fn ids(
     tx.rows(next, &params![workspace, after, limit])
 }
 
-/// The ids of the recoveries that have not ended.
+/// Returns the ids of the recoveries that have not ended.
 pub fn active(tx: &mut Tx<'_>) -> Result<Vec<RecoveryId>> {
     tx.rows(sql!("SELECT id FROM recoveries WHERE active = 1"), &[])
 }
 
-/// Gives its state, which nobody else can change until the transaction ends.
+/// Returns the recovery's state, which nobody else can change until the transaction ends.
 pub fn lock<State: Stored>(tx: &mut Tx<'_>, id: RecoveryId) -> Result<Option<State>> {
     let lock = sql!("SELECT state FROM recoveries WHERE id = ?1 /*pg FOR UPDATE */");
     tx.first(lock, &params![id], |row| row.json())
@@ -119,8 +119,8 @@ pub fn has_account(tx: &mut Tx<'_>, source: SourceId, account: &str) -> Result<b
     tx.exists(one, &params![source, account])
 }
 
-/// How many of the deliveries in a source's quarantine first came in the window. With an account,
-/// those that claim to be from it.
+/// Counts the deliveries in a source's quarantine that first came in the window. If the window has an account, only
+/// those that claim to be from it count.
 pub fn quarantined(tx: &mut Tx<'_>, source: SourceId, window: Window<'_>) -> Result<u64> {
     let first = QuarantineId::first_at(window.from);
     let end = QuarantineId::first_at(just_after(window.to));
@@ -131,8 +131,8 @@ pub fn quarantined(tx: &mut Tx<'_>, source: SourceId, window: Window<'_>) -> Res
     tx.value(select, &params![source, first, end, window.account])
 }
 
-/// How many of a hook's runs in the window are executing, or due by `now`, in a lane up to `last_lane`.
-/// A retry that has had an attempt since the recovery began is not waited for again.
+/// Returns how many of a hook's runs in the window are executing, or due by `now`, in a lane up to `last_lane`. A retry
+/// that has had an attempt since the recovery began is not waited for again.
 pub fn awaited(
     tx: &mut Tx<'_>,
     id: RecoveryId,
@@ -181,7 +181,7 @@ macro_rules! select_events {
     };
 }
 
-/// The window's next events, in the order of their ids. None means that there are no more.
+/// Returns the window's next events in the order of their ids. An empty list means that there are no more.
 pub fn events(
     tx: &mut Tx<'_>,
     id: RecoveryId,
@@ -224,7 +224,7 @@ pub struct LatestRun {
 
 from_row!(LatestRun: event, id, hook, status, is_repeat, whole_state, error_code, error_group);
 
-/// In no promised order, and without live tests.
+/// Returns the latest run of each of the events' chains, in no promised order and without live tests.
 pub fn latest_runs(tx: &mut Tx<'_>, events: &[WindowEvent]) -> Result<Vec<LatestRun>> {
     let select = sql!(
         "SELECT event_id, id, hook_id, status, chain_id IS NOT NULL OR attempt > 1, whole_state, error_code,

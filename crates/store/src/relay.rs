@@ -1,4 +1,4 @@
-//! Tells the nodes on which someone follows the runs of the attempts that end on the others.
+//! Relays the end of an attempt to the other nodes, if someone is following the run log there.
 
 use rehook_model::{HookId, NodeId, RunId, WorkspaceId};
 

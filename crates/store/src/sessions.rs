@@ -6,7 +6,7 @@ use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
-/// Stores one that acts as the token with this hash, and drops those that have run out.
+/// Stores a session that acts as the token with the hash `token`, and drops the sessions that have run out.
 pub fn add(tx: &mut Tx<'_>, hash: &[u8], token: &[u8], ends_at: Time, now: Time) -> Result<()> {
     let delete = sql!("DELETE FROM sessions WHERE ends_at <= ?1");
     tx.write(delete, &params![now])?;
@@ -14,13 +14,13 @@ pub fn add(tx: &mut Tx<'_>, hash: &[u8], token: &[u8], ends_at: Time, now: Time)
     tx.write(insert, &params![hash, token, ends_at])
 }
 
-/// The hash of the token that it acts as.
+/// Returns the hash of the token that the session acts as.
 pub fn token_of(tx: &mut Tx<'_>, hash: &[u8], now: Time) -> Result<Option<Vec<u8>>> {
     let one = sql!("SELECT token_hash FROM sessions WHERE hash = ?1 AND ends_at > ?2");
     tx.row(one, &params![hash, now])
 }
 
-/// Like [`token_of`], and ends it. Of several who try at once, one gets it.
+/// Works like [`token_of`], and ends the session. Of several callers that try at once, only one gets the token.
 pub fn take(tx: &mut Tx<'_>, hash: &[u8], now: Time) -> Result<Option<Vec<u8>>> {
     let one = sql!("DELETE FROM sessions WHERE hash = ?1 AND ends_at > ?2 RETURNING token_hash");
     tx.row(one, &params![hash, now])

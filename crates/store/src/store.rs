@@ -36,7 +36,7 @@ struct Shared {
     /// Closing the store takes the senders, which ends the threads.
     writes: RwLock<Option<Sender<WriteJob>>>,
     reads: RwLock<Option<Sender<ReadJob>>>,
-    /// On PostgreSQL, to a connection that does nothing else.
+    /// On PostgreSQL, lease writes go to a connection that does nothing else.
     lease_writes: Mutex<Option<Sender<WriteJob>>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
     fair_writes: FairWrites,
@@ -52,7 +52,7 @@ impl Store {
             .map_err(|_| Error::Closed)?
     }
 
-    /// Opens it without a writer, whether or not a server is running.
+    /// Opens the database without a writer, whether or not a server is running.
     pub async fn open_to_read(database: Database) -> Result<Self> {
         if let Database::Sqlite(path) = &database
             && !path.exists()
@@ -110,7 +110,7 @@ impl Store {
         Ok(Self(shared, None))
     }
 
-    /// A handle whose writes wait their turn as this workspace's.
+    /// Returns a handle whose writes wait in the fair queue as this workspace's.
     pub fn on_behalf_of(&self, workspace: WorkspaceId) -> Self {
         Self(self.0.clone(), Some(workspace))
     }
@@ -130,7 +130,7 @@ impl Store {
         answer.await.unwrap_or_else(|_| Err(Error::Closed.into()))
     }
 
-    /// A write of this node's lease, which must not wait behind other writes.
+    /// Runs a write of this node's lease, which must not wait behind other writes.
     pub async fn write_lease<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
@@ -164,7 +164,7 @@ impl Store {
         self.read_within(READ_DEADLINE, work).await
     }
 
-    /// A read that may go over many rows.
+    /// Runs a read that may go over many rows.
     pub async fn scan<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx<'_>) -> Result<T, E> + Send + 'static,
@@ -200,7 +200,7 @@ impl Store {
     }
 }
 
-/// A bug in one job fails that job, and leaves the database's thread alive.
+/// Catches a panic, so that a bug in one job fails that job and leaves the database's thread alive.
 pub(crate) fn contained<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(Error::Database("a transaction panicked".into()).into()))
@@ -263,7 +263,7 @@ mod tests {
         let runtime = tokio::runtime::Builder::new_current_thread().build();
         runtime.unwrap().block_on(async {
             let store = Store::open(database).await.unwrap();
-            let count = move |tx: &mut Tx<'_>| tx.first(endless, &[], |row| row.get::<i64>());
+            let count = move |tx: &mut Tx<'_>| tx.row::<i64>(endless, &[]);
             let counted = store.read_within(Duration::from_millis(20), count).await;
             assert!(matches!(counted, Err(Error::Deadline)), "{counted:?}");
             store.read(crate::catalog::version).await.unwrap();

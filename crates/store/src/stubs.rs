@@ -37,7 +37,7 @@ pub fn get(tx: &mut Tx<'_>, event: EventId) -> Result<Option<StubRow>> {
     tx.row(one, &params![event])
 }
 
-/// Gives whether it was still there.
+/// Removes the stub, and returns whether it was still there.
 pub fn remove(tx: &mut Tx<'_>, event: EventId) -> Result<bool> {
     let remove = sql!("DELETE FROM stubs WHERE event_id = ?1");
     Ok(tx.execute(remove, &params![event])? > 0)

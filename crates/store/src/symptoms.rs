@@ -23,7 +23,7 @@ pub struct Outcome {
 
 from_row!(Outcome: hook, run, attempts, at, error_code);
 
-/// Each hook's newest `limit` runs that succeeded, and as many that failed and that await a retry.
+/// Returns each hook's newest `limit` runs that succeeded, and as many that failed and that await a retry.
 pub fn outcomes(tx: &mut Tx<'_>, hooks: &[HookId], limit: usize) -> Result<Vec<Outcome>> {
     use RunStatus::{Failed, ScheduledRetry, Succeeded};
     // With `status = ?2`, PostgreSQL may walk the primary key in search of a rare status.
@@ -37,17 +37,16 @@ pub fn outcomes(tx: &mut Tx<'_>, hooks: &[HookId], limit: usize) -> Result<Vec<O
     tx.rows_each(newest, hooks.iter().flat_map(of_hook))
 }
 
-/// Of each hook that has one.
+/// Returns the newest unresolved run of each hook that has one.
 pub fn newest_unresolved(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<HashMap<HookId, RunId>> {
     let newest = sql!(
         "SELECT hook_id, id FROM runs
           WHERE hook_id BETWEEN ?1 AND ?1 AND error_group IS NOT NULL ORDER BY hook_id DESC, id DESC LIMIT 1"
     );
-    let hooks = hooks.iter().map(|hook| params![*hook]);
-    tx.rows_each(newest, hooks)
+    tx.rows_each(newest, hooks.iter().map(|hook| params![*hook]))
 }
 
-/// Each hook, once for each of up to `limit` unresolved runs that have failed since `since`.
+/// Returns each hook, once for each of up to `limit` unresolved runs that have failed since `since`.
 pub fn given_up(
     tx: &mut Tx<'_>,
     hooks: &[HookId],
@@ -63,7 +62,7 @@ pub fn given_up(
     tx.rows_each(select, rows)
 }
 
-/// Each hook, once for each of up to `limit` unresolved runs that finished between its two times.
+/// Returns each hook, once for each of up to `limit` unresolved runs that finished between its two times.
 pub fn unresolved_between(
     tx: &mut Tx<'_>,
     hooks: &[(HookId, Time, Time)],
@@ -74,15 +73,13 @@ pub fn unresolved_between(
          WHERE hook_id = ?1 AND updated_at >= ?2 AND updated_at < ?3 AND error_group IS NOT NULL AND status IN ({FAILED}, {UNPROCESSED})
          ORDER BY updated_at LIMIT ?4"
     );
-    let rows = hooks
-        .iter()
-        .map(|(hook, from, to)| params![*hook, *from, *to, limit]);
+    let rows = hooks.iter().map(|it| params![it.0, it.1, it.2, limit]);
     tx.rows_each(select, rows)
 }
 
 pub fn active_batches(tx: &mut Tx<'_>) -> Result<Vec<(HookId, BatchId, BatchProgress)>> {
     let all = sql!("SELECT hook_id, id, progress FROM batches WHERE active = 1");
-    tx.all(all, &[], |row| Ok((row.get()?, row.get()?, row.json()?)))
+    tx.rows(all, &[])
 }
 
 /// A delivery in the quarantine.
@@ -96,7 +93,7 @@ pub struct Refusal {
 
 from_row!(Refusal: source, is_unsigned, times, last_at);
 
-/// Each source's newest `limit`.
+/// Returns each source's newest `limit` refused deliveries.
 pub fn refusals(tx: &mut Tx<'_>, sources: &[SourceId], limit: usize) -> Result<Vec<Refusal>> {
     let select = sql!(
         "SELECT source_id, unsigned, times, last_at FROM quarantine
@@ -105,7 +102,7 @@ pub fn refusals(tx: &mut Tx<'_>, sources: &[SourceId], limit: usize) -> Result<V
     tx.rows_each(select, sources.iter().map(|source| params![*source, limit]))
 }
 
-/// Up to `limit` events after `after`, oldest first, each with its source if it was delivered.
+/// Returns up to `limit` events after `after`, oldest first, each with its source if it was delivered.
 pub fn arrivals(
     tx: &mut Tx<'_>,
     after: EventId,

@@ -41,7 +41,7 @@ pub fn add(tx: &mut Tx<'_>, token: &TokenRow, hash: &[u8]) -> Result<()> {
     tx.write(insert, &values)
 }
 
-/// The token with this hash, unless it has been revoked.
+/// Returns the token with this hash, unless it has been revoked.
 pub fn valid(tx: &mut Tx<'_>, hash: &[u8]) -> Result<Option<TokenRow>> {
     let one = sql!(select!(), "WHERE hash = ?1 AND revoked_at IS NULL");
     tx.first(one, &params![hash], read)
@@ -58,7 +58,7 @@ pub fn revoke(tx: &mut Tx<'_>, id: TokenId, now: Time) -> Result<()> {
     tx.write(revoke, &params![id, now])
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists tokens newest first, with one more than the limit if there is one.
 pub fn list(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,

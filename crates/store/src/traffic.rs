@@ -56,9 +56,7 @@ pub fn since(
     let select = sql!(
         "SELECT from_at, counts FROM traffic WHERE workspace_id = ?1 AND length = ?2 AND from_at >= ?3"
     );
-    tx.all(select, &params![workspace, ms(length), from], |row| {
-        Ok((row.get()?, row.json()?))
-    })
+    tx.rows(select, &params![workspace, ms(length), from])
 }
 
 pub fn remove_before(

@@ -19,7 +19,7 @@ pub(crate) trait Connection {
     /// Runs statements that have no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
 
-    /// Runs `sql` and gives how many rows it changed.
+    /// Runs `sql` and returns how many rows it changed.
     fn run(&mut self, sql: &str, params: &[Param<'_>], visit: &mut Visit<'_>) -> Result<u64>;
 
     /// Runs `sql`, which is written for one row, for each `width` of `params`.
@@ -59,7 +59,7 @@ macro_rules! sql {
 pub(crate) use sql;
 
 impl Tx<'_> {
-    /// Gives a handle on the same transaction, for a type that wraps one.
+    /// Returns a handle on the same transaction, for a type that wraps one.
     pub fn reborrow(&mut self) -> Tx<'_> {
         Tx(&mut *self.0)
     }
@@ -79,7 +79,7 @@ impl Tx<'_> {
         self.0.run(sql, params, &mut |_| Ok(()))
     }
 
-    /// Runs a statement for its effect alone.
+    /// Runs a statement for its effect alone, which may be to take a lock.
     pub(crate) fn write(&mut self, sql: &str, params: &[Param<'_>]) -> Result<()> {
         self.execute(sql, params).map(drop)
     }
@@ -196,9 +196,8 @@ impl Tx<'_> {
     ) -> Result<u64> {
         let params: Vec<Param<'p>> = rows.into_iter().flatten().collect();
         if params.is_empty() {
-            Ok(0)
-        } else {
-            self.0.run_each(sql, &params, N, visit)
+            return Ok(0);
         }
+        self.0.run_each(sql, &params, N, visit)
     }
 }

@@ -8,7 +8,7 @@ use crate::tx::sql;
 use crate::value::{from_row, params};
 use crate::{Result, Tx};
 
-/// The actions that count against the plan's limit.
+/// Returns how many actions count against the plan's limit.
 pub fn used(tx: &mut Tx<'_>, workspace: WorkspaceId, plan: &Plan, now: Time) -> Result<u64> {
     let since = match plan.limit_is_monthly() {
         true => now.month(),
@@ -21,7 +21,7 @@ pub fn used(tx: &mut Tx<'_>, workspace: WorkspaceId, plan: &Plan, now: Time) -> 
     Ok(sum.unwrap_or(0))
 }
 
-/// How many more actions the plan allows, if it has a limit.
+/// Returns how many more actions the plan allows, if it has a limit.
 pub fn left(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -33,7 +33,7 @@ pub fn left(
         .transpose()
 }
 
-/// Like [`left`], and keeps other transactions from spending until this one ends.
+/// Works like [`left`], and keeps other transactions from spending until this one ends.
 pub fn reserve(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
@@ -80,7 +80,7 @@ pub struct Sent {
 
 from_row!(Sent: month, hook, actions);
 
-/// Newest month first, and within a month the busiest hook.
+/// Returns the counts with the newest month first, and within a month the busiest hook.
 pub fn history(tx: &mut Tx<'_>, workspace: WorkspaceId) -> Result<Vec<Sent>> {
     let all = sql!(
         "SELECT month, hook_id, actions FROM usage WHERE workspace_id = ?1

@@ -3,10 +3,14 @@
 use std::any::type_name;
 use std::borrow::Cow;
 
-use rehook_model::api::{AlertKind, AlertState};
+use rehook_model::api::{AlertKind, AlertState, BatchRequest, QuarantineTotals};
+use rehook_model::batch::BatchProgress;
 use rehook_model::event::Carries;
 use rehook_model::journal::Consent;
+use rehook_model::pace::Pace;
+use rehook_model::plan::PlanConfig;
 use rehook_model::stored::{Stored, from_json};
+use rehook_model::traffic::Traffic;
 use rehook_model::{
     AlertId, AuditId, BatchId, ErasureId, EventId, HookId, Lane, NodeId, Origin, QuarantineId,
     ReconciliationId, RecoveryId, RunId, RunStatus, SourceId, Time, TokenId, WorkspaceId,
@@ -134,7 +138,7 @@ pub(crate) trait Columns {
     fn column(&self, index: usize) -> Result<Value<'_>>;
 }
 
-/// Gives a row's columns from left to right.
+/// Returns a row's columns from left to right.
 pub(crate) struct Row<'a> {
     columns: &'a dyn Columns,
     next: usize,
@@ -183,12 +187,27 @@ tuple_from_row!(A, B);
 tuple_from_row!(A, B, C);
 tuple_from_row!(A, B, C, D);
 
+/// Implements [`FromRow`] for types that are stored as JSON in one column.
+macro_rules! json_from_row {
+    ($($name:ty),+) => {$(
+        impl FromRow<'_> for $name {
+            fn from_row(row: &mut Row<'_>) -> Result<Self> {
+                row.json()
+            }
+        }
+    )+};
+}
+
+json_from_row!(BatchProgress, BatchRequest, Pace, PlanConfig);
+json_from_row!(QuarantineTotals, Traffic);
+
 /// Implements [`FromRow`] for a struct. The fields are listed in the order of the statement's columns.
+/// Fields that have no column follow a semicolon, and get their default.
 macro_rules! from_row {
-    ($name:ty: $($field:ident),+) => {
+    ($name:ty: $($field:ident),+ $(; $($unset:ident),+)?) => {
         impl $crate::value::FromRow<'_> for $name {
             fn from_row(row: &mut $crate::value::Row<'_>) -> $crate::Result<Self> {
-                Ok(Self { $($field: row.get()?),+ })
+                Ok(Self { $($field: row.get()?,)+ $($($unset: Default::default(),)+)? })
             }
         }
     };

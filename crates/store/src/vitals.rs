@@ -6,7 +6,7 @@ use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
-/// Makes a write that must reach the disk, and gives whether the node still has its lease.
+/// Makes a write that must reach the disk, and returns whether the node still has its lease.
 pub fn touch(tx: &mut Tx<'_>, node: NodeId) -> Result<bool> {
     // SQLite writes nothing for a row that stays the same.
     let touch = sql!("UPDATE nodes SET expires_at = expires_at + 1 WHERE id = ?1");
@@ -23,7 +23,7 @@ pub struct Backlog {
     pub first_due_at: Option<Time>,
 }
 
-/// `unclaimed` stops at `limit`.
+/// Counts each hook's queue entries in `lane`. The count of unclaimed ones stops at `limit`.
 pub fn backlogs(
     tx: &mut Tx<'_>,
     hooks: &[HookId],
@@ -54,7 +54,7 @@ pub fn node_count(tx: &mut Tx<'_>) -> Result<u64> {
     tx.value(sql!("SELECT COUNT(*) FROM nodes"), &[])
 }
 
-/// In bytes. `None` on SQLite, whose files tell.
+/// Returns the database's size in bytes, or `None` on SQLite, where the size of its files tells.
 pub fn postgres_size(tx: &mut Tx<'_>) -> Result<Option<u64>> {
     if !tx.0.is_postgres() {
         return Ok(None);

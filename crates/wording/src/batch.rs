@@ -2,7 +2,7 @@
 
 const QUOTE: &str = ", the latest with: ";
 
-/// The message of a batch whose runs keep failing. It quotes the error of the latest one.
+/// Returns the message of a batch whose runs keep failing. It quotes the error of the latest one.
 pub fn failing(failures: u32, judged: u32, last_error: &str) -> String {
     format!("{failures} of its last {judged} runs failed{QUOTE}{last_error}")
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use rehook_model::RunError;
 
-/// The lines from the first hunk on. The names of files before it say nothing here.
+/// Returns the lines from the first hunk on. The names of files before it say nothing here.
 pub fn hunks(diff: &str) -> impl Iterator<Item = &str> {
     let is_name = |line: &&str| line.starts_with("--- ") || line.starts_with("+++ ");
     let lines = diff.lines().skip_while(is_name);
     lines.filter(|line| !line.starts_with('\\'))
 }
 
-/// What a diff changes, with the values left out: the same for one edit of the code on any event.
+/// Returns what a diff changes, with the values left out: the same for one edit of the code on any event.
 pub(crate) fn shape(diff: &str) -> BTreeSet<String> {
     let changed = hunks(diff).filter_map(|line| {
         let sign = line.get(..1).filter(|sign| matches!(*sign, "+" | "-"))?;
@@ -29,7 +29,7 @@ fn without_values(line: &str) -> String {
     }
 }
 
-/// `items[3].sku` gives `items[].sku`, so that orders of any length agree.
+/// Turns `items[3].sku` into `items[].sku`, so that orders of any length agree.
 fn without_indexes(path: &str) -> String {
     path.split_inclusive('[')
         .map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit()))

@@ -51,7 +51,7 @@ pub struct WorkLine<'a> {
 
 #[ext(OutcomesWords)]
 pub impl Outcomes {
-    /// Those that count any event.
+    /// Returns a line for each outcome that has any events.
     fn lines(&self) -> Vec<OutcomeLine> {
         use Tone::{Bad, Busy, Good, Plain};
         #[rustfmt::skip]
@@ -79,13 +79,13 @@ pub impl Outcomes {
 
 #[ext(ReceiptWords)]
 pub impl Receipt {
-    /// In groups of one cause and one source. A thousand shops can share a cause.
+    /// Groups the unknowns by cause and source, since a thousand shops can share a cause.
     fn unknown_by_cause(&self) -> impl Iterator<Item = &[Unknown]> {
         (self.unknown).chunk_by(|a, b| (a.code, &a.source) == (b.code, &b.source))
     }
 }
 
-/// What a message is about, less the names that it gives itself.
+/// Names what a message is about, without the names that the message gives itself.
 pub fn subject_of(source: &str, names: &[Option<&str>], message: &str) -> String {
     let names = names.iter().flatten().copied();
     let names = names.filter(|name| !message.contains(name));
@@ -110,9 +110,10 @@ pub impl Obstacle {
 
 #[ext(HookRecoveryWords)]
 pub impl HookRecovery {
-    /// Only a person may be able to end the wait.
+    /// Says which batch the recovery waits for, since only a person may be able to end that wait.
     fn wait(&self, is_plan: bool) -> Option<String> {
-        let (batch, name) = (self.waiting_for?, &self.hook);
+        let batch = self.waiting_for?;
+        let name = &self.hook;
         Some(match is_plan {
             true => format!("It will first wait for batch {batch} of {name} to end."),
             false => format!(
@@ -126,7 +127,7 @@ pub impl HookRecovery {
 pub impl Recovery {
     const NO_WORK: &str = "Nothing: no run needs sending, and no source can be reconciled.";
 
-    /// Such as `hook app`, for each name that narrows it.
+    /// Returns a phrase such as `hook app` for each name that narrows the recovery.
     fn narrowed_to(&self) -> Vec<String> {
         let names = [
             ("source", &self.source),
@@ -144,7 +145,8 @@ pub impl Recovery {
         };
         let mut lines = Vec::new();
         for source in (self.sources.iter()).filter(|it| it.reconciliation_id.is_some()) {
-            let (gaps, checked) = (number(source.gaps), count(source.checked, "record"));
+            let gaps = number(source.gaps);
+            let checked = count(source.checked, "record");
             lines.push(WorkLine {
                 kind: "source",
                 name: &source.source,
@@ -175,7 +177,7 @@ pub impl Recovery {
         lines
     }
 
-    /// What a plan has to add to its counts.
+    /// Returns the notes that follow the counts of a plan.
     fn plan_notes(&self) -> Vec<String> {
         let reconciles = self.sources.iter().any(|it| it.reconciliation_id.is_some());
         let subscriptions = "It will also check the subscriptions, and make declared ones again if they have vanished.";
@@ -185,9 +187,9 @@ pub impl Recovery {
         subscriptions.into_iter().chain(rate).collect()
     }
 
-    /// What it is at, while it runs.
+    /// Says what the recovery is doing while it runs.
     fn doing(&self) -> String {
-        let (sources, hooks) = (&self.sources, &self.hooks);
+        let Recovery { sources, hooks, .. } = self;
         let checked = count(sources.iter().map(|it| it.checked).sum::<u64>(), "record");
         let gaps = number(sources.iter().map(|it| it.gaps).sum::<u64>());
         let sent = number(hooks.iter().map(|it| it.replayed + it.retried).sum::<u64>());
@@ -208,11 +210,12 @@ pub impl Recovery {
         }
     }
 
-    /// The one line that people read. `details` says where the rest is, such as `above`.
+    /// Returns the one line that people read. `details` says where the rest is, such as `above`.
     fn verdict(&self, details: &str) -> Option<(Tone, String)> {
         let receipt = self.receipt.as_ref()?;
         let mut findings = self.sources.iter().flat_map(|it| &it.subscriptions);
-        let (failing, under_way) = (receipt.events.still_failing, receipt.events.under_way);
+        let failing = receipt.events.still_failing;
+        let under_way = receipt.events.under_way;
         Some(if failing > 0 {
             let events = count(failing, "event");
             let next = "Mend the cause and recover again: what has succeeded is not repeated.";

@@ -50,33 +50,26 @@ pub impl ChainState {
     fn problem(&self, refusal: Refusal) -> Problem {
         let ChainState { id, status, .. } = self;
         let mut problem = refusal.problem();
-        match refusal {
+        problem.detail = match refusal {
             Refusal::NotFinished if *status == RunStatus::ScheduledRetry => {
-                problem.detail = format!(
-                    "{id} is waiting for its next attempt; retry it to run that attempt now"
-                );
+                format!("{id} is waiting for its next attempt; retry it to run that attempt now")
             }
-            Refusal::NotFinished => {
-                problem.detail = format!("{id} is {status}; wait until it has finished")
-            }
+            Refusal::NotFinished => format!("{id} is {status}; wait until it has finished"),
             Refusal::NotRetryable => {
-                problem.detail = format!(
-                    "{id} is {status}, and only a failed run can be retried; replay it instead"
-                );
+                format!("{id} is {status}, and only a failed run can be retried; replay it instead")
             }
             Refusal::AlreadyReplayed => {
-                problem.detail = format!(
-                    "the run has been replayed, and {id} is now the latest; use that run, or force a replay"
-                );
                 problem.about.latest_run_id = Some(*id);
+                let remedy = "use that run, or force a replay";
+                format!("the run has been replayed, and {id} is now the latest; {remedy}")
             }
             Refusal::CalledRun => {
-                let parent = self.parent.map(|id| id.to_string()).unwrap_or_default();
-                problem.detail = format!("{id} was called by {parent}; replay that run");
                 problem.about.parent_run_id = self.parent;
+                let parent = self.parent.map(|id| id.to_string()).unwrap_or_default();
+                format!("{id} was called by {parent}; replay that run")
             }
-            _ => {}
-        }
+            _ => return problem,
+        };
         problem
     }
 }

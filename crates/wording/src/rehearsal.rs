@@ -18,7 +18,7 @@ pub struct Finding<'a, T> {
     pub example: &'a T,
 }
 
-/// The largest group comes first.
+/// Groups the items by `key`, with the largest group first.
 fn grouped<'a, T, K: Ord>(
     items: impl Iterator<Item = (&'a RehearsedRun, &'a T)>,
     key: impl Fn(&'a T) -> K,
@@ -39,38 +39,40 @@ fn grouped<'a, T, K: Ord>(
 
 #[ext(RehearsalWords)]
 pub impl Rehearsal {
-    /// How many a batch would run that were over the rehearsal's limit.
+    /// Returns how many runs a batch would send that were over the rehearsal's limit.
     fn left_out(&self) -> u64 {
         let skipped: u64 = self.skipped.values().sum();
         self.matched.saturating_sub(self.rehearsed + skipped)
     }
 
-    /// The errors of the runs with this outcome, by cause.
+    /// Returns the errors of the runs with this outcome, by cause.
     fn causes(&self, outcome: RehearsalOutcome) -> Vec<Finding<'_, RunError>> {
         let runs = self.runs.iter().filter(|run| run.outcome == outcome);
         let errors = runs.filter_map(|run| Some((run, run.error.as_ref()?)));
         grouped(errors, RunError::group)
     }
 
-    /// The writes with this change, by target and by the fields that differ.
+    /// Returns the writes with this change, by target and by the fields that differ.
     fn writes(&self, change: Change) -> Vec<Finding<'_, RehearsedAction>> {
-        let writes = with(self, change).filter(|(_, it)| it.action.write);
+        let writes = actions_with(self, change).filter(|(_, it)| it.action.write);
         grouped(writes, |it| {
             let shape = it.diff.as_deref().map(diff::shape);
             (it.action.kind, &it.action.target, shape)
         })
     }
 
-    /// The writes that would be sent just as they were when they failed, by cause.
+    /// Returns the writes that would be sent just as they were when they failed, by cause.
     fn failed_before(&self) -> Vec<Finding<'_, String>> {
-        let actions = with(self, Change::New);
+        let actions = actions_with(self, Change::New);
         let errors = actions.filter_map(|(run, it)| Some((run, it.failed_before.as_ref()?)));
         grouped(errors, |message| RunError::new("", message).pattern())
     }
 
-    /// The actions with this change, such as "37 emails, 37 POST wms.example.com".
+    /// Returns the actions with this change, such as "37 emails, 37 POST wms.example.com".
     fn targets_in_words(&self, change: Change) -> String {
-        let groups = grouped(with(self, change), |it| (it.action.kind, &it.action.target));
+        let groups = grouped(actions_with(self, change), |it| {
+            (it.action.kind, &it.action.target)
+        });
         let words = groups.iter().map(|group| {
             let action = &group.example.action;
             actions_in_words(group.count, action.kind, &action.target)
@@ -79,7 +81,7 @@ pub impl Rehearsal {
     }
 }
 
-fn with(
+fn actions_with(
     rehearsal: &Rehearsal,
     change: Change,
 ) -> impl Iterator<Item = (&RehearsedRun, &RehearsedAction)> {
@@ -93,12 +95,10 @@ pub impl RehearsedRun {
     /// Follows the errors of writes that failed before.
     const ASSUMES_SUCCESS: &str = "A rehearsal takes every write to succeed. Unless the cause is mended, a real one fails again.";
 
-    /// The errors of the writes that would be sent just as they were when they failed.
+    /// Returns the errors of the writes that would be sent just as they were when they failed.
     fn failed_before(&self) -> Vec<&str> {
-        let actions = self.actions.iter();
-        actions
-            .filter_map(|it| it.failed_before.as_deref())
-            .collect()
+        let errors = self.actions.iter().map(|it| it.failed_before.as_deref());
+        errors.flatten().collect()
     }
 }
 
@@ -116,7 +116,7 @@ pub impl Change {
 
 #[ext(RepeatWords)]
 pub impl Repeat {
-    /// Such as "37 emails" or "37 POST wms.example.com".
+    /// Describes the writes, as in "37 emails" or "37 POST wms.example.com".
     fn in_words(&self) -> String {
         actions_in_words(self.count, self.kind, &self.target)
     }

@@ -13,13 +13,13 @@ pub fn number(count: impl Borrow<u64>) -> String {
     count.borrow().separate_with_commas()
 }
 
-/// Such as "1 run" or "1,200 runs".
+/// Formats a count with its noun, as in "1 run" or "1,200 runs".
 pub fn count(count: impl Borrow<u64>, noun: &str) -> String {
     let ending = if *count.borrow() == 1 { "" } else { "s" };
     format!("{} {noun}{ending}", number(count))
 }
 
-/// Such as "1,234", or "20,000+" for a count that was cut short.
+/// Formats a count as "1,234", or as "20,000+" if it was cut short.
 pub fn rough_number(count: impl Borrow<RoughCount>) -> String {
     let RoughCount { count, is_exact } = *count.borrow();
     format!("{}{}", number(count), if is_exact { "" } else { "+" })
@@ -56,7 +56,7 @@ pub fn pretty(text: &str) -> String {
     }
 }
 
-/// As [`pretty`], for what is known to be JSON or its first part.
+/// Works like [`pretty`], for text that is known to be JSON or its first part.
 pub fn pretty_start(json: &str) -> String {
     // Indentation grows with the square of the nesting, so what outgrows this room stays as it came.
     let mut room = Cursor::new(vec![0; json.len() * 8 + 4_096].into_boxed_slice());

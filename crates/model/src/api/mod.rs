@@ -57,10 +57,8 @@ impl<T> Page<T> {
     pub fn cut<C: ToString>(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> C) -> Self {
         let has_more = items.len() > limit;
         items.truncate(limit);
-        let next_cursor = items
-            .last()
-            .filter(|_| has_more)
-            .map(|last| cursor(last).to_string());
+        let last = items.last().filter(|_| has_more);
+        let next_cursor = last.map(|last| cursor(last).to_string());
         Self { items, next_cursor }
     }
 }

@@ -41,14 +41,14 @@ impl Staged {
         })
     }
 
-    /// It needs no journal, as a failure discards it, and is synced once, at the end.
+    /// Opens the file without a journal, since a failure discards it. It is synced once, at the end.
     pub fn open(&self, progress: &Progress) -> Result<Direct> {
         let mut db = progress.open(self.file.path(), true)?;
         db.script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         Ok(db)
     }
 
-    /// SQLite's own copy: one snapshot, without free pages, so with no trace of what was erased.
+    /// Fills the file with SQLite's own copy: one snapshot without free pages, so with no trace of what was erased.
     pub fn fill_from(&self, source: &mut Direct, progress: &Progress) -> Result<Direct> {
         progress.begin(Stage::Copying);
         let path = self.file.path().to_str();
@@ -59,7 +59,7 @@ impl Staged {
         Ok(db)
     }
 
-    /// Gives the file's size.
+    /// Moves the file to its destination, and returns its size.
     pub fn publish(self, may_replace: bool) -> Result<u64> {
         let Self { file, destination } = self;
         let publish = || {
@@ -103,7 +103,7 @@ pub(super) fn check_header(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Checks its pages and indexes, and reads every row.
+/// Checks the database's pages and indexes, and reads every row.
 pub(super) fn inspect(db: &mut Direct, progress: &Progress) -> Result<Contents> {
     progress.begin(Stage::Checking);
     let tx = &mut db.tx();

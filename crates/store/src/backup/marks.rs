@@ -1,28 +1,15 @@
 //! The rows of `meta` that describe a file rather than its data, and keep a server off it.
 
+pub(crate) use crate::meta::{get, set};
 use crate::tx::sql;
-use crate::value::params;
 use crate::{Error, Result, Tx};
 
 pub(super) const TAKEN_AT: &str = "file.taken_at";
 pub(super) const DIGEST: &str = "file.digest";
 /// 0 from just before PostgreSQL's commit, and 1 after it.
 pub(super) const MOVED: &str = "file.moved";
-/// The rest of `meta`.
+/// The condition for the other rows of `meta`.
 pub(super) const UNMARKED: &str = " WHERE name NOT LIKE 'file.%'";
-
-pub(crate) fn get(tx: &mut Tx<'_>, name: &str) -> Result<Option<i64>> {
-    let get = sql!("SELECT value FROM meta WHERE name = ?1");
-    tx.row(get, &params![name])
-}
-
-pub(crate) fn set(tx: &mut Tx<'_>, name: &str, value: i64) -> Result<()> {
-    let set = sql!(
-        "INSERT INTO meta (name, value) VALUES (?1, ?2)
-         ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-    );
-    tx.write(set, &params![name, value])
-}
 
 pub(super) fn clear(tx: &mut Tx<'_>) -> Result<()> {
     let clear = sql!("DELETE FROM meta WHERE name LIKE 'file.%'");
@@ -34,7 +21,7 @@ pub(super) fn key_fingerprint(tx: &mut Tx<'_>) -> Result<Option<i64>> {
     get(tx, "secret_key")
 }
 
-/// A server on a backup, or on a file that has been moved, would do again what has been done since.
+/// Refuses a backup, or a file that has been moved. A server on either would repeat what has been done since.
 pub(crate) fn check_servable(tx: &mut Tx<'_>) -> Result<()> {
     let why = match (get(tx, TAKEN_AT)?, get(tx, MOVED)?) {
         (None, None) => return Ok(()),

@@ -28,12 +28,12 @@ struct Shared {
 }
 
 impl Progress {
-    /// With the rows that the stage has been through. SQLite's own copy counts none.
+    /// Returns the stage, and how many rows it has been through. SQLite's own copy counts none.
     pub fn stage(&self) -> (Stage, u64) {
         (*self.0.stage.lock(), self.0.rows.load(Ordering::Relaxed))
     }
 
-    /// The copy fails soon after, and removes what it has written, unless it is as good as done.
+    /// Makes the copy fail soon and remove what it has written, unless it is as good as done.
     pub fn cancel(&self) {
         self.0.is_cancelled.store(true, Ordering::Relaxed);
     }
@@ -55,7 +55,7 @@ impl Progress {
         }
     }
 
-    /// A connection that a cancel interrupts.
+    /// Opens a connection that a cancel interrupts.
     pub(super) fn open(&self, path: &Path, is_writable: bool) -> Result<Direct> {
         let progress = self.clone();
         Direct::sqlite(path, is_writable, move || progress.is_cancelled())

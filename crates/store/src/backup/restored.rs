@@ -2,10 +2,9 @@
 
 use rehook_model::{Time, WorkspaceId};
 
-use super::marks;
 use crate::tx::sql;
 use crate::value::params;
-use crate::{Result, Tx, catalog};
+use crate::{Result, Tx, catalog, meta};
 
 const RESTORED_AT: &str = "restored_at";
 
@@ -16,16 +15,16 @@ fn undeployed(workspace: WorkspaceId) -> String {
 /// Notes that what happened between the backup and `now` is unknown.
 pub fn note_restore(tx: &mut Tx<'_>, now: Time) -> Result<()> {
     for workspace in catalog::workspaces(tx)? {
-        marks::set(tx, &undeployed(workspace.id), 1)?;
+        meta::set(tx, &undeployed(workspace.id), 1)?;
     }
-    marks::set(tx, RESTORED_AT, now.ms())
+    meta::set(tx, RESTORED_AT, now.ms())
 }
 
 pub fn restored_at(tx: &mut Tx<'_>) -> Result<Option<Time>> {
-    Ok(marks::get(tx, RESTORED_AT)?.map(Time::from_ms))
+    Ok(meta::get(tx, RESTORED_AT)?.map(Time::from_ms))
 }
 
-/// Gives whether this deploy is the workspace's first since a restore.
+/// Returns whether this deploy is the workspace's first since a restore.
 pub fn note_deploy(tx: &mut Tx<'_>, workspace: WorkspaceId) -> Result<bool> {
     let clear = sql!("DELETE FROM meta WHERE name = ?1");
     Ok(tx.execute(clear, &params![&undeployed(workspace)])? > 0)

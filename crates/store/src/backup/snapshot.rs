@@ -39,7 +39,7 @@ fn damaged(path: &Path, error: Error) -> Error {
 }
 
 impl Snapshot {
-    /// Gives when it was taken too.
+    /// Opens a backup, and also returns when it was taken.
     pub fn of_backup(path: &Path, progress: &Progress) -> Result<(Self, Time)> {
         file::check_header(path)?;
         let open = || {
@@ -67,7 +67,7 @@ impl Snapshot {
         Ok((snapshot, Time::from_ms(taken_at)))
     }
 
-    /// No server can start on it meanwhile, nor once it has been loaded elsewhere.
+    /// Opens a stopped server's file. No server can start on it meanwhile, nor once it has been loaded elsewhere.
     pub fn of_stopped_server(path: &Path, progress: &Progress) -> Result<Self> {
         let mut db = open_store(&Database::Sqlite(path.to_owned()), progress)?;
         let lock = keep_servers_out(path)?;
@@ -87,7 +87,8 @@ impl Snapshot {
         marks::key_fingerprint(&mut self.db.tx()).map_err(|error| damaged(&self.path, error))
     }
 
-    /// The copy is checked in the format of its original, and then upgraded. `adjust` sees it, with no nodes or sessions, before any server can.
+    /// Copies the snapshot into `target`. The copy is checked in the format of its original, and then upgraded.
+    /// `adjust` sees it, with no nodes or sessions, before any server can.
     pub fn load_into<T>(
         mut self,
         target: &Database,
@@ -164,17 +165,16 @@ impl Snapshot {
 
     fn check(&mut self) -> Result<Contents> {
         let contents = file::inspect(&mut self.db, &self.progress);
+        let changed = Error::Corrupt("its rows are not those that were written".into());
         let contents = contents.and_then(|contents| match self.kind {
             // SQLite's own check does not notice a changed value.
-            Kind::Backup { digest } if digest != contents.digest => Err(Error::Corrupt(
-                "its rows are not those that were written".into(),
-            )),
+            Kind::Backup { digest } if digest != contents.digest => Err(changed),
             _ => Ok(contents),
         });
         contents.map_err(|error| damaged(&self.path, error))
     }
 
-    /// Wherever a crash falls, at most one of a moved file and its copy can be served.
+    /// Commits the copy so that, wherever a crash falls, at most one of a moved file and its copy can be served.
     fn hand_over(&mut self, commit: impl FnOnce() -> Result<()>) -> Result<()> {
         if let Kind::Backup { .. } = self.kind {
             return commit();

@@ -13,7 +13,7 @@ use crate::{Result, Tx, migrations};
 const CHUNK_ROWS: usize = 2_000;
 const CHUNK_BYTES: usize = 4 << 20;
 
-/// Equal for two databases of either kind exactly when they hold the same rows.
+/// A summary that is equal for two databases of either kind exactly when they hold the same rows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Contents {
     pub events: u64,
@@ -100,7 +100,7 @@ fn tables(format: usize) -> Result<Vec<Table>> {
     names.into_iter().map(describe).collect()
 }
 
-/// On PostgreSQL through a cursor, so that a slow disk at this end cannot make one long answer look lost.
+/// Visits each row. PostgreSQL uses a cursor, so that a slow disk at this end cannot make one long answer look lost.
 fn stream(
     tx: &mut Tx<'_>,
     name: &str,
@@ -169,7 +169,7 @@ pub(super) fn survey(tx: &mut Tx<'_>, progress: &Progress) -> Result<Contents> {
     Ok(contents)
 }
 
-/// Makes the tables in `to`, in the format of `from`, and fills them. Gives what it read.
+/// Makes the tables in `to`, in the format of `from`, and fills them. Returns what it read.
 pub(super) fn copy(from: &mut Tx<'_>, to: &mut Direct, progress: &Progress) -> Result<Contents> {
     progress.begin(Stage::Copying);
     let format = migrations::format_of(from)?;

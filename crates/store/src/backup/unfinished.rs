@@ -19,7 +19,7 @@ pub struct Unfinished {
 
 from_row!(Unfinished: run, hook, epoch, attempt, has_failed_actions, cancelled, batch, batch_retrying);
 
-/// Those of every hook that come next after `after`.
+/// Returns the next unfinished runs after `after`, across all hooks.
 pub fn unfinished(tx: &mut Tx<'_>, after: RunId, limit: usize) -> Result<Vec<Unfinished>> {
     let next = sql!(
         "SELECT q.run_id, q.hook_id, q.epoch, r.attempt, r.has_failed_actions, q.cancelled, q.batch_id, q.batch_retrying

@@ -17,7 +17,7 @@ pub struct Written {
     pub key_fingerprint: Option<i64>,
 }
 
-/// All that was committed by `now` is in it. Even with `may_replace`, it replaces only a backup.
+/// Writes a backup of all that was committed by `now`. Even with `may_replace`, it replaces only another backup.
 pub fn write(
     database: &Database,
     path: &Path,

@@ -8,7 +8,7 @@ use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
-/// In the order in which they depend on each other.
+/// A part of the catalog. The variants are in the order in which they depend on each other.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Workspace(WorkspaceId),
@@ -51,7 +51,7 @@ pub(super) fn close(tx: &mut Tx<'_>) -> Result<()> {
     tx.write(forget, &[])
 }
 
-/// `None` if no change is known to have begun at `version`: it is too old, or its commit was lost.
+/// Returns the parts changed since `version`, or `None` if that version is too old or its commit was lost.
 pub fn changed_since(tx: &mut Tx<'_>, version: i64) -> Result<Option<BTreeSet<Part>>> {
     let all = sql!("SELECT base, kind, id, name FROM catalog_changes WHERE base >= ?1");
     let rows: Vec<(i64, i64, i64, String)> = tx.rows(all, &params![version])?;

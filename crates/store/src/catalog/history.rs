@@ -4,8 +4,10 @@ use rehook_model::api::{Paging, Version};
 
 use super::Part;
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx};
+
+from_row!(Version: version, created_at, actor, from_files; settings);
 
 pub fn add(tx: &mut Tx<'_>, of: &Part, made: &Version, settings: &[u8]) -> Result<()> {
     let (kind, id, _) = of.columns();
@@ -19,7 +21,7 @@ pub fn add(tx: &mut Tx<'_>, of: &Part, made: &Version, settings: &[u8]) -> Resul
     tx.write(add, &values)
 }
 
-/// Newest first, and one more than the limit.
+/// Lists versions newest first, with one more than the limit if there is one.
 pub fn list(tx: &mut Tx<'_>, of: &Part, page: Paging<i64>) -> Result<Vec<Version>> {
     let (kind, id, _) = of.columns();
     let list = sql!(
@@ -27,18 +29,10 @@ pub fn list(tx: &mut Tx<'_>, of: &Part, page: Paging<i64>) -> Result<Vec<Version
          WHERE kind = ?1 AND id = ?2 AND version < ?3 ORDER BY version DESC LIMIT ?4"
     );
     let before = page.before.unwrap_or(i64::MAX);
-    tx.all(list, &params![kind, id, before, page.limit + 1], |row| {
-        Ok(Version {
-            version: row.get()?,
-            created_at: row.get()?,
-            actor: row.get()?,
-            from_files: row.get()?,
-            settings: None,
-        })
-    })
+    tx.rows(list, &params![kind, id, before, page.limit + 1])
 }
 
-/// Encrypted.
+/// Returns one version's settings, encrypted.
 pub fn settings(tx: &mut Tx<'_>, of: &Part, version: i64) -> Result<Option<Vec<u8>>> {
     let (kind, id, _) = of.columns();
     let one =

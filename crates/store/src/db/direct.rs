@@ -14,7 +14,7 @@ use crate::{Error, Result, Tx};
 pub(crate) struct Direct(Box<dyn Connection>);
 
 impl Direct {
-    /// It makes no file. A statement is interrupted once `is_cancelled`.
+    /// Opens an existing SQLite file. A statement is interrupted once `is_cancelled` returns true.
     pub fn sqlite(
         path: &Path,
         is_writable: bool,

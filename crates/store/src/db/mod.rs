@@ -19,7 +19,7 @@ use crate::{Error, Result, Tx};
 
 /// Work for a database thread.
 pub(crate) trait Job: Send {
-    /// Gives whether to keep what it wrote.
+    /// Returns whether to keep what it wrote.
     fn run(&mut self, tx: &mut Tx<'_>) -> bool;
 
     /// Whether SQLite's write-ahead log must be emptied after the commit, for the job to have succeeded.

@@ -16,7 +16,7 @@ fn each(events: &[EventId]) -> impl Iterator<Item = [Param<'static>; 1]> {
     events.iter().map(|event| params![*event])
 }
 
-/// Those of `events` that have not been erased, each with its body's size.
+/// Returns those of `events` that have not been erased, each with its body's size.
 pub fn unerased(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<(EventId, usize)>> {
     let one = sql!(
         "SELECT id, size FROM events WHERE id = ?1 AND COALESCE(removed, {EXPIRED}) <> {ERASED}"
@@ -24,7 +24,7 @@ pub fn unerased(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<(EventId, usi
     tx.rows_each(one, each(events))
 }
 
-/// The events that the runs of `events` made by calling other hooks.
+/// Returns the events that the runs of `events` made by calling other hooks.
 pub fn children(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<EventId>> {
     let one = sql!("SELECT id FROM events WHERE parent_event_id = ?1");
     tx.rows_each(one, each(events))
@@ -49,7 +49,8 @@ pub fn runs_of(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<EventRun>> {
     tx.rows_each(one, each(events))
 }
 
-/// `error` takes the place of each error that `runs` have. They must have left the queue, or an attempt could write again.
+/// Erases the events and their runs, whose errors are replaced by `error`. The runs must have left the queue, or an
+/// attempt could write again.
 pub fn erase(
     tx: &mut Tx<'_>,
     _: HookLocks<'_>,
@@ -64,10 +65,8 @@ pub fn erase(
              error_message = CASE WHEN error_message IS NOT NULL THEN ?3 END
          WHERE id = ?1"
     );
-    let rows = runs
-        .iter()
-        .map(|run| params![run.id, &error.code, &error.message]);
-    tx.write_each(update, rows)?;
+    let row = |run: &EventRun| params![run.id, &error.code, &error.message];
+    tx.write_each(update, runs.iter().map(row))?;
     let journals = sql!("DELETE FROM journal WHERE run_id = ?1");
     tx.write_each(journals, runs.iter().map(|run| params![run.id]))?;
     let update = sql!("UPDATE events SET removed = {ERASED} WHERE id = ?1");

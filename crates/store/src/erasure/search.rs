@@ -30,13 +30,14 @@ pub fn newest_event(tx: &mut Tx<'_>) -> Result<i64> {
     tx.value(newest, &[])
 }
 
-/// The id that lies `rows` events past `after`. No index leads to an account's events, so a read takes a stretch.
+/// Returns the id that lies `rows` events past `after`. No index leads to an account's events, so each read takes a
+/// range of ids.
 pub fn event_ahead(tx: &mut Tx<'_>, after: i64, rows: usize) -> Result<Option<i64>> {
     let ahead = sql!("SELECT id FROM events WHERE id > ?1 ORDER BY id LIMIT 1 OFFSET ?2");
     tx.row(ahead, &params![after, rows])
 }
 
-/// Oldest first, of those with an id past `after` and up to `until`. Those that calls made are left out.
+/// Returns the events with an id past `after` and up to `until`, oldest first, without those that calls made.
 pub fn events(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -59,7 +60,7 @@ pub fn events(
     tx.rows(&sql, &all.params)
 }
 
-/// Oldest first.
+/// Returns the next quarantined deliveries, oldest first.
 pub fn quarantined(
     tx: &mut Tx<'_>,
     source: SourceId,
@@ -73,7 +74,7 @@ pub fn quarantined(
     tx.rows(next, &params![source, after, limit])
 }
 
-/// Oldest first, each with its packed delivery.
+/// Returns the next stubs, oldest first, each with its packed delivery.
 pub fn stubs(
     tx: &mut Tx<'_>,
     source: SourceId,

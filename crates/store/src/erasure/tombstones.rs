@@ -6,7 +6,7 @@ use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
-/// `subjects` must be sorted, and hold none twice.
+/// Records that `subjects` are erased up to `through`. They must be sorted, and hold none twice.
 pub fn raise(tx: &mut Tx<'_>, source: SourceId, subjects: &[i64], through: Time) -> Result<()> {
     let insert = sql!(
         "INSERT INTO tombstones (source_id, subject, through) VALUES (?1, ?2, ?3)
@@ -23,7 +23,7 @@ pub fn any(tx: &mut Tx<'_>, source: SourceId) -> Result<bool> {
     tx.exists(any, &params![source])
 }
 
-/// The latest time up to which one of `subjects` has been erased.
+/// Returns the latest time up to which one of `subjects` has been erased.
 pub fn latest(tx: &mut Tx<'_>, source: SourceId, subjects: &[i64]) -> Result<Option<Time>> {
     let one = sql!("SELECT through FROM tombstones WHERE source_id = ?1 AND subject = ?2");
     let rows = subjects.iter().map(|it| params![source, *it]);

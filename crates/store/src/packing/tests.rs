@@ -92,25 +92,11 @@ fn records() -> Vec<Record> {
 
     let mut all = Vec::from([1, 2, 4, 8].map(begin));
     all.extend([Stream::Clock, Stream::Math, Stream::Crypto].map(draws));
-    all.extend(
-        [
-            Class::Read,
-            Class::Write { repeatable },
-            Class::Call,
-            Class::Unrecorded,
-        ]
-        .map(issued),
-    );
+    all.extend([Class::Read, Class::Write { repeatable }].map(issued));
+    all.extend([Class::Call, Class::Unrecorded].map(issued));
     all.extend([Class::Timer, Class::Step, Class::Sleep { until: at }].map(issued));
-    all.extend(
-        [
-            FailureKind::Refused,
-            FailureKind::Unavailable,
-            FailureKind::RateLimited,
-            FailureKind::Unknown,
-        ]
-        .map(failed),
-    );
+    all.extend([FailureKind::Refused, FailureKind::Unavailable].map(failed));
+    all.extend([FailureKind::RateLimited, FailureKind::Unknown].map(failed));
     all.extend([
         settled(Outcome::value(Some("json".into()))),
         settled(Outcome {

@@ -26,7 +26,7 @@ impl Load {
         self.claimed[lane as usize] += count as u32;
     }
 
-    /// When the lane's first unclaimed run is due.
+    /// Returns when the lane's first unclaimed run is due.
     pub fn due_at(&self, lane: Lane) -> Option<Time> {
         self.due_at[lane as usize]
     }
@@ -90,18 +90,18 @@ from_row!(Due: entry, status, attempt, origin, chain, parent, depth, key_seed, w
     event_type, account, source, resource_id, occurred_at, size);
 
 impl Due {
-    /// The attempt that a claim begins, or takes up again.
+    /// Returns the attempt that a claim begins, or takes up again.
     pub fn next_attempt(&self) -> u32 {
         self.attempt + u32::from(self.status == RunStatus::ScheduledRetry)
     }
 
-    /// For a forward: the run skips completed writes, and its chain has delivered the event.
+    /// Whether a forward has nothing to send: the run skips completed writes, and its chain has delivered the event.
     pub fn is_already_forwarded(&self) -> bool {
         self.entry.consent.skip_completed && crate::runs::has_forwarded(self.writes.as_deref())
     }
 }
 
-/// The lane's unclaimed runs that are due by `now`, longest due first.
+/// Returns the lane's unclaimed runs that are due by `now`, longest due first.
 pub fn due(tx: &mut Tx<'_>, hook: HookId, lane: Lane, now: Time, limit: u32) -> Result<Vec<Due>> {
     let select = sql!(
         "SELECT ",
@@ -117,7 +117,7 @@ pub fn due(tx: &mut Tx<'_>, hook: HookId, lane: Lane, now: Time, limit: u32) -> 
     tx.rows(select, &params![hook, lane, now, limit])
 }
 
-/// Claims runs for `node`, and raises their leases to match.
+/// Claims runs for `node`, and raises the epochs of their leases to match.
 pub fn claim(tx: &mut Tx<'_>, _: HookLock<'_>, node: NodeId, runs: &mut [Due]) -> Result<()> {
     runs.iter_mut().for_each(|run| run.entry.lease.epoch += 1);
     let leases = runs.iter().map(|run| run.entry.lease);

@@ -1,4 +1,4 @@
-//! Runs of one resource that must take turns: those of an ordered hook, and those of a batch.
+//! Runs of one resource that must execute one at a time: those of an ordered hook, and those of a batch.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
-/// Those of `entries` whose resource has an earlier run, or one that is executing.
+/// Returns those of `entries` whose resource has an earlier run, or one that is executing.
 pub fn in_line_ahead(
     tx: &mut Tx<'_>,
     hook: HookId,
@@ -63,7 +63,7 @@ pub fn unblock(
     tx.write_each(update, rows)
 }
 
-/// Those of `resources` that have a run which a batch's tally counts as running.
+/// Returns those of `resources` that have a run which a batch's tally counts as running.
 pub fn resources_in_batch(
     tx: &mut Tx<'_>,
     hook: HookId,

@@ -92,7 +92,7 @@ pub fn put(tx: &mut Tx<'_>, _: HookLock<'_>, entries: &[QueueEntry]) -> Result<(
     add_first(tx, entries)
 }
 
-/// Like [`put`], for runs that wait for a sleep or a call. One that was woken since its claim stays due.
+/// Works like [`put`], for runs that wait for a sleep or a call. A run that was woken since its claim stays due.
 pub fn put_asleep(tx: &mut Tx<'_>, _: HookLock<'_>, entries: &[QueueEntry]) -> Result<()> {
     upsert(tx, entries.iter().map(|entry| (entry, WaitReason::Asleep)))
 }
@@ -131,7 +131,7 @@ pub fn remove(
     tx.write_each(delete, runs.into_iter().map(|run| params![run]))
 }
 
-/// The entries of those of `runs` that are queued, each with the node that has claimed it.
+/// Returns the entries of those of `runs` that are queued, each with the node that has claimed it.
 pub fn entries(
     tx: &mut Tx<'_>,
     runs: impl IntoIterator<Item = RunId>,
@@ -146,7 +146,8 @@ pub fn entries(
     Ok(found.into_iter().map(|it| (it.0.lease.run, it)).collect())
 }
 
-/// The leases that still hold, and will until the transaction ends, each with whether its run has been cancelled.
+/// Returns the leases that still hold, and will until the transaction ends, each with whether its run has been
+/// cancelled.
 pub fn check_leases(
     tx: &mut Tx<'_>,
     leases: impl IntoIterator<Item = Lease>,
@@ -165,7 +166,7 @@ pub fn mark_cancelled(tx: &mut Tx<'_>, _: HookLock<'_>, run: RunId) -> Result<()
     tx.write(update, &params![run])
 }
 
-/// Makes runs due that wait for a call, and gives their hooks.
+/// Makes runs due that wait for a call, and returns their hooks.
 pub fn wake(tx: &mut Tx<'_>, mut runs: Vec<RunId>, now: Time) -> Result<Vec<HookId>> {
     runs.sort_unstable();
     runs.dedup();
@@ -178,7 +179,7 @@ pub fn wake(tx: &mut Tx<'_>, mut runs: Vec<RunId>, now: Time) -> Result<Vec<Hook
     Ok(woken.map(|(entry, _)| entry.hook).collect())
 }
 
-/// The runs of a hook that are claimed by a node which is gone, or by `node`.
+/// Returns the runs of a hook that are claimed by a node which is gone, or by `node`.
 pub fn abandoned(tx: &mut Tx<'_>, hook: HookId, node: Option<NodeId>) -> Result<Vec<Lease>> {
     let select = sql!(
         "SELECT run_id, epoch FROM queue
@@ -197,7 +198,7 @@ pub fn release(
     tx.write_each(release, runs.into_iter().map(|run| params![run]))
 }
 
-/// Unclaimed retries in `lane` that wait for a destination, oldest run first.
+/// Returns the unclaimed retries in `lane` that wait for a destination, oldest run first.
 pub fn waiting_for(
     tx: &mut Tx<'_>,
     hook: HookId,

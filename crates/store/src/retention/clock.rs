@@ -34,7 +34,7 @@ impl Reading {
     }
 }
 
-/// The stored reading. A database that has none gets `now`.
+/// Returns the stored reading. A database that has none gets `now`.
 pub fn last_reading(tx: &mut Tx<'_>, now: Time) -> Result<Reading> {
     let rows = Reading::first(now).rows();
     let [at, doubted, until] = rows.map(|(name, value)| nodes::agree_on(tx, name, value));

@@ -7,7 +7,7 @@ use rehook_model::{BatchId, EventId, HookId, Origin, RunId, RunStatus, Time, Wor
 
 use crate::locks::{self, HookLocks};
 use crate::tx::sql;
-use crate::value::params;
+use crate::value::{from_row, params};
 use crate::{Result, Tx, symptoms};
 
 /// How long after a newer state of a resource an older one is still expected to arrive.
@@ -26,6 +26,8 @@ pub struct AgedEvent {
     pub runs: Vec<AgedRun>,
 }
 
+from_row!(AgedEvent: id, workspace, can_supersede, caller, caller_kept_since; runs);
+
 #[derive(Debug, Clone, Copy)]
 pub struct AgedRun {
     pub id: RunId,
@@ -39,13 +41,15 @@ pub struct AgedRun {
     pub is_in_batch: bool,
 }
 
-/// Keeps the event from expiring until the transaction ends. The hook's lock comes first.
+from_row!(AgedRun: id, event, hook, chain, status, origin, updated_at; is_in_batch);
+
+/// Keeps the event from expiring until the transaction ends. Take the hook's lock first.
 pub fn lock_event(tx: &mut Tx<'_>, event: EventId) -> Result<()> {
     let lock = sql!("SELECT id FROM events WHERE id = ?1 /*pg FOR UPDATE */");
     tx.write(lock, &params![event])
 }
 
-/// Locks the events and the hooks that ran on them, and gives how they then stand, oldest first.
+/// Locks the events and the hooks that ran on them, and then loads the events, oldest first.
 pub fn lock_and_load<'tx>(
     tx: &mut Tx<'tx>,
     events: &[EventId],
@@ -62,16 +66,7 @@ pub fn lock_and_load<'tx>(
                 (SELECT since FROM kept_events WHERE event_id = e.parent_event_id)
          FROM events e WHERE e.id = ?1 /*pg FOR UPDATE OF e */"
     );
-    let mut aged = tx.all_each(one, events.iter().map(|id| params![*id]), |row| {
-        Ok(AgedEvent {
-            id: row.get()?,
-            workspace: row.get()?,
-            can_supersede: row.get()?,
-            caller: row.get()?,
-            caller_kept_since: row.get()?,
-            runs: Vec::new(),
-        })
-    })?;
+    let mut aged: Vec<AgedEvent> = tx.rows_each(one, events.iter().map(|id| params![*id]))?;
     aged.sort_unstable_by_key(|event| event.id);
     let mut runs = runs_of(tx, events)?;
     runs.sort_unstable_by_key(|run| run.id);
@@ -88,18 +83,7 @@ fn runs_of(tx: &mut Tx<'_>, events: &[EventId]) -> Result<Vec<AgedRun>> {
     let one = sql!(
         "SELECT id, event_id, hook_id, COALESCE(chain_id, id), status, origin, updated_at FROM runs WHERE event_id = ?1"
     );
-    tx.all_each(one, events.iter().map(|id| params![*id]), |row| {
-        Ok(AgedRun {
-            id: row.get()?,
-            event: row.get()?,
-            hook: row.get()?,
-            chain: row.get()?,
-            status: row.get()?,
-            origin: row.get()?,
-            updated_at: row.get()?,
-            is_in_batch: false,
-        })
-    })
+    tx.rows_each(one, events.iter().map(|id| params![*id]))
 }
 
 fn note_batches(tx: &mut Tx<'_>, runs: &mut [AgedRun]) -> Result<()> {
@@ -109,10 +93,8 @@ fn note_batches(tx: &mut Tx<'_>, runs: &mut [AgedRun]) -> Result<()> {
         .collect();
     let member =
         sql!("SELECT batch_id, event_id FROM batch_members WHERE batch_id = ?1 AND event_id = ?2");
-    let asked = runs
-        .iter()
-        .filter_map(|run| Some(params![active.get(&run.hook)?.0, run.event]));
-    let members: HashSet<(BatchId, EventId)> = tx.rows_each(member, asked)?;
+    let row = |run: &AgedRun| Some(params![active.get(&run.hook)?.0, run.event]);
+    let members: HashSet<(BatchId, EventId)> = tx.rows_each(member, runs.iter().filter_map(row))?;
     for run in runs {
         run.is_in_batch = active.get(&run.hook).is_some_and(|(batch, is_listing)| {
             *is_listing || members.contains(&(*batch, run.event))
@@ -121,7 +103,7 @@ fn note_batches(tx: &mut Tx<'_>, runs: &mut [AgedRun]) -> Result<()> {
     Ok(())
 }
 
-/// Those of `events` that may be what shows a remaining run to be superseded.
+/// Returns those of `events` that may be what shows a remaining run to be superseded.
 pub fn superseding(
     tx: &mut Tx<'_>,
     events: impl IntoIterator<Item = EventId>,
@@ -133,20 +115,17 @@ pub fn superseding(
            AND won.event_id = new.id AND won.hook_id = r.hook_id + 0 AND won.succeeded = 1
          LIMIT 1"
     );
-    let rows = events
-        .into_iter()
-        .map(|id| params![id, EventId::first_at(id.created_at() + DISORDER)]);
-    tx.rows_each(one, rows)
+    let row = |id: EventId| params![id, EventId::first_at(id.created_at() + DISORDER)];
+    tx.rows_each(one, events.into_iter().map(row))
 }
 
-/// Those of `events` whose runs called hooks, while the event of such a call still has its row.
+/// Returns those of `events` whose runs called hooks, while the event of such a call still has its row.
 pub fn callers(
     tx: &mut Tx<'_>,
     events: impl IntoIterator<Item = EventId>,
 ) -> Result<HashSet<EventId>> {
     let one = sql!("SELECT parent_event_id FROM events WHERE parent_event_id = ?1 LIMIT 1");
-    let rows = events.into_iter().map(|id| params![id]);
-    tx.rows_each(one, rows)
+    tx.rows_each(one, events.into_iter().map(|id| params![id]))
 }
 
 /// Whether the hook had a run on the event that has expired.

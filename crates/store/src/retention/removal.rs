@@ -26,7 +26,7 @@ pub fn hand_down_journal(
     tx.write_each(update, rows)
 }
 
-/// With their journals, and the drafts that live tests ran.
+/// Removes runs with their journals, and the drafts that live tests ran.
 pub fn remove_runs(tx: &mut Tx<'_>, _: HookLocks<'_>, runs: &[AgedRun]) -> Result<()> {
     for remove in [
         sql!("DELETE FROM journal WHERE run_id = ?1"),
@@ -52,7 +52,7 @@ pub fn remember_runs(
     tx.write_each(note, runs.into_iter().map(row))
 }
 
-/// An event that has been erased stays so.
+/// Removes payloads and marks their events as expired. An event that has been erased stays marked as erased.
 pub fn remove_payloads(tx: &mut Tx<'_>, _: HookLocks<'_>, events: &[EventId]) -> Result<()> {
     // SQLite stores a 0, like a null, in no bytes. Rows that grew would split every page of the table.
     let mark = sql!("UPDATE events SET removed = {EXPIRED} WHERE id = ?1 AND removed IS NULL");
@@ -66,7 +66,7 @@ pub fn remove_payloads(tx: &mut Tx<'_>, _: HookLocks<'_>, events: &[EventId]) ->
     Ok(())
 }
 
-/// The rows of events whose payloads and runs have gone.
+/// Removes the rows of events whose payloads and runs have gone.
 pub fn remove_records(tx: &mut Tx<'_>, events: &[EventId]) -> Result<()> {
     for remove in [
         sql!("DELETE FROM expired_runs WHERE event_id = ?1"),
@@ -77,7 +77,7 @@ pub fn remove_records(tx: &mut Tx<'_>, events: &[EventId]) -> Result<()> {
     Ok(())
 }
 
-/// Has each event looked at again one retention period after its time.
+/// Schedules each event to be looked at again one retention period after its time.
 pub fn keep(tx: &mut Tx<'_>, events: &[(EventId, WorkspaceId, Time)]) -> Result<()> {
     let keep = sql!(
         "INSERT INTO kept_events (event_id, workspace_id, since) VALUES (?1, ?2, ?3)
@@ -86,7 +86,7 @@ pub fn keep(tx: &mut Tx<'_>, events: &[(EventId, WorkspaceId, Time)]) -> Result<
     tx.write_each(keep, events.iter().map(|it| params![it.0, it.1, it.2]))
 }
 
-/// The pages of SQLite's file that hold nothing. PostgreSQL's are left to autovacuum.
+/// Returns how many pages of SQLite's file hold nothing. PostgreSQL's are left to autovacuum.
 pub fn free_pages(tx: &mut Tx<'_>) -> Result<usize> {
     if tx.0.is_postgres() {
         return Ok(0);
@@ -94,7 +94,7 @@ pub fn free_pages(tx: &mut Tx<'_>) -> Result<usize> {
     tx.value("PRAGMA freelist_count", &[])
 }
 
-/// Shortens SQLite's file by up to about `most` pages, and gives by how many.
+/// Shortens SQLite's file by up to about `most` pages, and returns by how many.
 ///
 /// This is cheapest in the transaction that freed them: a page that is wiped and then filled from the end of
 /// the file is written once, and the list of free pages, which is searched for each, stays short.

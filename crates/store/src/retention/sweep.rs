@@ -31,7 +31,7 @@ pub fn save_marks(tx: &mut Tx<'_>, marks: &[(WorkspaceId, Marks)]) -> Result<()>
     tx.write_each(save, marks.iter().map(row))
 }
 
-/// The oldest id that has been given to a sender, and whose event is yet to be stored.
+/// Returns the oldest id that has been given to a sender, and whose event is yet to be stored.
 pub fn oldest_promised(tx: &mut Tx<'_>) -> Result<Option<EventId>> {
     let oldest = sql!("SELECT event_id FROM stubs ORDER BY event_id LIMIT 1");
     tx.row(oldest, &[])
@@ -56,7 +56,7 @@ macro_rules! select_candidates {
 
 from_row!(Candidate: event, workspace, size, is_expired, is_kept);
 
-/// Up to `limit` events of any workspace, oldest first.
+/// Returns up to `limit` events of any workspace, oldest first.
 pub fn between(
     tx: &mut Tx<'_>,
     after: EventId,
@@ -71,7 +71,7 @@ pub fn between(
     tx.rows(next, &params![after, before, limit])
 }
 
-/// For each workspace, up to `limit` events that have been kept since before its time.
+/// Returns up to `limit` events of each workspace that have been kept since before that workspace's time.
 pub fn kept_before(
     tx: &mut Tx<'_>,
     workspaces: impl IntoIterator<Item = (WorkspaceId, Time)>,

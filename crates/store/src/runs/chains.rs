@@ -27,7 +27,7 @@ macro_rules! is_superseded {
     };
 }
 
-/// Of the chain's latest run, `l`. A claimed run is running whatever is stored.
+/// The columns of a [`ChainState`], from the latest run `l`. A claimed run is running whatever is stored.
 macro_rules! state {
     () => {
         concat!(
@@ -56,6 +56,9 @@ pub struct Latest {
     pub writes: Option<String>,
 }
 
+from_row!(Subject: hook, event, event_type, account, resource, whole_state, parent, depth, key_seed);
+from_row!(Latest: state, subject, chain, attempt, epoch, skip_completed, writes);
+
 /// Maps each of `runs` to its chain's latest.
 pub fn latest(
     tx: &mut Tx<'_>,
@@ -64,37 +67,12 @@ pub fn latest(
     let one = sql!(
         "SELECT r.id, ",
         state!(),
-        ", l.hook_id, l.event_id, l.type, l.account, e.resource, l.whole_state, l.depth, l.key_seed,
+        ", l.hook_id, l.event_id, l.type, l.account, e.resource, l.whole_state, l.parent_run_id, l.depth, l.key_seed,
            COALESCE(l.chain_id, l.id), l.attempt, l.epoch, l.skip_completed, l.writes
          FROM runs r CROSS JOIN runs l CROSS JOIN events e
          WHERE r.id = ?1 AND l.id = COALESCE(r.latest_run_id, r.id) AND e.id = l.event_id"
     );
-    let found = tx.all_each(one, runs.into_iter().map(|run| params![run]), |row| {
-        let named = row.get()?;
-        let state: ChainState = row.get()?;
-        let subject = Subject {
-            hook: row.get()?,
-            event: row.get()?,
-            event_type: row.get()?,
-            account: row.get()?,
-            resource: row.get()?,
-            whole_state: row.get()?,
-            parent: state.parent,
-            depth: row.get()?,
-            key_seed: row.get()?,
-        };
-        let latest = Latest {
-            state,
-            subject,
-            chain: row.get()?,
-            attempt: row.get()?,
-            epoch: row.get()?,
-            skip_completed: row.get()?,
-            writes: row.get()?,
-        };
-        Ok((named, latest))
-    })?;
-    Ok(found.into_iter().collect())
+    tx.rows_each(one, runs.into_iter().map(|run| params![run]))
 }
 
 /// A run that a filter matches, and its chain.
@@ -154,7 +132,7 @@ pub fn are_superseded(
     tx.rows_each(one, runs.into_iter().map(|run| params![run]))
 }
 
-/// The hook's first run of an event, tests aside.
+/// Returns the hook's first run of an event, tests aside.
 pub fn first_run_of(tx: &mut Tx<'_>, hook: HookId, event: EventId) -> Result<Option<RunId>> {
     let first = sql!(
         "SELECT MIN(id + 0) FROM runs WHERE event_id = ?1 AND hook_id + 0 = ?2 AND origin + 0 <> {TEST}"

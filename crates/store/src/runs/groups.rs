@@ -36,7 +36,7 @@ fn read(row: &mut Row<'_>) -> Result<ErrorGroup> {
     })
 }
 
-/// The largest groups first.
+/// Returns the hooks' error groups with exact counts, largest first.
 pub fn error_groups(
     tx: &mut Tx<'_>,
     hooks: &[HookId],
@@ -63,7 +63,7 @@ fn cap_for(counts: usize) -> u64 {
     *fitting.unwrap_or(&CAPS[2])
 }
 
-/// Each of the hooks' first group whose id is past the one given.
+/// Returns each hook's first group whose id is past the one given.
 fn next_groups(tx: &mut Tx<'_>, after: &[(HookId, String)]) -> Result<Vec<(HookId, String)>> {
     let select = sql!(
         "SELECT hook_id, error_group FROM runs WHERE hook_id = ?1 AND error_group > ?2
@@ -91,7 +91,8 @@ macro_rules! newest_unresolved {
     };
 }
 
-/// The first group of each hook that has one. Of too many hooks, it keeps those that have failed most often lately.
+/// Returns the first group of each hook that has one. Of too many hooks, it keeps those that have failed most often
+/// lately.
 fn worst_hooks(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<Vec<(HookId, String)>> {
     let mut failing = first_groups(tx, hooks)?;
     if failing.len() > MOST_HOOKS {
@@ -103,7 +104,6 @@ fn worst_hooks(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<Vec<(HookId, String)
         );
         let rows = failing.iter().map(|(hook, _)| params![*hook, sample]);
         let ranks: HashMap<HookId, (u64, RunId)> = tx.rows_each(select, rows)?;
-
         failing.sort_by_key(|(hook, _)| Reverse(ranks.get(hook)));
         failing.truncate(MOST_HOOKS);
     }
@@ -127,15 +127,14 @@ fn find_groups(tx: &mut Tx<'_>, hooks: &[HookId]) -> Result<BTreeSet<(HookId, St
         newest_unresolved!("hook_id, error_group"),
         " GROUP BY hook_id, error_group ORDER BY COUNT(*) DESC LIMIT ?3"
     );
-    let rows = next
-        .iter()
-        .map(|(hook, _)| params![*hook, share, share.div_ceil(20)]);
+    let most = share.div_ceil(20);
+    let rows = next.iter().map(|(hook, _)| params![*hook, share, most]);
     let commonest: Vec<(HookId, String)> = tx.rows_each(select, rows)?;
     found.extend(commonest);
     Ok(found)
 }
 
-/// The largest first, and of those that are alike, the one that has happened last.
+/// Counts the runs of each group. The largest group comes first, and the more recent one wins a tie.
 fn measure(
     tx: &mut Tx<'_>,
     groups: Vec<(HookId, String)>,
@@ -178,7 +177,7 @@ pub fn largest_error_groups(
     Ok(largest)
 }
 
-/// Leaves out the hooks that have none.
+/// Counts each hook's unresolved runs, and leaves out the hooks that have none.
 pub fn unresolved_by_hook(
     tx: &mut Tx<'_>,
     hooks: &[HookId],
@@ -191,9 +190,7 @@ pub fn unresolved_by_hook(
          FROM (SELECT 1 FROM runs WHERE hook_id = ?1 AND error_group IS NOT NULL LIMIT ?2) AS some_runs"
     );
     let rows = failing.iter().map(|(hook, _)| params![*hook, cap + 1]);
-    let counts = tx.all_each(select, rows, |row| {
-        let (hook, count) = row.get()?;
-        Ok((hook, RoughCount::new(count, count <= cap)))
-    })?;
-    Ok(counts.into_iter().collect())
+    let counts: Vec<(HookId, u64)> = tx.rows_each(select, rows)?;
+    let rough = |(hook, count)| (hook, RoughCount::new(count, count <= cap));
+    Ok(counts.into_iter().map(rough).collect())
 }

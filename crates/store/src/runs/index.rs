@@ -19,7 +19,7 @@ pub(super) enum Index {
 }
 
 impl Index {
-    /// The table expression for `runs r`. PostgreSQL's planner makes its own choice.
+    /// Returns the table expression for `runs r`. PostgreSQL's planner makes its own choice.
     pub fn table(self, tx: &Tx<'_>) -> String {
         let name = match self {
             _ if tx.0.is_postgres() => return "runs r".to_owned(),
@@ -38,8 +38,8 @@ impl Index {
 }
 
 impl Selection {
-    /// Those that hold every run that is meant. SQLite keeps no statistics here, so they are in the order in which
-    /// they tend to be narrow. There is always one.
+    /// Returns the indexes that hold every selected run, of which there is always one. SQLite keeps no statistics here,
+    /// so they are in the order in which they tend to be narrow.
     pub(super) fn indexes(&self) -> Vec<Index> {
         let filter = &self.filter;
         let is_open_ended = filter.to.is_none();
@@ -65,7 +65,7 @@ impl Selection {
         fitting.map(|(_, index)| index).collect()
     }
 
-    /// In how many places `index` must be entered.
+    /// Returns how many separate ranges of `index` must be read.
     pub(super) fn entrances(&self, index: Index) -> usize {
         let for_each_hook = match index {
             Index::Event | Index::Batch => return 1,

@@ -9,7 +9,7 @@ use crate::tx::{fragment, sql};
 use crate::value::{Row, params};
 use crate::{Result, Tx};
 
-/// A run, with what is needed to tell whether it is replayable, which is left false here.
+/// A run, with what is needed to tell whether it is replayable. The run's `replayable` is left false here.
 #[derive(Debug, Clone)]
 pub struct Listed {
     pub run: Run,
@@ -36,9 +36,7 @@ fn read(row: &mut Row<'_>) -> Result<Listed> {
     let (id, hook, stored, attempt): (RunId, HookId, RunStatus, u32) = row.get()?;
     let (is_claimed, due_at, updated_at): (bool, Option<Time>, Time) = row.get()?;
     let (code, message): (Option<&str>, Option<&str>) = row.get()?;
-    let error = code
-        .zip(message)
-        .map(|(code, text)| RunError::new(code, text));
+    let error = code.zip(message).map(|it| RunError::new(it.0, it.1));
     let (erased, skip_completed) = row.get()?;
     let status = match is_claimed {
         true => RunStatus::Running,
@@ -99,7 +97,7 @@ pub fn get(tx: &mut Tx<'_>, workspace: WorkspaceId, id: RunId) -> Result<Option<
     tx.first(select, &params![id, workspace], read)
 }
 
-/// Newest first, with one more than the limit if there is one.
+/// Lists runs newest first, with one more than the limit if there is one.
 pub fn list(tx: &mut Tx<'_>, selection: &Selection, page: Paging<RunId>) -> Result<Vec<Listed>> {
     let (table, mut all) = selection.to_sql(tx)?;
     all.compare("r.id <", page.before);
@@ -111,7 +109,7 @@ pub fn list(tx: &mut Tx<'_>, selection: &Selection, page: Paging<RunId>) -> Resu
     tx.all(&sql, &all.params, read)
 }
 
-/// Newest first.
+/// Loads the runs with these ids, newest first.
 pub(super) fn listed(tx: &mut Tx<'_>, ids: &[RunId]) -> Result<Vec<Listed>> {
     let one = sql!(select_runs!(), "WHERE r.id = ?1");
     let mut runs = tx.all_each(one, ids.iter().map(|id| params![*id]), read)?;

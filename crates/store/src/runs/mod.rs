@@ -71,7 +71,7 @@ pub struct NewRun {
     pub unprocessed: Option<RunError>,
 }
 
-/// Neighbours mostly have the same error, whose group is then worked out once.
+/// Returns each error's group. Neighbours mostly have the same error, whose group is then worked out once.
 fn groups_of<'a>(errors: impl Iterator<Item = Option<&'a RunError>>) -> Vec<Option<String>> {
     let mut last = (None, None);
     let group = |error: Option<&'a RunError>| {
@@ -96,11 +96,8 @@ pub fn insert_replays(tx: &mut Tx<'_>, _: HookLock<'_>, runs: &[NewRun], now: Ti
          WHERE event_id = ?1 AND COALESCE(chain_id, id) = ?2"
     );
     let rows = runs.iter().filter_map(|run| {
-        Some(params![
-            run.subject.event,
-            run.lineage.as_ref()?.chain,
-            run.id
-        ])
+        let chain = run.lineage.as_ref()?.chain;
+        Some(params![run.subject.event, chain, run.id])
     });
     tx.write_each(update, rows)?;
     insert(tx, runs, now)
@@ -132,7 +129,7 @@ fn insert(tx: &mut Tx<'_>, runs: &[NewRun], now: Time) -> Result<()> {
     )
 }
 
-/// How a run stands when an attempt, or a part of one, is over.
+/// The state of a run when an attempt, or a part of one, is over.
 #[derive(Debug, Clone)]
 pub struct Update {
     pub run: RunId,

@@ -19,7 +19,7 @@ pub(crate) struct Conditions<'a> {
 }
 
 impl<'a> Conditions<'a> {
-    /// Gives the placeholder for `value`.
+    /// Returns the placeholder for `value`.
     pub fn bind(&mut self, value: impl Into<Param<'a>>) -> String {
         self.params.push(value.into());
         format!("?{}", self.params.len())
@@ -62,7 +62,7 @@ pub(super) fn numbers(codes: impl IntoIterator<Item = i64>) -> String {
     }
 }
 
-/// Which runs are meant.
+/// The runs that a query is about.
 #[derive(Debug, Clone)]
 pub struct Selection {
     pub workspace: WorkspaceId,
@@ -76,7 +76,7 @@ pub struct Selection {
 const IS_CLAIMED: &str = "r.id IN (SELECT run_id FROM queue WHERE node_id IS NOT NULL)";
 
 impl Selection {
-    /// Gives the table expression for `runs r`, and the conditions on it.
+    /// Returns the table expression for `runs r`, and the conditions on it.
     pub(super) fn to_sql(&self, tx: &mut Tx<'_>) -> Result<(String, Conditions<'_>)> {
         Ok((self.indexes()[0].table(tx), self.conditions(tx)?))
     }
@@ -115,7 +115,7 @@ impl Selection {
         Ok(all)
     }
 
-    /// The part of the filter that `index` answers without reading a run.
+    /// Adds the part of the filter that `index` answers without reading a run.
     pub(super) fn add_entries_of<'a>(
         &'a self,
         tx: &mut Tx<'_>,
@@ -140,7 +140,7 @@ impl Selection {
         Ok(())
     }
 
-    /// The ids that the filter's times and runs leave.
+    /// Returns the ids that the filter's times and runs leave.
     pub(super) fn ids(&self) -> Range<i64> {
         let filter = &self.filter;
         let first = filter.from.map(RunId::first_at).max(filter.first_run);
@@ -179,12 +179,12 @@ impl Selection {
         Ok(())
     }
 
-    /// The first id past `to`.
+    /// Returns the first id past `to`.
     fn end(&self) -> Option<RunId> {
         self.filter.to.map(|to| RunId::first_at(just_after(to)))
     }
 
-    /// The stored statuses that can match. A claimed run is `running` whatever is stored.
+    /// Returns the stored statuses that can match. A claimed run is `running` whatever is stored.
     pub(super) fn stored_statuses(&self) -> impl Iterator<Item = RunStatus> {
         let wanted = &self.filter.status;
         let may_match = move |status: &RunStatus| {
@@ -192,10 +192,8 @@ impl Selection {
                 || wanted.contains(status)
                 || (!status.is_finished() && wanted.contains(&RunStatus::Running))
         };
-        let stored = RunStatus::ALL
-            .iter()
-            .filter(|it| **it != RunStatus::Running);
-        stored.copied().filter(may_match)
+        let all = RunStatus::ALL.iter().copied();
+        all.filter(|it| *it != RunStatus::Running).filter(may_match)
     }
 
     /// Naming every status lets the status index give each hook's runs in order.

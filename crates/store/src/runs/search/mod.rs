@@ -18,11 +18,11 @@ use crate::tx::sql;
 use crate::value::params;
 use crate::{Result, Tx};
 
-/// In all, while looking for a range of the right size.
+/// A search reads at most this many ranges of indexes while it looks for a range of ids of the right size.
 const MOST_ENTRANCES: usize = 8_000;
 const MOST_GUESSES: usize = 32;
 
-/// PostgreSQL would rather read a whole table if it expects to stop early, and may be wrong.
+/// Forbids table scans. PostgreSQL would rather read a whole table if it expects to stop early, and may be wrong.
 pub(super) fn keep_to_indexes(tx: &mut Tx<'_>) -> Result<()> {
     if tx.0.is_postgres() {
         tx.0.script("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")?;
@@ -52,7 +52,7 @@ impl<'a> Search<'a, '_> {
         Ok(())
     }
 
-    /// How many entries there are, up to one too many.
+    /// Counts the index's entries among `ids`, stopping at one more than `most`.
     fn entries(&mut self, index: Index, ids: &Range<i64>) -> Result<u64> {
         let mut all = Conditions::default();
         self.narrow(Some(index), ids, &mut all)?;
@@ -63,7 +63,7 @@ impl<'a> Search<'a, '_> {
         self.tx.value(&sql, &all.params)
     }
 
-    /// An index that has few enough entries among `ids`, and how many.
+    /// Finds an index that has few enough entries among `ids`, and returns it with their number.
     fn narrow_index(&mut self, ids: &Range<i64>) -> Result<Option<(Index, u64)>> {
         for index in self.selection.indexes() {
             let entries = self.entries(index, ids)?;
@@ -74,7 +74,7 @@ impl<'a> Search<'a, '_> {
         Ok(None)
     }
 
-    /// The newest `limit` that match. With no index, it goes through the table.
+    /// Returns the newest `limit` runs that match. With no index, it goes through the table.
     fn matching(
         &mut self,
         index: Option<Index>,
@@ -102,18 +102,17 @@ impl<'a> Search<'a, '_> {
         self.tx.rows(&sql, &all.params)
     }
 
-    /// Where the newest `most` runs among `ids` begin, whichever hooks they are of.
+    /// Returns where the newest `most` runs among `ids` begin, whichever hooks they are of.
     fn start_of_newest(&mut self, ids: &Range<i64>) -> Result<i64> {
         let select = sql!(
             "SELECT id FROM runs WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1 OFFSET ?3"
         );
-        let last: Option<i64> = self
-            .tx
-            .row(select, &params![ids.start, ids.end, self.most])?;
+        let values = params![ids.start, ids.end, self.most];
+        let last: Option<i64> = self.tx.row(select, &values)?;
         Ok(last.map_or(ids.start, |id| id + 1))
     }
 
-    /// An index, and how far down `ids` it can be followed.
+    /// Picks an index, and returns it with how far down `ids` it can be followed.
     fn reach(&mut self, ids: &Range<i64>) -> Result<(Option<Index>, i64)> {
         if let Some((index, _)) = self.narrow_index(ids)? {
             return Ok((Some(index), ids.start));
@@ -137,8 +136,8 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-/// Like [`list`](super::list), and gives the lowest id that it examined, if lower ones are left.
-/// It reads up to twice `most` runs.
+/// Works like [`list`](super::list), but reads at most twice `most` runs. Also returns the lowest id that it examined,
+/// if lower ones are left.
 pub fn search(
     tx: &mut Tx<'_>,
     selection: &Selection,

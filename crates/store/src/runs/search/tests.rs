@@ -26,19 +26,16 @@ fn fill(tx: &mut Tx<'_>, random: &mut StdRng) {
         .unwrap();
     let mut id = RunId::first_at(START).0;
     let rows = (0..400).map(|_| {
-        id += if random.random_ratio(1, 50) {
-            1 << 42
-        } else {
-            1
-        };
+        let is_new_burst = random.random_ratio(1, 50);
+        id += if is_new_burst { 1 << 42 } else { 1 };
         let mut any = |of: &[i64]| *of.choose(random).unwrap();
-        let (hook, status, origin) = (
-            any(&[1, 1, 1, 2, 3]),
-            any(&[4, 4, 4, 5, 5, 6]),
-            any(&[0, 0, 0, 1, 4]),
-        );
+        let hook = any(&[1, 1, 1, 2, 3]);
+        let status = any(&[4, 4, 4, 5, 5, 6]);
+        let origin = any(&[0, 0, 0, 1, 4]);
         let mut word = || *["a", "a", "a", "b", "c"].choose(random).unwrap();
-        let (event_type, account, group) = (word(), word(), (status == 5).then(word));
+        let event_type = word();
+        let account = word();
+        let group = (status == 5).then(word);
         params![id, hook, status, origin, event_type, account, group]
     });
     tx.execute_each(INSERT_RUN, rows).unwrap();
@@ -46,11 +43,9 @@ fn fill(tx: &mut Tx<'_>, random: &mut StdRng) {
 
 fn any_selection(random: &mut StdRng) -> Selection {
     let middle = (START + std::time::Duration::from_hours(2)).to_string();
+    let statuses = ["succeeded", "failed", "failed,cancelled", "running"];
     let choices: [(&str, &[&str]); 10] = [
-        (
-            "status",
-            &["succeeded", "failed", "failed,cancelled", "running"],
-        ),
+        ("status", &statuses),
         ("origin", &["webhook", "api,reconciled"]),
         ("type", &["a", "b", "absent"]),
         ("account", &["a", "c"]),
@@ -78,7 +73,8 @@ fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
     fill(tx, &mut random);
     let mut short_pages = 0;
     for _ in 0..60 {
-        let (selection, most) = (any_selection(&mut random), random.random_range(10..60));
+        let selection = any_selection(&mut random);
+        let most = random.random_range(10..60);
         let mut page = Paging {
             limit: 1_000,
             before: None,
@@ -96,11 +92,8 @@ fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
                 break;
             }
         }
-        assert_eq!(
-            found,
-            Vec::from_iter(exact.iter().map(|it| it.run.id)),
-            "{selection:?}"
-        );
+        let exact = Vec::from_iter(exact.iter().map(|it| it.run.id));
+        assert_eq!(found, exact, "{selection:?}");
     }
     assert!(short_pages > 0);
 
@@ -118,20 +111,16 @@ fn searches_agree_with_exact_reads(tx: &mut Tx<'_>) {
     // One large group stands out among many hooks, and among many groups of its own hook that sort before it.
     let crowd = (10..60).map(|hook| (hook, "a".to_owned()));
     let singles = (0..100).map(|group| (7, format!("a{group}")));
-    let failures: Vec<_> = crowd
-        .chain(singles)
-        .chain(vec![(7, "z".to_owned()); 1_500])
-        .collect();
+    let large = vec![(7, "z".to_owned()); 1_500];
+    let failures: Vec<_> = crowd.chain(singles).chain(large).collect();
     let rows = (1i64..).zip(&failures);
     let rows =
         rows.map(|(id, (hook, group))| params![id, HookId(*hook), 5i64, 0i64, "a", "a", group]);
     tx.execute_each(INSERT_RUN, rows).unwrap();
     let largest = largest_error_groups(tx, &Vec::from_iter((1..60).map(HookId)), 5).unwrap();
     let (hook, group, count) = &largest[0];
-    assert_eq!(
-        (*hook, group.id.as_str(), *count),
-        (HookId(7), "z", RoughCount::new(1_500, true))
-    );
+    assert_eq!((*hook, group.id.as_str()), (HookId(7), "z"));
+    assert_eq!(*count, RoughCount::new(1_500, true));
 }
 
 #[test]

@@ -28,13 +28,14 @@ fn id_of(row: i64) -> i64 {
 
 /// One hook, with an event and its run each second.
 fn fill(db: &mut dyn Connection) {
-    let (first, step) = (id_of(0), id_of(1) - id_of(0));
-    let (from, to) = (FIRST_RARE, FIRST_RARE + RARE);
+    let first = id_of(0);
+    let step = id_of(1) - first;
+    let to = FIRST_RARE + RARE;
     let rows = format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < {ROWS}),
          seeds AS (SELECT {first} + n * CAST({step} AS BIGINT) AS id,
-                          CASE WHEN n >= {from} AND n < {to} THEN 1 ELSE 0 END AS rare,
-                          CASE WHEN n >= {from} AND n < {to} THEN 'rare' END AS word
+                          CASE WHEN n >= {FIRST_RARE} AND n < {to} THEN 1 ELSE 0 END AS rare,
+                          CASE WHEN n >= {FIRST_RARE} AND n < {to} THEN 'rare' END AS word
                    FROM numbers)"
     );
     let fill = format!(
@@ -55,8 +56,9 @@ fn fill(db: &mut dyn Connection) {
 
 /// With how many runs each matches.
 fn narrow_filters() -> Vec<(Filter, usize)> {
-    let (from, to) = (time_of(FIRST_RARE), time_of(FIRST_RARE + RARE - 1));
-    let (from, to, batch) = (from.to_string(), to.to_string(), BatchId(1).to_string());
+    let from = time_of(FIRST_RARE).to_string();
+    let to = time_of(FIRST_RARE + RARE - 1).to_string();
+    let batch = BatchId(1).to_string();
     let event = EventId(id_of(FIRST_RARE)).to_string();
     let narrow: [&[(&str, &str)]; 13] = [
         &[("status", "failed")],
@@ -169,7 +171,8 @@ fn check(tx: &mut Tx<'_>, work: impl Fn(&mut Tx<'_>) -> u64) {
 
 #[test]
 fn a_narrow_filter_reads_few_rows_on_sqlite() {
-    let (mut db, steps) = (crate::db::tests::sqlite(), Arc::new(AtomicU64::new(0)));
+    let mut db = crate::db::tests::sqlite();
+    let steps = Arc::new(AtomicU64::new(0));
     fill(&mut db);
     let counter = steps.clone();
     let count = move || {
@@ -191,7 +194,5 @@ fn a_narrow_filter_reads_few_rows_on_postgres() {
     // For a table these are the rows that scans have read, and for an index its entries.
     let read = "SELECT SUM(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class
                 WHERE relnamespace = pg_my_temp_schema()";
-    check(&mut Tx(&mut db), |tx| {
-        tx.first(read, &[], |row| row.get()).unwrap().unwrap()
-    });
+    check(&mut Tx(&mut db), |tx| tx.row(read, &[]).unwrap().unwrap());
 }

@@ -75,23 +75,14 @@ fn check(mut plans: impl FnMut(&str) -> Vec<Plan>) {
     };
     // If a database changes how it writes its plans, these fail, where the rest would pass unread.
     let runs = || "runs".to_owned();
-    for (sql, fault) in [
-        (
-            "SELECT r.id FROM runs r WHERE r.depth = ?1",
-            Fault::Scans(runs()),
-        ),
-        ("DELETE FROM runs WHERE depth = ?1", Fault::Scans(runs())),
-        (
-            "SELECT id FROM runs WHERE hook_id = ?1 AND depth = ?2",
-            Fault::ReadsBroadly(runs()),
-        ),
-        (
-            "SELECT id FROM runs WHERE id > ?1 ORDER BY depth LIMIT 1",
-            Fault::SortsBeforeLimit,
-        ),
-    ] {
-        assert_eq!(faults(sql), [fault], "{sql}");
-    }
+    let select = "SELECT r.id FROM runs r WHERE r.depth = ?1";
+    assert_eq!(faults(select), [Fault::Scans(runs())]);
+    let delete = "DELETE FROM runs WHERE depth = ?1";
+    assert_eq!(faults(delete), [Fault::Scans(runs())]);
+    let broad = "SELECT id FROM runs WHERE hook_id = ?1 AND depth = ?2";
+    assert_eq!(faults(broad), [Fault::ReadsBroadly(runs())]);
+    let sorted = "SELECT id FROM runs WHERE id > ?1 ORDER BY depth LIMIT 1";
+    assert_eq!(faults(sorted), [Fault::SortsBeforeLimit]);
 
     let mut report = String::new();
     for sql in statements() {

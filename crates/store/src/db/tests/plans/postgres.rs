@@ -45,7 +45,7 @@ fn fill(tx: &mut Tx<'_>) {
                    FROM information_schema.columns WHERE table_schema = current_schema() ORDER BY ordinal_position";
     let mut tables = BTreeMap::<String, Vec<String>>::new();
     let read = tx.visit(columns, &[], |mut row| {
-        let (table, column, kind): (String, &str, &str) = (row.get()?, row.get()?, row.get()?);
+        let (table, column, kind): (String, &str, &str) = row.get()?;
         let values = tables.entry(table).or_default();
         // Each has another period, so that together they make many keys.
         let number = match BROAD.contains(&column) {
@@ -63,10 +63,8 @@ fn fill(tx: &mut Tx<'_>) {
     tables.retain(|table, _| table != "queue" && !SMALL_TABLES.contains(&table.as_str()));
     assert!(tables.contains_key("runs"));
     for (table, values) in tables {
-        let rows = format!(
-            "SELECT {} FROM generate_series(1, 5000) AS n",
-            values.join(", ")
-        );
+        let values = values.join(", ");
+        let rows = format!("SELECT {values} FROM generate_series(1, 5000) AS n");
         let fill = format!("INSERT INTO {table} {rows} ON CONFLICT DO NOTHING; ANALYZE {table}");
         tx.0.script(&fill).unwrap();
     }
@@ -109,11 +107,8 @@ impl Planner {
         let names = list(types.iter().map(Type::name).collect());
         let preparation = format!("PREPARE examined {names} AS {sql}");
         let execution = format!("EXECUTE examined {}", list(vec!["NULL"; types.len()]));
-        let json = Tx(&mut self.0).first(
-            "SELECT pg_temp.plan(?1, ?2)",
-            &params![&preparation, &execution],
-            |row| row.get::<String>(),
-        );
+        let explain = "SELECT pg_temp.plan(?1, ?2)";
+        let json = Tx(&mut self.0).row::<String>(explain, &params![&preparation, &execution]);
         let json: Value = serde_json::from_str(&json.unwrap().unwrap()).unwrap();
         let mut plan = Plan::default();
         self.add(&json[0]["Plan"], false, &mut plan);
@@ -122,7 +117,8 @@ impl Planner {
 
     fn add(&mut self, node: &Value, is_limited: bool, plan: &mut Plan) {
         let text = |name: &str| node[name].as_str().unwrap_or_default();
-        let (kind, table) = (text("Node Type"), text("Relation Name"));
+        let kind = text("Node Type");
+        let table = text("Relation Name").to_owned();
         plan.sorts |= kind == "Sort";
         // MIN or MAX, from one end of an index.
         let takes_an_end = is_limited && kind.starts_with("Index") && text("Filter").is_empty();
@@ -130,7 +126,7 @@ impl Planner {
             let mut keys = self.columns_of(text("Index Name"));
             let is_tested = |key: &&String| words(text("Index Cond")).any(|word| word == *key);
             keys.truncate(keys.iter().take_while(is_tested).count());
-            let (table, index) = (table.to_owned(), text("Index Name").to_owned());
+            let index = text("Index Name").to_owned();
             plan.reads.push(Read { table, index, keys });
         }
         for child in node["Plans"].as_array().into_iter().flatten() {
@@ -140,7 +136,6 @@ impl Planner {
 
     fn columns_of(&mut self, index: &str) -> Vec<String> {
         let columns = "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass(NULLIF(?1, '')) ORDER BY attnum";
-        let columns = Tx(&mut self.0).all(columns, &params![index], |row| row.get());
-        columns.unwrap()
+        Tx(&mut self.0).rows(columns, &params![index]).unwrap()
     }
 }

@@ -17,7 +17,8 @@ fn table_named(db: &Sqlite, sql: &str, name: &str) -> Option<String> {
 
 pub fn plan(db: &Sqlite, sql: &str) -> Plan {
     let mut explain = db.0.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
-    let (mut rows, mut plan) = (explain.raw_query(), Plan::default());
+    let mut rows = explain.raw_query();
+    let mut plan = Plan::default();
     while let Some(row) = rows.next().unwrap() {
         let step: String = row.get("detail").unwrap();
         plan.sorts |= step.starts_with("USE TEMP B-TREE") && !step.contains("LAST");
@@ -27,10 +28,8 @@ pub fn plan(db: &Sqlite, sql: &str) -> Plan {
         let name = words(rest).next().unwrap();
         let Some(table) = table_named(db, sql, name) else {
             // A table that is joined by a comma would otherwise pass for a subquery.
-            assert!(
-                !rest.contains(" USING ") || rest.contains("AUTOMATIC"),
-                "what is {name}? {sql}"
-            );
+            let has_index = rest.contains(" USING ") && !rest.contains("AUTOMATIC");
+            assert!(!has_index, "what is {name}? {sql}");
             continue;
         };
         let index = words(rest).skip_while(|it| *it != "INDEX").nth(1);
