@@ -125,7 +125,7 @@ impl Cli {
             output::use_json();
         }
         match self.command {
-            // It gets no context, so it cannot reach the user's folder or server.
+            // The demo gets no context, so it cannot reach the user's folder or server.
             Command::Demo(args) => demo::run(args).await,
             Command::InContext(command) => command.run(Context::new(self.global)?).await,
         }

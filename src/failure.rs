@@ -23,7 +23,7 @@ pub enum Failure {
     },
     /// Something in the project folder is wrong.
     Mistake(Box<Mistake>),
-    /// The output already tells of it, as with a run that failed.
+    /// The output already shows the failure, as it does for a run that failed.
     Shown,
 }
 
@@ -65,6 +65,12 @@ impl Failure {
 impl From<String> for Failure {
     fn from(message: String) -> Self {
         Self::Failed(message)
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        Self::Failed(message.to_owned())
     }
 }
 

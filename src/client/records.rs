@@ -144,7 +144,8 @@ async fn full_page<T: Serialize + DeserializeOwned>(
     }
     let mut page = first.value;
     while is_short(&page) {
-        let (limit, before) = (wanted - page.items.len(), page.next_cursor.take());
+        let limit = wanted - page.items.len();
+        let before = page.next_cursor.take();
         let more = ask(page_query(Paging { limit, before })).await?.value;
         page.items.extend(more.items);
         page.next_cursor = more.next_cursor;

@@ -6,7 +6,6 @@ use rehook_model::AlertId;
 use rehook_model::api::{Alert, AlertState, Page};
 
 use super::list::{PageArgs, show_page};
-use crate::client::records::page_query;
 use crate::client::{Client, query};
 use crate::context::Context;
 use crate::failure::Result;
@@ -24,7 +23,7 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {
-    let mut wanted = page_query(args.page.paging::<AlertId>()?);
+    let mut wanted = args.page.query::<AlertId>()?;
     let state = (!args.all).then(|| AlertState::Open.to_string());
     wanted.extend(query([("state", state)]));
     let client = Client::connect(context).await?;

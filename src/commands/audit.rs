@@ -6,14 +6,13 @@ use serde_json::Value;
 
 use super::list::{PageArgs, show_page};
 use crate::client::Client;
-use crate::client::records::page_query;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::output::table::{Cell, Table};
 use crate::output::text::{excerpt, time};
 
 pub async fn log(context: &Context, page: PageArgs) -> Result {
-    let query = page_query(page.paging::<AuditId>()?);
+    let query = page.query::<AuditId>()?;
     let client = Client::connect(context).await?;
     let page = client.list::<Page<AuditEntry>>(&["audit"], &query).await?;
     show_page(&page, "The audit log is empty.", |entries| {

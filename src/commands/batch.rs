@@ -5,7 +5,6 @@ use rehook_model::{BatchId, Mode};
 
 use super::list::{PageArgs, show_page};
 use crate::client::pauses::Pauses;
-use crate::client::records::page_query;
 use crate::client::{Answer, Client, query};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -48,24 +47,14 @@ pub async fn run(context: &Context, command: Command) -> Result {
     };
     let answer = match command {
         Command::List { hook, page } => {
-            let pairs = [
-                query([("hook", hook)]),
-                page_query(page.paging::<BatchId>()?),
-            ];
-            let page = client
-                .list::<Page<Batch>>(&["batches"], &pairs.concat())
-                .await?;
+            let pairs = [query([("hook", hook)]), page.query::<BatchId>()?].concat();
+            let page = client.list::<Page<Batch>>(&["batches"], &pairs).await?;
             show_page(&page, "No batches.", views::batch::list);
             return Ok(());
         }
         Command::Show { id, wait: true } => {
-            return watch(
-                context,
-                &client,
-                fetch(&client, id).await?,
-                Signals::listen()?,
-            )
-            .await;
+            let batch = fetch(&client, id).await?;
+            return watch(context, &client, batch, Signals::listen()?).await;
         }
         Command::Show { id, wait: false } => fetch(&client, id).await?,
         Command::Pause { id } => post(id, "pause").await?,
@@ -119,18 +108,15 @@ fn show(context: &Context, answer: &Answer<Batch>) {
     let id = batch.id.to_string();
     if batch.tally.failed > 0 {
         let errors = context.command(["errors", "--hook", &batch.hook]);
-        let what = if batch.mode == Mode::Replay {
-            "replays"
-        } else {
-            "retries"
+        let what = match batch.mode {
+            Mode::Replay => "replays",
+            Mode::Retry => "retries",
         };
         say!("See why {what} failed: {errors}");
     }
+    let follow = context.command(["batch", "show", &id, "--wait"]);
     match batch.state {
-        BatchState::Running => say!(
-            "Follow it: {}",
-            context.command(["batch", "show", &id, "--wait"])
-        ),
+        BatchState::Running => say!("Follow it: {follow}"),
         BatchState::Paused => say!("Resume it: {}", context.command(["batch", "resume", &id])),
         _ => return,
     }

@@ -73,9 +73,9 @@ pub async fn run(
         return Ok(());
     }
     if !is_confirmed {
-        let (mode, runs) = (request.mode, count(preview.count, "run"));
-        let question = format!("{} {runs}?", views::batch::title(mode));
-        confirm(&question, &format!("{mode} {runs}"))?;
+        let runs = count(preview.count, "run");
+        let question = format!("{} {runs}?", views::batch::title(request.mode));
+        confirm(&question, &format!("{} {runs}", request.mode))?;
     }
 
     let request = BatchRequest {
@@ -85,9 +85,8 @@ pub async fn run(
     };
     // From here on a batch may exist, and Ctrl-C has to say so.
     let signals = Signals::listen()?;
-    let started = client
-        .post::<Batch>(&["hooks", hook, "batches"], &request)
-        .await?;
+    let path = ["hooks", hook, "batches"];
+    let started = client.post::<Batch>(&path, &request).await?;
     say!("\nStarted {}.", started.value.id);
     batch::watch(context, &client, started, signals).await
 }
@@ -100,19 +99,17 @@ fn offer_alternatives(context: &Context, hook: &str, request: &BatchRequest) {
     };
     say!("To send only what has not completed:");
     let mut table = Table::indented();
-    table.row([
-        Cell::dim("in new runs"),
-        command("replay", Some("--skip-completed")),
-    ]);
+    let replay = command("replay", Some("--skip-completed"));
+    table.row([Cell::dim("in new runs"), replay]);
     table.row([Cell::dim("in the same runs"), command("retry", None)]);
     table.print();
 }
 
-/// `deed` reads like "retry 3 runs".
-pub fn confirm(question: &str, deed: &str) -> Result {
+/// Asks a yes-or-no question on the terminal. `action` reads like "retry 3 runs".
+pub fn confirm(question: &str, action: &str) -> Result {
     if !io::stdin().is_terminal() {
         return Err(Failure::usage(format!(
-            "nothing was started, as there is no terminal to ask on; add --yes to {deed}"
+            "nothing was started, as there is no terminal to ask on; add --yes to {action}"
         )));
     }
     output::prompt(&format!("\n{question} [y/N] "));

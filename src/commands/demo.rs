@@ -49,8 +49,8 @@ impl Args {
 
 pub async fn run(args: Args) -> Result {
     let sockets = args.bind()?;
-    let mut in_the_way = CLIENT_VARIABLES.to_vec();
-    in_the_way.retain(|name| variables::environment(name).is_some());
+    let mut conflicting = CLIENT_VARIABLES.to_vec();
+    conflicting.retain(|name| variables::environment(name).is_some());
     variables::ignore_environment();
     // Closing the terminal must remove the folder too.
     let hangup = signal(SignalKind::hangup());
@@ -60,17 +60,19 @@ pub async fn run(args: Args) -> Result {
     let mut world = world.map_err(|error| format!("cannot start the simulated shop: {error}"))?;
     let temporary = tempfile::Builder::new().prefix("rehook-demo-").tempdir();
     let temporary = temporary.map_err(|e| cannot("make a folder in", &std::env::temp_dir(), &e))?;
-    let (path, clock) = (temporary.path(), Clock::behind(HISTORY));
+    let path = temporary.path();
+    let clock = Clock::behind(HISTORY);
     let manifest = path.join("rehook.toml");
     fs::write(&manifest, world.manifest()).map_err(|error| cannot("write", &manifest, &error))?;
 
     let server = Server::scratch(&Folder::new(path.into()), sockets, clock.clone()).await?;
-    let (api, url) = (server.client()?, server.url().clone());
+    let api = server.client()?;
+    let url = server.url().clone();
     let show = async {
         note!("Playing a day at a simulated shop, which ends in an outage…");
         world.set_up(&api, &url).await?;
         world.play(&api, &clock).await?;
-        welcome(&api, &http::shown(&url), path, &in_the_way).await?;
+        welcome(&api, &http::shown(&url), path, &conflicting).await?;
         world.keep_selling(&clock).await
     };
     let until_hangup = async {
@@ -82,14 +84,14 @@ pub async fn run(args: Args) -> Result {
     server.run(until_hangup).await
 }
 
-async fn welcome(api: &Client, url: &str, folder: &Path, in_the_way: &[&str]) -> Result {
+async fn welcome(api: &Client, url: &str, folder: &Path, conflicting: &[&str]) -> Result {
     let link: Answer<SignInLink> = api.post(&["sign-in-links"], &json!({})).await?;
     let link = open::address(api, &link.value) + "?next=/?range=day";
     let answer = json!({ "url": url, "link": link, "folder": folder.to_string_lossy() });
     Answer::of(answer)?.show(|_| {
         say!("\nSign in: {}\n", style(&link).cyan().bold());
         print_things_to_try(url);
-        print_commands(folder, in_the_way);
+        print_commands(folder, conflicting);
         say!("\nOrders keep coming. Ctrl-C stops the demo and removes its data.");
     });
     Ok(())
@@ -123,7 +125,7 @@ fn print_things_to_try(url: &str) {
     }
 }
 
-fn print_commands(folder: &Path, in_the_way: &[&str]) {
+fn print_commands(folder: &Path, conflicting: &[&str]) {
     let context = Context {
         folder: Folder::new(folder.into()),
         url: None,
@@ -131,8 +133,8 @@ fn print_commands(folder: &Path, in_the_way: &[&str]) {
         workspace: None,
     };
     say!("\nThe command line works too, from another terminal:");
-    if !in_the_way.is_empty() {
-        say!("   unset {}", in_the_way.join(" "));
+    if !conflicting.is_empty() {
+        say!("   unset {}", conflicting.join(" "));
     }
     say!("   {}", context.command(["errors"]));
     let another = style("# another link: each works once").dim();

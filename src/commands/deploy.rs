@@ -33,19 +33,15 @@ pub async fn check(context: &Context) -> Result {
     let manifest = folder.manifest()?;
     Settings::resolve(folder, &manifest, ServerOptions::default())?;
     let project = folder.project(&manifest).await?;
-    let (sources, hooks, files) = (
-        project.sources.len(),
-        project.hooks.len(),
-        project.files.len(),
-    );
+    let sources = project.sources.len();
+    let hooks = project.hooks.len();
+    let files = project.files.len();
     Answer::of(json!({ "sources": sources, "hooks": hooks, "files": files }))?.show(|_| {
-        say!(
-            "{} {}, {} and {}.",
-            style("The folder is valid:").green(),
-            count(sources as u64, "source"),
-            count(hooks as u64, "hook"),
-            count(files as u64, "script file"),
-        );
+        let verdict = style("The folder is valid:").green();
+        let sources = count(sources as u64, "source");
+        let hooks = count(hooks as u64, "hook");
+        let files = count(files as u64, "script file");
+        say!("{verdict} {sources}, {hooks} and {files}.");
     });
     Ok(())
 }
@@ -57,12 +53,13 @@ pub async fn run(context: &Context, shortening: Shortening) -> Result {
     Ok(())
 }
 
-/// For a command that is about to run the deployed code, perhaps just after a fix was saved.
+/// Warns if the folder's code differs from the deployed code that a command is about to run.
 pub async fn mention_undeployed(context: &Context, client: &Client, hook: &str) {
     let deployed = client.get::<Hook>(&["hooks", hook]).await;
     let code = deployed.ok().and_then(|hook| hook.value.code);
     if code.is_some_and(|code| context.folder.has_other_code(hook, &code)) {
-        let (hook, deploy) = (one_line(hook), context.command(["deploy"]));
+        let hook = one_line(hook);
+        let deploy = context.command(["deploy"]);
         note!(
             "This runs the deployed code of {hook}, and the folder's differs. To deploy it: {deploy}"
         );

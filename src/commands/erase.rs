@@ -34,13 +34,11 @@ pub struct Args {
 }
 
 fn in_words(erased: &Erased) -> String {
-    format!(
-        "{}, {} ({} unfinished) and {} in the quarantine",
-        count(erased.events, "event"),
-        count(erased.runs, "run"),
-        number(erased.cancelled),
-        number(erased.quarantined),
-    )
+    let events = count(erased.events, "event");
+    let runs = count(erased.runs, "run");
+    let unfinished = number(erased.cancelled);
+    let quarantined = number(erased.quarantined);
+    format!("{events}, {runs} ({unfinished} unfinished) and {quarantined} in the quarantine")
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {

@@ -23,8 +23,8 @@ pub async fn run(context: &Context, args: Args) -> Result {
     let query = query([("hook", args.hook)]);
     let answer = client.list::<Page<HookErrorGroup>>(&["error-groups"], &query);
     answer.await?.show(|page| {
-        for (place, it) in page.items.iter().enumerate() {
-            if place > 0 {
+        for (index, it) in page.items.iter().enumerate() {
+            if index > 0 {
                 say!();
             }
             show(context, &it.hook, &it.group);
@@ -47,8 +47,9 @@ fn show(context: &Context, hook: &str, group: &ErrorGroup) {
         style(one_line(&group.id)).dim(),
     );
     say!("  {}", excerpt(&group.message, 300));
-    let (first, last) = (time(group.first_at), time(group.last_at));
-    say!("  {}", style(format!("first {first}, last {last}")).dim());
+    let first = time(group.first_at);
+    let times = format!("first {first}, last {}", time(group.last_at));
+    say!("  {}", style(times).dim());
 
     let latest = group.latest_run_id.to_string();
     say!("  latest: {}", context.command(["inspect", &latest]));
@@ -64,8 +65,6 @@ fn show(context: &Context, hook: &str, group: &ErrorGroup) {
     if !is_refusal {
         say!("  retry:  {}", suggest(&[&["retry"], &which]));
     }
-    say!(
-        "  replay: {}",
-        suggest(&[&["replay"], &which, &["--skip-completed"]])
-    );
+    let replay = suggest(&[&["replay"], &which, &["--skip-completed"]]);
+    say!("  replay: {replay}");
 }

@@ -63,7 +63,7 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
-    /// Leaves every judgement to the model, so that a flag means what the API's filter does.
+    /// Leaves all validation to the model, so that a flag means what the API's filter does.
     pub fn into_filter(self) -> Result<Filter> {
         let single = [
             ("resourceId", self.resource_id),
@@ -81,9 +81,8 @@ impl FilterArgs {
             ("firstRun", self.first_run),
             ("lastRun", self.last_run),
         ];
-        let single = single
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)));
+        let given = |(name, value): (_, Option<_>)| Some((name, value?));
+        let single = single.into_iter().filter_map(given);
         let status = self.status.into_iter().map(|value| ("status", value));
         let origin = self.origin.into_iter().map(|value| ("origin", value));
         Filter::from_pairs(status.chain(origin).chain(single)).map_err(Failure::Usage)
@@ -115,14 +114,12 @@ pub fn as_flags(hook: &str, filter: &Filter, include: &[Refusal]) -> Vec<String>
 
 /// Reads a skip reason for `--include`.
 pub fn includable(text: &str) -> std::result::Result<Refusal, String> {
-    let reason = text.parse::<Refusal>().ok();
-    reason
-        .filter(|reason| reason.can_be_included())
-        .ok_or_else(|| {
-            let reasons = Refusal::ALL
-                .iter()
-                .filter(|reason| reason.can_be_included());
-            let names: Vec<&str> = reasons.map(|reason| reason.as_str()).collect();
-            format!("only these can be included: {}", names.join(", "))
-        })
+    if let Ok(reason) = text.parse::<Refusal>()
+        && reason.can_be_included()
+    {
+        return Ok(reason);
+    }
+    let reasons = Refusal::ALL.iter().filter(|it| it.can_be_included());
+    let names: Vec<&str> = reasons.map(|reason| reason.as_str()).collect();
+    Err(format!("only these can be included: {}", names.join(", ")))
 }

@@ -40,10 +40,8 @@ pub async fn run(context: &Context, args: Args) -> Result {
         Command::Disable { hook } => (hook, false),
     };
     let request = client.request(Method::PATCH, &["hooks", &name], &[]);
-    let answer = client
-        .call::<Hook>(request.json(&Switch { enabled }))
-        .await?;
-    answer.show(|hook| {
+    let request = request.json(&Switch { enabled });
+    client.call::<Hook>(request).await?.show(|hook| {
         let name = one_line(&hook.name);
         if hook.enabled {
             let replay = context.command(["replay", "--hook", &name, "--status", "unprocessed"]);

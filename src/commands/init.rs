@@ -18,7 +18,7 @@ struct Template {
     path: &'static str,
     text: String,
     mode: u32,
-    /// It makes sense only beside the sample `rehook.toml`.
+    /// Whether the file makes sense only beside the sample `rehook.toml`.
     is_sample: bool,
     /// What a file that is already there must hold, and the advice if it does not.
     needs: Option<(&'static str, &'static str)>,
@@ -74,17 +74,13 @@ pub fn run(context: &Context) -> Result {
         let is_created = create(&path, &template).map_err(|e| cannot("write", &path, &e))?;
         let lacks = |text| !fs::read_to_string(&path).is_ok_and(|all| all.contains(text));
         let advice = template.needs.filter(|(text, _)| lacks(*text));
-        table.row([
-            match is_created {
-                true => Cell::styled("created", Style::new().green()),
-                false => Cell::dim("kept"),
-            },
-            Cell::new(template.path),
-            Cell::styled(
-                advice.map_or("", |(_, advice)| advice),
-                Style::new().yellow(),
-            ),
-        ]);
+        let advice = advice.map_or("", |(_, advice)| advice);
+        let state = match is_created {
+            true => Cell::styled("created", Style::new().green()),
+            false => Cell::dim("kept"),
+        };
+        let advice = Cell::styled(advice, Style::new().yellow());
+        table.row([state, Cell::new(template.path), advice]);
     }
     table.print();
     if is_new {
@@ -101,12 +97,8 @@ fn create(path: &Path, template: &Template) -> io::Result<bool> {
         fs::create_dir_all(parent)?;
     }
     let mut options = OpenOptions::new();
-    match options
-        .write(true)
-        .create_new(true)
-        .mode(template.mode)
-        .open(path)
-    {
+    options.write(true).create_new(true).mode(template.mode);
+    match options.open(path) {
         Ok(mut file) => file.write_all(template.text.as_bytes()).map(|()| true),
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
         Err(error) => Err(error),

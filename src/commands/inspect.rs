@@ -42,11 +42,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
         return Ok(());
     }
 
-    let detail = if args.full {
-        Detail::Full
-    } else {
-        Detail::Brief
-    };
+    let detail = Detail::from_flag(args.full);
     match &args.id {
         Subject::Run(id) => {
             let run = records.run(*id).await?.value;

@@ -1,5 +1,6 @@
 //! `rehook runs` and `rehook events`
 
+use std::fmt::Display;
 use std::str::FromStr;
 
 use clap::builder::RangedU64ValueParser;
@@ -8,8 +9,8 @@ use rehook_model::{Filter, Time};
 use rehook_wording::prelude::*;
 
 use super::filter::{FilterArgs, end_time, start_time};
-use crate::client::records::Records;
-use crate::client::{Answer, query};
+use crate::client::records::{Records, page_query};
+use crate::client::{Answer, Query, query};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::text::{LOCAL_ZONE, one_line};
@@ -34,6 +35,11 @@ impl PageArgs {
             limit: self.limit,
             before: before.map_err(|cause| Failure::usage(format!("--cursor: {cause}")))?,
         })
+    }
+
+    /// Returns the paging as query parameters, once the cursor has parsed as an `Id`.
+    pub fn query<Id: FromStr<Err = String> + Display>(self) -> Result<Query> {
+        Ok(page_query(self.paging::<Id>()?))
     }
 }
 
@@ -62,7 +68,8 @@ pub struct RunsArgs {
 }
 
 pub async fn runs(context: &Context, args: RunsArgs) -> Result {
-    let (filter, paging) = (args.filter.into_filter()?, args.page.paging()?);
+    let filter = args.filter.into_filter()?;
+    let paging = args.page.paging()?;
     let if_empty = if filter == Filter::default() {
         "No runs.".to_owned()
     } else {

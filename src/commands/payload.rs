@@ -16,11 +16,9 @@ pub fn body(path: &Path) -> Result<Bytes> {
     let bytes = read(path)?;
     let text = files::decode(&bytes);
     let start = text.as_ref().map_or(&bytes[..], String::as_bytes);
-    if matches!(
-        start.trim_ascii_start().first(),
-        Some(b'{' | b'[' | b'`' | b'/')
-    ) && let Err(cause) = parse(&bytes)
-    {
+    let first = start.trim_ascii_start().first();
+    let looks_like_json = matches!(first, Some(b'{' | b'[' | b'`' | b'/'));
+    if looks_like_json && let Err(cause) = parse(&bytes) {
         note!(
             "This is not valid JSON ({cause}). It is sent as it is, and a script may get no event.data."
         );
@@ -38,10 +36,8 @@ pub fn json(path: &Path) -> Result<Json> {
 fn parse(bytes: &[u8]) -> std::result::Result<Json, String> {
     let text = files::decode(bytes).map_err(|error| format!("{error}; save it as UTF-8"))?;
     serde_json::from_str(&text).map_err(|error| {
-        let line = text
-            .lines()
-            .nth(error.line().saturating_sub(1))
-            .unwrap_or_default();
+        let index = error.line().saturating_sub(1);
+        let line = text.lines().nth(index).unwrap_or_default();
         // Inside a string these characters are no mistake, so only the one at the error counts.
         let rest = &line[line.floor_char_boundary(error.column().saturating_sub(1))..];
         let remedy = typography::remedy(&rest[..rest.ceil_char_boundary(1)]);

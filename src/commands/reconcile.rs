@@ -23,12 +23,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = end_time)]
     to: Option<Time>,
     /// Only these types [default: those of the schedule]
-    #[arg(
-        long = "type",
-        alias = "types",
-        value_name = "TYPE",
-        value_delimiter = ','
-    )]
+    #[arg(long = "type", alias = "types", value_name = "TYPE")]
+    #[arg(value_delimiter = ',')]
     types: Vec<String>,
     /// Only this shop, or other account
     #[arg(long)]
@@ -44,7 +40,7 @@ pub struct Args {
     known_ids: Vec<String>,
 }
 
-/// Waits for the end. The reconciliation goes on if this is closed.
+/// Waits for the end. The reconciliation goes on if this command is stopped.
 pub async fn run(context: &Context, args: Args) -> Result {
     let request = ReconcileRequest {
         from: args.from,
@@ -65,17 +61,17 @@ pub async fn run(context: &Context, args: Args) -> Result {
         answer = client.get(&["reconciliations", &id]).await?;
     }
     answer.show(print);
-    match answer.value.state {
-        JobState::Failed => {
-            Err(format!("{id} failed; remove the cause, and run this again").into())
-        }
-        _ => Ok(()),
+    if answer.value.state == JobState::Failed {
+        return Err(format!("{id} failed; remove the cause, and run this again").into());
     }
+    Ok(())
 }
 
 fn print(report: &Reconciliation) {
-    let (id, to) = (report.id, time(report.to));
-    let (checked, gaps) = (count(report.checked, "record"), count(report.gaps, "gap"));
+    let id = report.id;
+    let to = time(report.to);
+    let checked = count(report.checked, "record");
+    let gaps = count(report.gaps, "gap");
     let recovered = match report.dry_run {
         true => "none, as this was a dry run".to_owned(),
         false => number(report.recovered),

@@ -7,7 +7,6 @@ use super::bulk::confirm;
 use super::filter::{end_time, start_time};
 use super::list::{PageArgs, show_page};
 use crate::client::pauses::Pauses;
-use crate::client::records::page_query;
 use crate::client::{Answer, Client};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -79,7 +78,8 @@ pub async fn run(context: &Context, args: Args) -> Result {
     }
 
     // The window stays the one that was shown, though the question may have waited.
-    (request.to, request.dry_run) = (Some(plan.value.to), false);
+    request.to = Some(plan.value.to);
+    request.dry_run = false;
     // From here on a recovery may exist, and Ctrl-C has to say so.
     let signals = Signals::listen()?;
     let started = client.post::<Recovery>(&["recoveries"], &request).await?;
@@ -91,17 +91,15 @@ pub async fn run(context: &Context, args: Args) -> Result {
 pub async fn list(context: &Context, args: ListArgs) -> Result {
     let client = Client::connect(context).await?;
     if let Some(id) = args.id {
+        let cancel = ["recoveries", &id.to_string(), "cancel"];
         let found = match args.cancel {
-            true => {
-                let path = ["recoveries", &id.to_string(), "cancel"];
-                client.post(&path, &serde_json::json!({})).await?
-            }
+            true => client.post(&cancel, &serde_json::json!({})).await?,
             false => fetch(&client, id).await?,
         };
         let ended = watch(context, &client, found, Signals::listen()?).await?;
         return Failure::unless(args.cancel || ended.dry_run || went_well(&ended));
     }
-    let query = page_query(args.page.paging::<RecoveryId>()?);
+    let query = args.page.query::<RecoveryId>()?;
     let page = client.list::<Page<Recovery>>(&["recoveries"], &query);
     show_page(&page.await?, "No recoveries.", recovery::list);
     Ok(())
@@ -112,7 +110,8 @@ async fn fetch(client: &Client, id: RecoveryId) -> Result<Answer<Recovery>> {
 }
 
 async fn follow(client: &Client, latest: &mut Answer<Recovery>) -> Result {
-    let (mut progress, mut pauses) = (recovery::Progress::new(), Pauses::default());
+    let mut progress = recovery::Progress::new();
+    let mut pauses = Pauses::default();
     while latest.value.state == JobState::Running {
         progress.show(&latest.value);
         pauses.wait().await;
@@ -145,7 +144,7 @@ async fn watch(
     Ok(latest.value)
 }
 
-/// What can never be known does not count against it, and what another try may find does.
+/// An account that could not be read makes a recovery fail, since another try may read it. Other unknowns do not.
 fn went_well(recovery: &Recovery) -> bool {
     let is_clean = recovery.receipt.as_ref().is_some_and(|receipt| {
         let mut causes = receipt.unknown.iter().map(|it| it.code);

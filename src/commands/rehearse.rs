@@ -76,19 +76,16 @@ fn advise(context: &Context, hook: &str, request: &RehearsalRequest, rehearsal: 
         let command = context.command([verb].into_iter().chain(words));
         say!("    {}", style(command).cyan());
     };
-    let (outcomes, actions) = (rehearsal.outcomes, rehearsal.actions);
+    let outcomes = rehearsal.outcomes;
+    let changed = rehearsal.actions.changed;
     let is_draft = request.code.is_some();
 
     views::heading("Next");
     if outcomes.fails > 0 {
-        say!(
-            "  {} would fail. Fix the code, and rehearse it before you deploy:",
-            count(outcomes.fails, "run")
-        );
-        suggest(
-            "rehearse",
-            &[("--draft", true), ("--live-reads", request.live_reads)],
-        );
+        let runs = count(outcomes.fails, "run");
+        say!("  {runs} would fail. Fix the code, and rehearse it before you deploy:");
+        let switches = [("--draft", true), ("--live-reads", request.live_reads)];
+        suggest("rehearse", &switches);
     }
     if outcomes.unknown > 0 && !request.live_reads {
         say!("  Real replies to reads may settle the unknown outcomes:");
@@ -102,17 +99,12 @@ fn advise(context: &Context, hook: &str, request: &RehearsalRequest, rehearsal: 
     if is_draft {
         say!("    {}", style(context.command(["deploy"])).cyan());
     }
-    suggest(
-        "replay",
-        &[
-            ("--skip-completed", true),
-            ("--allow-changed", actions.changed > 0),
-        ],
-    );
-    if actions.changed > 0 {
+    let switches = [("--skip-completed", true), ("--allow-changed", changed > 0)];
+    suggest("replay", &switches);
+    if changed > 0 {
         say!(
             "  It needs --allow-changed because {} would go out a second time, with other content. Without it, those runs fail with action_changed.",
-            count(actions.changed, "completed write"),
+            count(changed, "completed write"),
         );
     }
 }

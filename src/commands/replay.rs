@@ -105,7 +105,7 @@ async fn announce_repeats(context: &Context, chosen: &Chosen, is_confirmed: bool
     let path = ["hooks", &run.hook, "batches", "preview"];
     let preview = match client.post::<Preview>(&path, &request).await {
         Ok(preview) => preview.value,
-        // What refuses the preview refuses the replay too, which says why.
+        // If the preview is refused, the replay is refused too, and its answer says why.
         Err(Failure::Refused { .. }) => return Ok(()),
         Err(failure) => return Err(failure),
     };
@@ -146,16 +146,12 @@ async fn print(context: &Context, subject: &Subject, hook: Option<&str>) -> Resu
     let event = records.event(&event_id.to_string()).await?.value;
     let body = records.body(event_id).await?;
 
-    let as_json = |text| {
-        serde_json::from_str(text)
-            .or_else(|_| to_raw_value(text))
-            .ok()
-    };
+    let as_json = |text| serde_json::from_str(text).or_else(|_| to_raw_value(text));
     let printed = Printed {
         source_run_id: run.as_ref().map(|run| run.id),
         event_type: &event.event_type,
         event: &event,
-        data: str::from_utf8(&body).ok().and_then(as_json),
+        data: str::from_utf8(&body).ok().and_then(|it| as_json(it).ok()),
     };
     Answer::of(printed)?.show(|_| show(run.as_ref(), &event, &body));
     Ok(())

@@ -35,14 +35,12 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result {
     let allow_changed = args.allow_changed;
+    let hook = args.hook.as_deref();
     if let Some(subject) = args.id {
-        let chosen = subject
-            .choose(context, args.hook.as_deref(), "retry")
-            .await?;
+        let chosen = subject.choose(context, hook, "retry").await?;
         deploy::mention_undeployed(context, &chosen.client, &chosen.run.hook).await;
-        return chosen
-            .act(context, &RetryRequest { allow_changed }, args.wait)
-            .await;
+        let request = RetryRequest { allow_changed };
+        return chosen.act(context, &request, args.wait).await;
     }
     let request = BatchRequest {
         filter: args.filter.into_filter()?,
@@ -50,7 +48,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
         allow_changed,
         ..BatchRequest::default()
     };
-    bulk::run(context, args.hook.as_deref(), request, args.bulk, args.yes).await
+    bulk::run(context, hook, request, args.bulk, args.yes).await
 }
 
 #[derive(clap::Args)]
@@ -63,9 +61,7 @@ pub struct CancelArgs {
 }
 
 pub async fn cancel(context: &Context, args: CancelArgs) -> Result {
-    let chosen = args
-        .id
-        .choose(context, args.hook.as_deref(), "cancel")
-        .await?;
+    let hook = args.hook.as_deref();
+    let chosen = args.id.choose(context, hook, "cancel").await?;
     chosen.act(context, &serde_json::json!({}), false).await
 }

@@ -38,9 +38,8 @@ pub async fn run(context: &Context, args: Args) -> Result {
     let records = Records::Served(client.clone());
     let event = args.id.event_id(&records).await?;
     let has_own_secret = args.secret.is_some();
-    let request = SignRequest {
-        secret: args.secret.map(Secret::from),
-    };
+    let secret = args.secret.map(Secret::from);
+    let request = SignRequest { secret };
     let path = ["events", &event.to_string(), "sign"];
     let signed = client.post::<Signed>(&path, &request).await?.value;
     let delivery = http::delivery(&url, &signed.headers, records.body(event).await?)?;

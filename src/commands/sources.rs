@@ -6,7 +6,6 @@ use rehook_model::api::{Page, Poll, Poller, Quarantine, Source};
 
 use super::list::{PageArgs, show_page};
 use crate::client::Client;
-use crate::client::records::page_query;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::say;
@@ -33,10 +32,8 @@ pub async fn list(context: &Context) -> Result {
                 (None, 0) => Cell::dim("nothing refused"),
                 (None, kept) => {
                     let command = context.command(["quarantine", &source.name]);
-                    Cell::styled(
-                        format!("{} in quarantine: {command}", number(kept)),
-                        Style::new().yellow(),
-                    )
+                    let text = format!("{} in quarantine: {command}", number(kept));
+                    Cell::styled(text, Style::new().yellow())
                 }
             };
             table.row([
@@ -55,51 +52,38 @@ fn poller_state(poller: &Poller) -> Cell {
     let Some(poll) = &poller.last_poll else {
         return Cell::dim("not polled yet");
     };
-    match (&poll.error, &poll.warning) {
-        (Some(error), _) => Cell::styled(
-            format!(
-                "{} in a row: {error}",
-                count(u64::from(poller.failures), "failure")
-            ),
-            Style::new().red(),
-        ),
-        (None, Some(warning)) => Cell::styled(warning, Style::new().yellow()),
-        (None, None) => Cell::new(format!(
-            "polled {}, up to {}",
-            time(poll.at),
-            poller.cursor.as_deref().unwrap_or("the end")
-        )),
+    if let Some(error) = &poll.error {
+        let failures = count(u64::from(poller.failures), "failure");
+        return Cell::styled(format!("{failures} in a row: {error}"), Style::new().red());
     }
+    if let Some(warning) = &poll.warning {
+        return Cell::styled(warning, Style::new().yellow());
+    }
+    let cursor = poller.cursor.as_deref().unwrap_or("the end");
+    Cell::new(format!("polled {}, up to {cursor}", time(poll.at)))
 }
 
 async fn only_receiver(client: &Client) -> Result<String> {
     let sources = client.get::<Page<Source>>(&["sources"]).await?.value.items;
     let receiving = sources.into_iter().filter(|source| source.path.is_some());
     let names: Vec<_> = receiving.map(|source| source.name).collect();
+    let all = names.join(", ");
     match &names[..] {
         [only] => Ok(only.clone()),
-        [] => Err("no source takes deliveries, so there is no quarantine"
-            .to_owned()
-            .into()),
-        _ => Err(Failure::usage(format!(
-            "name one of the sources: {}",
-            names.join(", ")
-        ))),
+        [] => Err("no source takes deliveries, so there is no quarantine".into()),
+        _ => Err(Failure::usage(format!("name one of the sources: {all}"))),
     }
 }
 
 pub async fn quarantine(context: &Context, args: QuarantineArgs) -> Result {
-    let (query, client) = (
-        page_query(args.page.paging::<QuarantineId>()?),
-        Client::connect(context).await?,
-    );
+    let query = args.page.query::<QuarantineId>()?;
+    let client = Client::connect(context).await?;
     let source = match args.source {
         Some(source) => source,
         None => only_receiver(&client).await?,
     };
-    let answer = client
-        .list::<Quarantine>(&["sources", &source, "quarantine"], &query)
-        .await?;
+    let path = ["sources", &source, "quarantine"];
+    let answer = client.list::<Quarantine>(&path, &query).await?;
     answer.show(|Quarantine { items, next_cursor, totals }| {
         let mut table = Table::with_header(&["ARRIVED", "TIMES", "CLAIMS TO BE", "DELIVERY ID", "SIZE", "REFUSED FOR"]);
         let mut reasons = Vec::new();
@@ -141,19 +125,16 @@ pub async fn quarantine(context: &Context, args: QuarantineArgs) -> Result {
 
 pub async fn poll(context: &Context, source: &str) -> Result {
     let client = Client::connect(context).await?;
-    let answer = client
-        .post::<Poll>(&["sources", source, "poll"], &serde_json::json!({}))
-        .await?;
+    let path = ["sources", source, "poll"];
+    let answer = client.post::<Poll>(&path, &serde_json::json!({})).await?;
     answer.show(|poll| {
-        let (items, requests, events) = (
-            count(poll.new_items, "new item"),
-            count(poll.requests, "request"),
-            count(poll.events, "event"),
-        );
+        let items = count(poll.new_items, "new item");
+        let requests = count(poll.requests, "request");
+        let events = count(poll.events, "event");
         say!("Found {items} in {requests}, and made {events}.");
-        poll.warning
-            .iter()
-            .for_each(|warning| say!("But {}.", one_line(warning)));
+        if let Some(warning) = &poll.warning {
+            say!("But {}.", one_line(warning));
+        }
     });
     Ok(())
 }

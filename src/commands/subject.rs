@@ -54,13 +54,12 @@ impl Subject {
     pub async fn run(&self, records: &Records, hook: Option<&str>) -> Result<Option<Run>> {
         if let Self::Run(id) = self {
             let run = records.run(*id).await?.value;
-            return match hook.filter(|hook| *hook != run.hook) {
-                None => Ok(Some(run)),
-                Some(hook) => Err(Failure::usage(format!(
-                    "{id} is a run of {}, not of {hook}; leave out --hook",
-                    run.hook
-                ))),
-            };
+            if let Some(hook) = hook.filter(|hook| *hook != run.hook) {
+                let owner = &run.hook;
+                let message = format!("{id} is a run of {owner}, not of {hook}; leave out --hook");
+                return Err(Failure::usage(message));
+            }
+            return Ok(Some(run));
         }
         let event = self.event_id(records).await?;
         let runs = records.runs_of(event, hook).await?.into_iter();
@@ -74,7 +73,7 @@ impl Subject {
         Ok(latest.pop_first().map(|(_, run)| run))
     }
 
-    /// The run to `verb`.
+    /// Finds the run that `verb` is to act on.
     pub async fn choose(
         &self,
         context: &Context,

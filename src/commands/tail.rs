@@ -31,9 +31,8 @@ pub async fn run(context: &Context, args: Args) -> Result {
 }
 
 pub async fn subscribe(client: &Client, hook: Option<String>) -> Result<Response> {
-    client
-        .open(&["runs", "stream"], &query([("hook", hook)]))
-        .await
+    let query = query([("hook", hook)]);
+    client.open(&["runs", "stream"], &query).await
 }
 
 /// Prints runs until nothing reads the output.

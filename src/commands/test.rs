@@ -66,11 +66,7 @@ pub async fn run(context: &Context, args: Args) -> Result {
 
     let path = ["hooks", &args.hook, "test"];
     let answer = client.post::<RehearsedRun>(&path, &request).await?;
-    let detail = if args.full {
-        Detail::Full
-    } else {
-        Detail::Brief
-    };
+    let detail = Detail::from_flag(args.full);
     answer.show(|run| views::test::result(run, args.live, detail));
     Failure::unless(answer.value.outcome == RehearsalOutcome::Passes)
 }
@@ -85,15 +81,14 @@ async fn fill_in(client: &Client, name: &str, request: &mut TestRequest) -> Resu
     };
     if request.data.is_none() {
         let sources = client.get::<Page<Source>>(&["sources"]).await?.value.items;
-        let source = sources
-            .iter()
-            .find(|source| Some(&source.name) == hook.source.as_ref());
-        let sample = source.and_then(|source| sample(source, &event_type));
-        request.data = Some(sample.ok_or_else(|| {
-            Failure::usage(format!(
-                "there is no sample of {event_type} for {name}; give --data, or --event"
-            ))
-        })?);
+        let is_its = |source: &&Source| Some(&source.name) == hook.source.as_ref();
+        let source = sources.iter().find(is_its);
+        request.data = source.and_then(|source| sample(source, &event_type));
+    }
+    if request.data.is_none() {
+        let message =
+            format!("there is no sample of {event_type} for {name}; give --data, or --event");
+        return Err(Failure::usage(message));
     }
     request.event_type = Some(event_type);
     Ok(())

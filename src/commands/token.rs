@@ -6,7 +6,6 @@ use reqwest::Method;
 
 use super::list::{PageArgs, show_page};
 use crate::client::Client;
-use crate::client::records::page_query;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::table::{Cell, Table};
@@ -49,7 +48,8 @@ async fn create(context: &Context, name: String, role: Role) -> Result {
     let client = Client::connect(context).await?;
     let made = client.post::<NewToken>(&["tokens"], &request).await?;
     made.show(|NewToken { token, about }| {
-        let (id, name) = (about.id, one_line(&about.name));
+        let id = about.id;
+        let name = one_line(&about.name);
         note!("Made {id} for {name}, with the {role} role. Keep it now: it is not shown again.");
         say!("{token}");
     });
@@ -57,7 +57,7 @@ async fn create(context: &Context, name: String, role: Role) -> Result {
 }
 
 async fn list(context: &Context, page: PageArgs) -> Result {
-    let query = page_query(page.paging::<TokenId>()?);
+    let query = page.query::<TokenId>()?;
     let client = Client::connect(context).await?;
     let page = client.list::<Page<Token>>(&["tokens"], &query).await?;
     let create = context.command(["token", "create", "NAME"]);

@@ -35,17 +35,18 @@ type Sent = (Answer<Received>, String, String);
 
 pub async fn run(context: &Context, args: Args) -> Result {
     let data = args.data.as_deref().map(payload::body).transpose()?;
-    let (answer, place, event_type) = match in_folder(context, &args.source)? {
+    let (answer, destination, event_type) = match in_folder(context, &args.source)? {
         Some(source) => sign_here(context, &args, &source, data).await?,
         None => sign_on_server(context, &args, data).await?,
     };
-    let (event_type, asked) = (one_line(&event_type), one_line(&args.event_type));
+    let event_type = one_line(&event_type);
+    let asked = one_line(&args.event_type);
     if event_type != asked {
         note!(
             "This is sent as {event_type}, not {asked}: the source reads the type from the body, which is not altered. Change it there."
         );
     }
-    let (id, is_duplicate) = (answer.value.id, answer.value.duplicate);
+    let id = answer.value.id;
     let runs = async {
         let records = Records::Served(Client::connect(context).await?);
         records.runs_of(id, None).await
@@ -53,18 +54,14 @@ pub async fn run(context: &Context, args: Args) -> Result {
     // Delivering needs no token, so the runs may be out of sight.
     let has_no_hook = runs.await.is_ok_and(|runs| runs.is_empty());
     answer.show(|_| {
-        say!("Sent {event_type} to {place}: {id}");
+        say!("Sent {event_type} to {destination}: {id}");
         let suggest = |verb: &str| context.command([verb, &id.to_string()]);
         if has_no_hook {
-            say!(
-                "No hook runs on it. See their topics: {}",
-                context.command(["hooks"])
-            );
-        } else if is_duplicate {
-            say!(
-                "It is a duplicate, and ran no hook. To run it again: {}",
-                suggest("replay")
-            );
+            let hooks = context.command(["hooks"]);
+            say!("No hook runs on it. See their topics: {hooks}");
+        } else if answer.value.duplicate {
+            let replay = suggest("replay");
+            say!("It is a duplicate, and ran no hook. To run it again: {replay}");
         } else {
             say!("See what it did: {}", suggest("inspect"));
         }
@@ -79,7 +76,7 @@ fn in_folder(context: &Context, source: &str) -> Result<Option<SourceConfig>> {
     context.folder.manifest()?.section(&["sources", source])
 }
 
-/// Takes the provider's own way in, and so also tries the address and the deployed secret.
+/// Posts the sample as the provider would, which also tests the address and the deployed secret.
 async fn sign_here(
     context: &Context,
     args: &Args,
@@ -109,20 +106,15 @@ async fn address(context: &Context, source: &str) -> Result<Url> {
     Ok(http::under(&receiving, &path))
 }
 
-/// For a source whose secret only the server has.
+/// Has the server sign and deliver the sample, for a source whose secret only the server has.
 async fn sign_on_server(context: &Context, args: &Args, data: Option<Bytes>) -> Result<Sent> {
     let client = Client::connect(context).await?;
     let path = ["sources", &args.source, "samples", &args.event_type];
     let request = client.request(Method::POST, &path, &[]);
-    match client
-        .call::<Sampled>(request.body(data.unwrap_or_default()))
-        .await
-    {
-        Ok(Answer { value, json }) => Ok((
-            Answer::parse(json)?,
-            one_line(&args.source),
-            value.event_type,
-        )),
+    let request = request.body(data.unwrap_or_default());
+    let source = one_line(&args.source);
+    match client.call::<Sampled>(request).await {
+        Ok(Answer { value, json }) => Ok((Answer::parse(json)?, source, value.event_type)),
         Err(Failure::Refused { problem, .. }) if problem.status == 404 => {
             let all = query([("limit", Some("1000".to_owned()))]);
             let sources = client.list::<Page<Source>>(&["sources"], &all).await?.value;
@@ -131,10 +123,8 @@ async fn sign_on_server(context: &Context, args: &Args, data: Option<Bytes>) -> 
                 true => "add one to rehook.toml, and deploy".to_owned(),
                 false => format!("use one of: {}", names.join(", ")),
             };
-            Err(Failure::usage(format!(
-                "there is no source {}; {remedy}",
-                args.source
-            )))
+            let message = format!("there is no source {}; {remedy}", args.source);
+            Err(Failure::usage(message))
         }
         Err(failure) => Err(failure),
     }

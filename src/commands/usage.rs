@@ -22,10 +22,8 @@ fn show(usage: &Usage) {
         Some(limit) => say!("{used} used in {period}, of the plan's {}.", number(limit)),
         None => say!("{used} used in {period}. There is no limit."),
     }
-    if usage
-        .action_limit
-        .is_some_and(|limit| usage.actions >= limit)
-    {
+    let is_reached = |limit| usage.actions >= limit;
+    if usage.action_limit.is_some_and(is_reached) {
         say!("The limit is reached: new events are kept as unprocessed runs until it is raised.");
     }
     if usage.months.is_empty() {

@@ -106,13 +106,11 @@ pub async fn run(mut context: Context, command: Command) -> Result {
         } => {
             let request = match plan.preset {
                 None => client.request(Method::GET, &["workspaces", &name], &[]),
-                Some(_) => client
-                    .request(
-                        Method::PUT,
-                        &["workspaces", &name, "plan"],
-                        &shortening.query(),
-                    )
-                    .json(&PlanConfig::from(plan)),
+                Some(_) => {
+                    let path = ["workspaces", &name, "plan"];
+                    let request = client.request(Method::PUT, &path, &shortening.query());
+                    request.json(&PlanConfig::from(plan))
+                }
             };
             let workspace = client.call::<Workspace>(request).await?;
             workspace.show(|workspace| table(std::slice::from_ref(workspace)));
@@ -148,10 +146,9 @@ fn table(workspaces: &[Workspace]) {
 }
 
 fn limit(plan: &Plan) -> Option<String> {
-    let period = if plan.limit_is_monthly() {
-        "a month"
-    } else {
-        "in all"
-    };
-    Some(format!("{} {period}", number(plan.action_limit?)))
+    let limit = number(plan.action_limit?);
+    match plan.limit_is_monthly() {
+        true => Some(format!("{limit} a month")),
+        false => Some(format!("{limit} in all")),
+    }
 }

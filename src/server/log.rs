@@ -56,13 +56,12 @@ impl<S: Subscriber> Layer<S> for Repeats {
     }
 }
 
-/// It goes to `file`, or else to standard error.
+/// Starts the log, which goes to `file`, or else to standard error.
 pub fn start(file: Option<&Path>, format: LogFormat) -> Result {
     let wanted = environment("REHOOK_LOG").unwrap_or_else(|| "info".to_owned());
     let filter: Targets = wanted.parse().map_err(|error| {
-        Failure::usage(format!(
-            "REHOOK_LOG: {error}; write it like debug, or info,rehook_engine=debug"
-        ))
+        let remedy = "write it like debug, or info,rehook_engine=debug";
+        Failure::usage(format!("REHOOK_LOG: {error}; {remedy}"))
     })?;
     let writer = match file {
         Some(path) => {
@@ -82,10 +81,7 @@ pub fn start(file: Option<&Path>, format: LogFormat) -> Result {
     };
     let repeats = Repeats::default();
     tokio::spawn(repeats.clone().keep_reporting());
-    tracing_subscriber::registry()
-        .with(filter)
-        .with(repeats)
-        .with(lines)
-        .init();
+    let filtered = tracing_subscriber::registry().with(filter).with(repeats);
+    filtered.with(lines).init();
     Ok(())
 }

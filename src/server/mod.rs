@@ -52,7 +52,7 @@ impl Server {
 
         let state = folder.state();
         let (engine, admin_token) = open_engine(&state, &settings, Clock::system()).await?;
-        match go_public(&engine, &settings, &manifest, &state, project, programs).await {
+        match bind_and_deploy(&engine, &settings, &manifest, &state, project, programs).await {
             Ok((sockets, announced)) => Ok(Self {
                 engine,
                 sockets,
@@ -118,8 +118,8 @@ impl Server {
         let Sockets { main, ingest } = self.sockets;
         let engine = self.engine;
         let serve = |listener, surface| {
-            let (limit, engine) = (self.max_connections, engine.clone());
-            rehook_web::serve(limit, engine, listener, surface, stop.clone())
+            let limit = self.max_connections;
+            rehook_web::serve(limit, engine.clone(), listener, surface, stop.clone())
         };
         let serve_ingest = async {
             if let Some(ingest) = ingest {
@@ -145,18 +145,15 @@ impl Server {
         if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
             tracing::warn!(%error, "cannot tell systemd that the server is ready");
         }
-        let (_, (), result) = tokio::join!(
-            serve(main.listener, Surface::All),
-            serve_ingest,
-            wait_for_stop
-        );
+        let serve_main = serve(main.listener, Surface::All);
+        let ((), (), result) = tokio::join!(serve_main, serve_ingest, wait_for_stop);
         engine.shutdown().await;
         drop(self.announced);
         result
     }
 }
 
-/// Gives the admin token too.
+/// Opens the engine, and returns it with the admin token.
 async fn open_engine(state: &State, settings: &Settings, clock: Clock) -> Result<(Engine, Secret)> {
     state.create()?;
     let admin_token = state.admin_token_or_create()?;
@@ -186,7 +183,7 @@ fn announce(
 }
 
 /// Binds before it deploys, so that a start that fails on a busy port changes nothing.
-async fn go_public(
+async fn bind_and_deploy(
     engine: &Engine,
     settings: &Settings,
     manifest: &Manifest,
@@ -195,15 +192,13 @@ async fn go_public(
     programs: Vec<Program>,
 ) -> Result<(Sockets, Option<Announced>)> {
     let sockets = Sockets::bind(settings)?;
-    let receiving = project
-        .sources
-        .iter()
-        .filter(|(_, source)| source.provider != ProviderKind::Poller);
+    let sources = project.sources.iter();
+    let receiving = sources.filter(|(_, source)| source.provider != ProviderKind::Poller);
     let sources: Vec<String> = receiving.map(|(name, _)| name.clone()).collect();
     let deployed = engine.deploy_at_start(project, programs).await?;
     let announced = announce(engine, &sockets, manifest, state)?;
 
-    // A person has the lines below; a log collector may see only the log.
+    // A person reads the lines printed below, but a log collector may see only the log.
     if settings.log_format == LogFormat::Json {
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),

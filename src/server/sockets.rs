@@ -39,10 +39,7 @@ impl Sockets {
             (Err(_), Some(address)) => bind(address, "--listen"),
             (bound, _) => bound,
         };
-        Ok(Self {
-            main: main?,
-            ingest: None,
-        })
+        main.map(|main| Self { main, ingest: None })
     }
 }
 
@@ -63,12 +60,10 @@ impl Socket {
         socket.bind(address)?;
         let listener = socket.listen(BACKLOG)?;
 
-        let ip = if address.ip().is_unspecified() {
-            loopback
-        } else {
-            address.ip()
-        };
-        let reachable = SocketAddr::new(ip, listener.local_addr()?.port());
+        let mut reachable = SocketAddr::new(address.ip(), listener.local_addr()?.port());
+        if address.ip().is_unspecified() {
+            reachable.set_ip(loopback);
+        }
         let url = format!("http://{reachable}").parse();
         Ok(Self {
             listener,

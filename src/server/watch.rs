@@ -9,7 +9,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 
 /// An editor saves in several steps, and a checkout changes many files.
 const QUIET_TIME: Duration = Duration::from_millis(80);
@@ -33,10 +33,7 @@ impl Saves {
         };
         let cannot_watch = |error: notify::Error| {
             let remedy = "use `rehook serve`, and `rehook deploy` after each change";
-            Failure::from(format!(
-                "cannot watch {}: {error}; {remedy}",
-                folder.display()
-            ))
+            format!("cannot watch {}: {error}; {remedy}", folder.display())
         };
         let mut watcher = notify::recommended_watcher(handler).map_err(cannot_watch)?;
         watcher

@@ -23,10 +23,8 @@ pub fn preview(hook: &str, request: &BatchRequest, preview: &Preview) {
     say!("{}", style(one_line(&title)).bold());
     let mut table = Table::indented();
     table.row([Cell::count(preview.matched), Cell::new("match")]);
-    table.row([
-        Cell::count(preview.count),
-        Cell::styled("will run", Style::new().green()),
-    ]);
+    let will_run = Cell::styled("will run", Style::new().green());
+    table.row([Cell::count(preview.count), will_run]);
     skip_rows(&mut table, &preview.skipped);
     table.print();
 
@@ -112,20 +110,17 @@ pub fn list(batches: &[Batch]) {
 
 pub fn details(batch: &Batch) {
     let title = style(format!("Batch {}", batch.id)).bold();
-    say!(
-        "{title}  {}",
-        state_style(batch.state).apply_to(state(batch))
-    );
-    let skipping = if batch.skip_completed {
-        ", skipping completed writes"
-    } else {
-        ""
-    };
+    let state = state_style(batch.state).apply_to(state(batch));
+    say!("{title}  {state}");
+    let mut mode = batch.mode.to_string();
+    if batch.skip_completed {
+        mode += ", skipping completed writes";
+    }
     let ended = |end| format!("{} (after {})", time(end), elapsed(batch.created_at, end));
     let mut fields = Table::indented();
     fields.field("reason", batch.message.as_ref().or(batch.reason.as_ref()));
     fields.field("hook", Some(&batch.hook));
-    fields.field("mode", Some(format!("{}{skipping}", batch.mode)));
+    fields.field("mode", Some(mode));
     fields.field("filter", Some(batch.filter.in_words(&LOCAL_ZONE)));
     fields.field("rate", batch.rate);
     fields.field("created", Some(time(batch.created_at)));
@@ -139,7 +134,7 @@ pub fn details(batch: &Batch) {
     skipped.print();
 }
 
-/// Drawn on standard error, and only if that is a terminal.
+/// The bar is drawn on standard error, and only if that is a terminal.
 pub fn progress_bar(batch: &Batch) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:24.cyan} {human_pos}/{human_len}  {wide_msg}");
     ProgressBar::new(batch.total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))

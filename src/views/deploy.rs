@@ -11,9 +11,7 @@ pub fn changes(deployed: &Deployed) {
         return say!("Deployed: nothing has changed.");
     }
     say!("Deployed:");
-    let mut table = Table::indented();
-    rows(deployed).for_each(|row| table.row(row));
-    table.print();
+    table(deployed).print();
     held(deployed);
 }
 
@@ -26,33 +24,27 @@ pub fn held(deployed: &Deployed) {
     }
 }
 
-fn rows(deployed: &Deployed) -> impl Iterator<Item = [Cell; 3]> {
-    let kinds = [("source", &deployed.sources), ("hook", &deployed.hooks)];
-    let mut rows = Vec::new();
-    for (kind, changes) in kinds {
+fn table(deployed: &Deployed) -> Table {
+    let mut table = Table::indented();
+    for (kind, changes) in [("source", &deployed.sources), ("hook", &deployed.hooks)] {
         for (verb, style, names) in [
             ("added", Style::new().green(), &changes.added),
             ("changed", Style::new().yellow(), &changes.changed),
             ("removed", Style::new().red(), &changes.removed),
         ] {
-            let row = |name| {
-                [
-                    Cell::styled(verb, style.clone()),
-                    Cell::new(kind),
-                    Cell::new(name),
-                ]
-            };
-            rows.extend(names.iter().map(row));
+            for name in names {
+                let verb = Cell::styled(verb, style.clone());
+                table.row([verb, Cell::new(kind), Cell::new(name)]);
+            }
         }
     }
-    rows.extend(deployed.settings.iter().map(|name| {
-        let verb = Cell::styled("changed", Style::new().yellow());
-        [verb, Cell::new("settings"), Cell::new(name)]
-    }));
-    rows.extend(deployed.plan.map(|plan| {
+    let changed = || Cell::styled("changed", Style::new().yellow());
+    for name in &deployed.settings {
+        table.row([changed(), Cell::new("settings"), Cell::new(name)]);
+    }
+    if let Some(plan) = deployed.plan {
         let terms = format!("{}, with a retention of {}", plan.preset, plan.retention);
-        let verb = Cell::styled("changed", Style::new().yellow());
-        [verb, Cell::new("plan"), Cell::new(terms)]
-    }));
-    rows.into_iter()
+        table.row([changed(), Cell::new("plan"), Cell::new(terms)]);
+    }
+    table
 }

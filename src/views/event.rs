@@ -53,13 +53,9 @@ pub fn details(event: &Event, body: Option<&[u8]>, detail: Detail) {
     fields.field("provider id", event.provider_id.as_ref());
     fields.field("occurred", event.occurred_at.map(time));
     fields.field("received", Some(time(event.received_at)));
-    fields.field(
-        "body",
-        Some(body.map_or(
-            if event.expired { "expired" } else { "erased" }.to_owned(),
-            |_| size(event.size),
-        )),
-    );
+    let gone = if event.expired { "expired" } else { "erased" };
+    let body_size = body.map_or(gone.to_owned(), |_| size(event.size));
+    fields.field("body", Some(body_size));
     fields.print();
     if detail == Detail::Full {
         super::headers(4, event.headers.iter().flatten());

@@ -52,12 +52,9 @@ pub fn steps(steps: &[Step]) {
     heading("Steps");
     let mut table = Table::indented();
     for step in steps {
-        let result = (step.error.clone())
-            .or_else(|| {
-                step.until
-                    .map(|until| format!("sleep until {}", time(until)))
-            })
-            .or_else(|| step.output.as_ref().map(|output| output.get().to_owned()));
+        let sleep = step.until.map(|at| format!("sleep until {}", time(at)));
+        let output = || step.output.as_ref().map(|output| output.get().to_owned());
+        let result = step.error.clone().or(sleep).or_else(output);
         table.row([
             Cell::new(&step.name),
             progress(step.status),
@@ -95,20 +92,14 @@ pub fn action_line(action: &Action, change: Option<Change>, with_attempt: bool) 
     ];
     let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let request = format!("{} {}", action.request.method, action.request.url);
-    say!(
-        "  {label}  {}  {}",
-        one_line(&request),
-        style(one_line(&notes)).dim()
-    );
+    let notes = style(one_line(&notes)).dim();
+    say!("  {label}  {}  {notes}", one_line(&request));
 }
 
 /// What an action sent and got.
 pub fn exchange(action: &Action, detail: Detail) {
     let request = (&action.request.headers, &action.request.body);
-    let reply = action
-        .reply
-        .as_ref()
-        .map(|reply| (&reply.headers, &reply.body));
+    let reply = action.reply.as_ref().map(|it| (&it.headers, &it.body));
     for (label, part) in [("request:", Some(request)), ("reply:", reply)] {
         let Some((fields, text)) = part else { continue };
         let with_headers = detail == Detail::Full && !fields.is_empty();

@@ -31,6 +31,12 @@ pub enum Detail {
     Full,
 }
 
+impl Detail {
+    pub fn from_flag(is_full: bool) -> Self {
+        if is_full { Self::Full } else { Self::Brief }
+    }
+}
+
 pub fn heading(title: &str) {
     say!("\n{}", style(text::one_line(title)).bold());
 }
@@ -51,9 +57,10 @@ pub fn body(indent: usize, bytes: &[u8], detail: Detail) {
         }
         _ => (text::payload(bytes), true),
     };
-    let (mut lines, margin) = (text.lines(), " ".repeat(indent));
+    let mut lines = text.lines();
+    let margin = " ".repeat(indent);
     if detail == Detail::Full {
-        // One write, as a large body has a great many lines.
+        // The lines go out in one write, as a large body has a great many lines.
         let all: String = lines.flat_map(|line| ["\n", &margin, line]).collect();
         if let Some(all) = all.strip_prefix('\n') {
             say!("{all}");

@@ -13,7 +13,7 @@ use crate::output::table::{Cell, Table};
 use crate::output::text::{count, elapsed, excerpt, one_line};
 
 const CAUSES_SHOWN: usize = 5;
-/// Of one cause. A thousand shops can share it.
+/// The most notes shown for one cause, since a thousand shops can share it.
 const UNKNOWNS_SHOWN: usize = 5;
 
 pub fn show(context: &Context, ended: &Recovery) {
@@ -69,27 +69,22 @@ pub fn causes(context: &Context, recovery: &Recovery, receipt: &Receipt) {
     }
     heading("Why they are failing");
     for group in groups.iter().take(CAUSES_SHOWN) {
-        let (runs, hook) = (count(group.count, "run"), one_line(&group.hook));
+        let runs = count(group.count, "run");
+        let hook = one_line(&group.hook);
         say!("  {runs} of {hook}: {}", excerpt(&group.message, 200));
-        let run = group.run_id.to_string();
-        say!(
-            "    {} {}",
-            style("see one:").dim(),
-            context.command(["inspect", &run])
-        );
+        let inspect = context.command(["inspect", &group.run_id.to_string()]);
+        say!("    {} {inspect}", style("see one:").dim());
         if group.code == RunError::OUTCOME_UNKNOWN {
-            let (id, include) = (recovery.id.to_string(), RunError::OUTCOME_UNKNOWN);
+            let id = recovery.id.to_string();
             let verb = match group.status {
                 RunStatus::Unprocessed => "replay",
                 _ => "retry",
             };
             let words = [verb, "--hook", &group.hook, "--recovery", &id];
-            let which = ["--error-group", &group.id, "--include", include];
+            let which = ["--error-group", &group.id, "--include", &group.code];
             let retry = context.command(words.into_iter().chain(which));
-            say!(
-                "    {} {retry}",
-                style("if it is safe to send again:").dim()
-            );
+            let label = style("if it is safe to send again:").dim();
+            say!("    {label} {retry}");
         }
     }
     more(2, groups.len().saturating_sub(CAUSES_SHOWN), "cause");

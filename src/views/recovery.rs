@@ -31,17 +31,17 @@ pub fn scope(recovery: &Recovery) -> String {
 
 pub fn plan(context: &Context, plan: &Recovery) {
     say!("{}", style(format!("Plan for {}", scope(plan))).bold());
-    let Some(standing) = &plan.receipt else {
+    let Some(so_far) = &plan.receipt else {
         return receipt::failure(plan);
     };
-    receipt::events(standing, "so far");
-    receipt::causes(context, plan, standing);
+    receipt::events(so_far, "so far");
+    receipt::causes(context, plan, so_far);
     heading("What it will do");
     work(plan);
     for note in plan.plan_notes() {
         say!("  {note}");
     }
-    receipt::unknown(standing);
+    receipt::unknown(so_far);
 }
 
 /// What a recovery did, or what a dry run would do.
@@ -83,11 +83,8 @@ fn subscriptions(source: &SourceRecovery) {
         };
         say!("  {subject} {}", excerpt(&finding.message, 400));
     }
-    more(
-        2,
-        findings.len().saturating_sub(FINDINGS_SHOWN),
-        "subscription",
-    );
+    let left_out = findings.len().saturating_sub(FINDINGS_SHOWN);
+    more(2, left_out, "subscription");
 }
 
 pub fn list(recoveries: &[Recovery]) {
@@ -115,7 +112,7 @@ pub fn list(recoveries: &[Recovery]) {
 /// A line on standard error that is redrawn on a terminal, and erased when this is dropped.
 pub struct Progress {
     line: ProgressBar,
-    /// What has been said for good, since only a person may be able to end the wait.
+    /// The waits that have been printed as lasting lines, since only a person may be able to end them.
     told: Vec<String>,
 }
 

@@ -21,39 +21,26 @@ pub fn report(hook: &str, request: &RehearsalRequest, rehearsal: &Rehearsal) {
     failed_before(rehearsal);
     action_counts(rehearsal);
     causes("Failures, by cause", rehearsal, RehearsalOutcome::Fails);
-    causes(
-        "Unknown outcomes, by cause",
-        rehearsal,
-        RehearsalOutcome::Unknown,
-    );
-    writes(
-        "Changed writes, as sent before (-) and now (+)",
-        rehearsal,
-        Change::Changed,
-    );
+    let title = "Unknown outcomes, by cause";
+    causes(title, rehearsal, RehearsalOutcome::Unknown);
+    let title = "Changed writes, as sent before (-) and now (+)";
+    writes(title, rehearsal, Change::Changed);
     writes("New writes", rehearsal, Change::New);
-    writes(
-        "Dropped writes, which the code no longer makes",
-        rehearsal,
-        Change::Dropped,
-    );
+    let title = "Dropped writes, which the code no longer makes";
+    writes(title, rehearsal, Change::Dropped);
 }
 
 fn scope(hook: &str, request: &RehearsalRequest, rehearsal: &Rehearsal) {
-    let code = if request.code.is_some() {
-        "the folder's"
-    } else {
-        "the deployed"
+    let code = match request.code {
+        Some(_) => "the folder's",
+        None => "the deployed",
     };
-    let sent = if request.live_reads {
-        "Only reads were sent."
-    } else {
-        "Nothing was sent."
+    let sent = match request.live_reads {
+        true => "Only reads were sent.",
+        false => "Nothing was sent.",
     };
-    let title = format!(
-        "Rehearsal of {hook}: {}",
-        request.filter.in_words(&LOCAL_ZONE)
-    );
+    let runs = request.filter.in_words(&LOCAL_ZONE);
+    let title = format!("Rehearsal of {hook}: {runs}");
     say!("{}", style(one_line(&title)).bold());
     say!("It ran {code} code. {sent}\n");
 
@@ -63,11 +50,8 @@ fn scope(hook: &str, request: &RehearsalRequest, rehearsal: &Rehearsal) {
     batch::skip_rows(&mut table, &rehearsal.skipped);
     if rehearsal.left_out() > 0 {
         let rest = Cell::count(rehearsal.left_out());
-        table.row([
-            rest,
-            Cell::new("not rehearsed"),
-            Cell::dim("over --limit, but a replay takes them"),
-        ]);
+        let why = Cell::dim("over --limit, but a replay takes them");
+        table.row([rest, Cell::new("not rehearsed"), why]);
     }
     table.print();
 }
@@ -76,43 +60,29 @@ fn outcomes(rehearsal: &Rehearsal) {
     heading("Outcomes");
     let outcomes = rehearsal.outcomes;
     let mut table = Table::indented();
+    let unknown = "threw after a placeholder stood in for a reply";
     for (runs, word, style, meaning) in [
         (outcomes.passes, "pass", Style::new().green(), ""),
         (outcomes.fails, "fail", Style::new().red(), ""),
-        (
-            outcomes.unknown,
-            "unknown",
-            Style::new().yellow(),
-            "threw after a placeholder stood in for a reply",
-        ),
+        (outcomes.unknown, "unknown", Style::new().yellow(), unknown),
     ] {
-        table.row(match runs {
-            0 => vec![Cell::count(0), Cell::dim(word)],
-            _ => vec![
-                Cell::count(runs),
-                Cell::styled(word, style),
-                Cell::dim(meaning),
-            ],
-        });
+        let count = Cell::count(runs);
+        match runs {
+            0 => table.row([count, Cell::dim(word)]),
+            _ => table.row([count, Cell::styled(word, style), Cell::dim(meaning)]),
+        }
     }
     table.print();
 }
 
 fn failed_before(rehearsal: &Rehearsal) {
     let groups = rehearsal.failed_before();
-    each_group(
-        "The same request failed before",
-        &groups,
-        "cause",
-        |group| {
-            let line = format!("{} × {}", number(group.count), group.example);
-            say!(
-                "  {}  {}",
-                style(excerpt(&line, 200)).yellow(),
-                example(group.run)
-            );
-        },
-    );
+    let title = "The same request failed before";
+    each_group(title, &groups, "cause", |group| {
+        let line = format!("{} × {}", number(group.count), group.example);
+        let line = style(excerpt(&line, 200)).yellow();
+        say!("  {line}  {}", example(group.run));
+    });
     if !groups.is_empty() {
         say!("  {}", RehearsedRun::ASSUMES_SUCCESS);
     }
@@ -145,29 +115,21 @@ fn action_counts(rehearsal: &Rehearsal) {
 fn causes(title: &str, rehearsal: &Rehearsal, outcome: RehearsalOutcome) {
     let groups = rehearsal.causes(outcome);
     each_group(title, &groups, "cause", |group| {
-        let (run, error) = (group.run, group.example);
-        say!(
-            "  {}  {}",
-            style(count(group.count, "run")).bold(),
-            example(run)
-        );
-        journal::error(4, error);
+        let runs = style(count(group.count, "run")).bold();
+        say!("  {runs}  {}", example(group.run));
+        journal::error(4, group.example);
     });
 }
 
 fn writes(title: &str, rehearsal: &Rehearsal, change: Change) {
     let groups = rehearsal.writes(change);
     each_group(title, &groups, "kind", |group| {
-        let (run, rehearsed) = (group.run, group.example);
-        let request = &rehearsed.action.request;
-        let line = format!(
-            "{} × {} {}",
-            number(group.count),
-            request.method,
-            request.url
-        );
-        say!("  {}  {}", style(excerpt(&line, 120)).bold(), example(run));
-        match &rehearsed.diff {
+        let request = &group.example.action.request;
+        let times = number(group.count);
+        let line = format!("{times} × {} {}", request.method, request.url);
+        let line = style(excerpt(&line, 120)).bold();
+        say!("  {line}  {}", example(group.run));
+        match &group.example.diff {
             Some(unified) => diff::print(4, unified, Detail::Brief),
             None => body(4, request.body.as_bytes(), Detail::Brief),
         }
@@ -192,10 +154,9 @@ fn each_group<T>(
 
 fn example(run: &RehearsedRun) -> String {
     let id = run.run_id.map(|id| id.to_string()).unwrap_or_default();
-    let resource = run
-        .resource_id
-        .as_ref()
-        .map(|id| format!(", resource {id}"));
-    let text = format!("as in {id}{}", resource.unwrap_or_default());
+    let text = match &run.resource_id {
+        Some(resource) => format!("as in {id}, resource {resource}"),
+        None => format!("as in {id}"),
+    };
     style(one_line(&text)).dim().to_string()
 }

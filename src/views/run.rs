@@ -23,8 +23,8 @@ fn status(run: &Run) -> Cell {
     Cell::styled(run.status, status_style(run.status))
 }
 
-/// What is amiss with a run, in a few words.
-fn trouble(run: &Run) -> Cell {
+/// Says in a few words what went wrong in a run.
+fn error_summary(run: &Run) -> Cell {
     match &run.error {
         Some(error) => Cell::dim(excerpt(&error.message, 60)),
         None if run.has_failed_actions => Cell::styled("an action failed", Style::new().yellow()),
@@ -46,7 +46,7 @@ pub fn list(runs: &[Run]) {
             Cell::new(excerpt(&run.event_type, 60)),
             Cell::optional(run.resource_id.as_ref()),
             Cell::new(run.event_id),
-            trouble(run),
+            error_summary(run),
         ]);
     }
     table.print();
@@ -65,7 +65,7 @@ pub fn chain(runs: &[Run], marked: RunId) {
             Cell::new(time(run.created_at)),
             status(run),
             Cell::new(origin.unwrap_or_else(|| run.origin.to_string())),
-            trouble(run),
+            error_summary(run),
         ]);
     }
     table.print();
@@ -78,16 +78,12 @@ pub fn summary(run: &Run) {
     let finished = |end| format!("{} (after {})", time(end), elapsed(run.created_at, end));
     let mut fields = Table::indented();
     fields.field("hook", Some(&run.hook));
-    fields.field(
-        "event",
-        Some(format!("{} ({})", run.event_id, run.event_type)),
-    );
+    let event = format!("{} ({})", run.event_id, run.event_type);
+    fields.field("event", Some(event));
     fields.field("origin", Some(run.origin));
     fields.field("replayed from", run.replayed_from);
-    fields.field(
-        "latest run",
-        Some(run.latest_run_id).filter(|id| *id != run.id),
-    );
+    let latest = Some(run.latest_run_id).filter(|id| *id != run.id);
+    fields.field("latest run", latest);
     fields.field("called by", run.parent_run_id);
     fields.field("batch", run.batch_id);
     fields.field("attempt", Some(run.attempt));
@@ -95,10 +91,8 @@ pub fn summary(run: &Run) {
     fields.field("finished", run.finished_at.map(finished));
     fields.field("next attempt", run.next_attempt_at.map(time));
     fields.field("actions sent", Some(run.usage).filter(|sent| *sent > 0));
-    fields.field(
-        "warning",
-        run.has_failed_actions.then_some("an action failed"),
-    );
+    let warning = run.has_failed_actions.then_some("an action failed");
+    fields.field("warning", warning);
     fields.field("error group", run.error_group.as_ref());
     fields.print();
     if let Some(error) = &run.error {
@@ -154,17 +148,12 @@ pub fn ended_attempt(run: &Run) {
     let number = attempt.map_or(run.attempt, |attempt| attempt.number);
     let ended = attempt.and_then(|attempt| attempt.ended_at);
     let mut notes = vec![run.id.to_string()];
-    notes.extend(
-        attempt
-            .zip(ended)
-            .map(|(attempt, end)| elapsed(attempt.started_at, end)),
-    );
+    let started = attempt.map(|attempt| attempt.started_at);
+    notes.extend(started.zip(ended).map(|(start, end)| elapsed(start, end)));
     notes.extend((number > 1).then(|| format!("attempt {number}")));
     notes.extend(run.replayed_from.map(|id| format!("replayed from {id}")));
-    notes.extend(
-        run.next_attempt_at
-            .map(|at| format!("next at {}", time(at))),
-    );
+    let next = run.next_attempt_at.map(time);
+    notes.extend(next.map(|at| format!("next at {at}")));
     let resource = run.resource_id.as_deref().unwrap_or_default();
     say!(
         "{}  {}  {}  {}  {}",
@@ -174,19 +163,10 @@ pub fn ended_attempt(run: &Run) {
         one_line(format!("{} {resource}", run.event_type).trim_end()),
         style(notes.join(", ")).dim(),
     );
-    journal::log_lines(
-        run.logs
-            .iter()
-            .flatten()
-            .filter(|log| log.attempt == number),
-        false,
-    );
-    for action in run
-        .actions
-        .iter()
-        .flatten()
-        .filter(|action| action.attempt == number)
-    {
+    let logs = run.logs.iter().flatten();
+    journal::log_lines(logs.filter(|log| log.attempt == number), false);
+    let actions = run.actions.iter().flatten();
+    for action in actions.filter(|action| action.attempt == number) {
         journal::action_line(action, None, false);
     }
     if let Some(error) = &run.error {

@@ -40,11 +40,8 @@ pub fn result(run: &RehearsedRun, is_live: bool, detail: Detail) {
         heading("Actions");
     }
     for rehearsed in &run.actions {
-        journal::action_line(
-            &rehearsed.action,
-            (!is_live).then_some(rehearsed.change),
-            false,
-        );
+        let change = (!is_live).then_some(rehearsed.change);
+        journal::action_line(&rehearsed.action, change, false);
         match &rehearsed.diff {
             Some(unified) => diff::print(4, unified, detail),
             None => journal::exchange(&rehearsed.action, detail),

@@ -79,10 +79,10 @@ async fn collect<B: Body<Data = Bytes> + Unpin>(
     body: &mut B,
     limit: usize,
 ) -> Result<(Bytes, Share), Problem> {
-    let expected = usize::try_from(body.size_hint().lower())
-        .ok()
-        .filter(|size| *size <= limit)
-        .ok_or_else(|| too_large(limit))?;
+    let expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    if expected > limit {
+        return Err(too_large(limit));
+    }
     let mut bytes = BytesMut::new();
     let mut share = Share::None;
     let ends_at = Instant::now() + BODY_TIMEOUT;
@@ -102,9 +102,8 @@ async fn collect<B: Body<Data = Bytes> + Unpin>(
             return Err(too_large(limit));
         }
         if size > UNCOUNTED {
-            let more = BODY_MEMORY
-                .try_acquire_many(data.len() as u32)
-                .map_err(|_| Problem::overloaded())?;
+            let more = BODY_MEMORY.try_acquire_many(data.len() as u32);
+            let more = more.map_err(|_| Problem::overloaded())?;
             match &mut share {
                 Some(share) => share.merge(more),
                 None => share = Some(more),

@@ -47,12 +47,12 @@ impl Peer {
         Self(Arc::new(Mutex::new(Exchange::beginning_now(false))))
     }
 
-    pub fn asks(&self, body: Incoming) -> WatchedBody {
+    pub fn begin_request(&self, body: Incoming) -> WatchedBody {
         *self.0.lock() = Exchange::beginning_now(true);
         WatchedBody(body, self.clone())
     }
 
-    pub fn is_answered(&self) {
+    pub fn end_request(&self) {
         *self.0.lock() = Exchange::beginning_now(false);
     }
 

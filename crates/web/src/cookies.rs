@@ -21,7 +21,7 @@ fn host(headers: &HeaderMap) -> Option<Authority> {
 }
 
 /// Browsers share cookies among a host's ports, and two servers on one machine must not sign each other out.
-fn of_this_server(headers: &HeaderMap, name: &str) -> String {
+fn cookie_name(headers: &HeaderMap, name: &str) -> String {
     match host(headers).and_then(|host| host.port_u16()) {
         Some(port) => format!("rehook_{name}_{port}"),
         None => format!("rehook_{name}"),
@@ -29,14 +29,14 @@ fn of_this_server(headers: &HeaderMap, name: &str) -> String {
 }
 
 pub(crate) fn session(headers: &HeaderMap) -> Option<String> {
-    get(headers, &of_this_server(headers, "session"))
+    get(headers, &cookie_name(headers, "session"))
 }
 
 pub(crate) fn workspace(headers: &HeaderMap) -> Option<String> {
-    get(headers, &of_this_server(headers, "workspace"))
+    get(headers, &cookie_name(headers, "workspace"))
 }
 
-/// Empty to follow the system.
+/// Returns the chosen theme, or an empty string to follow the system's.
 pub(crate) fn theme(headers: &HeaderMap) -> &'static str {
     let chosen = get(headers, "rehook_theme").unwrap_or_default();
     let known = ["light", "dark"].into_iter().find(|it| *it == chosen);
@@ -44,7 +44,7 @@ pub(crate) fn theme(headers: &HeaderMap) -> &'static str {
 }
 
 fn private(headers: &HeaderMap, name: &str, value: &str) -> CookieBuilder<'static> {
-    Cookie::build((of_this_server(headers, name), value.to_owned()))
+    Cookie::build((cookie_name(headers, name), value.to_owned()))
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)
@@ -58,7 +58,7 @@ fn is_over_tls(engine: &Engine, headers: &HeaderMap) -> bool {
     says_so("x-forwarded-proto") || says_so(ORIGIN.as_str()) || is_public
 }
 
-/// With `None`, it removes the cookie.
+/// Sets the session cookie, or removes it if `secret` is `None`.
 pub(crate) fn set_session(engine: &Engine, headers: &HeaderMap, secret: Option<&str>) -> SetCookie {
     let life = secret.map_or(0, |_| SESSION_LIFE.as_secs() as i64);
     let cookie = private(headers, "session", secret.unwrap_or_default())

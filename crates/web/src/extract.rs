@@ -1,13 +1,14 @@
 //! What handlers take from a request. Whatever is not understood is refused, with its name.
 
+use std::fmt::Display;
 use std::str::FromStr;
 
 use axum::extract::{FromRequest, FromRequestParts, MatchedPath, Request};
 use http::request::Parts;
 use http::{HeaderMap, Uri};
 use rehook_engine::{Access, Caller, Engine};
-use rehook_model::Problem;
 use rehook_model::api::{Page, Paging};
+use rehook_model::{Filter, Problem};
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
@@ -34,7 +35,7 @@ impl FromRequestParts<Engine> for Call {
     }
 }
 
-/// Whose bearer token a request has.
+/// Finds the caller that the request's bearer token belongs to.
 pub(crate) async fn caller_of(
     engine: &Engine,
     headers: &HeaderMap,
@@ -45,9 +46,9 @@ pub(crate) async fn caller_of(
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, token)| token);
     let session = cookies::session(headers);
-    engine
-        .auth()
-        .authenticate(bearer, session.as_deref(), header("rehook-workspace"))
+    let workspace = header("rehook-workspace");
+    let auth = engine.auth();
+    auth.authenticate(bearer, session.as_deref(), workspace)
         .await
 }
 
@@ -59,11 +60,8 @@ impl<T: DeserializeOwned> FromRequest<Engine> for Input<T> {
 
     async fn from_request(request: Request, _: &Engine) -> Result<Self, Refusal> {
         let (bytes, _share) = body::read(request.into_body()).await?;
-        let json = match bytes
-            .strip_prefix(b"\xef\xbb\xbf")
-            .unwrap_or(&bytes)
-            .trim_ascii()
-        {
+        let without_bom = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+        let json = match without_bom.trim_ascii() {
             b"" => b"{}",
             json if json.starts_with(b"{") => json,
             _ => return Err(Problem::invalid("the body must be a JSON object").into()),
@@ -71,9 +69,8 @@ impl<T: DeserializeOwned> FromRequest<Engine> for Input<T> {
         let mut reader = serde_json::Deserializer::from_slice(json);
         let value = serde_path_to_error::deserialize(&mut reader)
             .map_err(|error| Problem::invalid(error.to_string()))?;
-        reader
-            .end()
-            .map_err(|error| Problem::invalid(error.to_string()))?;
+        let end = reader.end();
+        end.map_err(|error| Problem::invalid(error.to_string()))?;
         Ok(Self(value))
     }
 }
@@ -109,29 +106,21 @@ impl Query {
         Self(pairs.into_owned().collect())
     }
 
-    pub fn take<T: FromStr<Err: std::fmt::Display>>(
-        &mut self,
-        name: &str,
-    ) -> Result<Option<T>, Problem> {
+    pub fn take<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>, Problem> {
         let values: Vec<_> = self.0.extract_if(.., |(each, _)| each == name).collect();
-        match &values[..] {
-            [] => Ok(None),
-            [(_, value)] => value
-                .parse()
-                .map(Some)
-                .map_err(|cause| Problem::invalid(format!("{name}: {cause}"))),
-            _ => Err(Problem::invalid(format!(
-                "{name} is given twice; give it once"
-            ))),
+        if values.len() > 1 {
+            let detail = format!("{name} is given twice; give it once");
+            return Err(Problem::invalid(detail));
         }
+        let parsed = values.first().map(|(_, value)| value.parse()).transpose();
+        parsed.map_err(|cause| Problem::invalid(format!("{name}: {cause}")))
     }
 
     fn take_limit(&mut self) -> Result<Option<usize>, Problem> {
         let limit = self.take("limit")?;
         if limit.is_some_and(|limit| !(1..=LARGEST_LIMIT).contains(&limit)) {
-            return Err(Problem::invalid(format!(
-                "limit is from 1 to {LARGEST_LIMIT}; follow nextCursor for more"
-            )));
+            let detail = format!("limit is from 1 to {LARGEST_LIMIT}; follow nextCursor for more");
+            return Err(Problem::invalid(detail));
         }
         Ok(limit)
     }
@@ -143,13 +132,26 @@ impl Query {
         })
     }
 
-    /// The part that is asked for of a list that the engine gives whole. `key` tells its items apart.
+    /// Takes the paging, and refuses any other parameter.
+    pub fn into_paging<Id: FromStr<Err = String>>(mut self) -> Result<Paging<Id>, Problem> {
+        let page = self.take_paging()?;
+        self.finish()?;
+        Ok(page)
+    }
+
+    /// Reads all the remaining parameters as a filter of runs.
+    pub fn into_filter(self) -> Result<Filter, Problem> {
+        Filter::from_pairs(self.0).map_err(Problem::invalid)
+    }
+
+    /// Cuts the requested page from a list that the engine returns whole. `key` tells its items apart.
     pub fn page_of<T>(
         mut self,
         whole: Page<T>,
         key: impl Fn(&T) -> &String,
     ) -> Result<Page<T>, Problem> {
-        let (limit, cursor) = (self.take_limit()?, self.take::<String>("cursor")?);
+        let limit = self.take_limit()?.unwrap_or(usize::MAX);
+        let cursor = self.take::<String>("cursor")?;
         self.finish()?;
         let mut items = whole.items;
         if let Some(cursor) = cursor {
@@ -157,16 +159,15 @@ impl Query {
             let gone = "cursor: the list no longer has this item; ask for the first page again";
             items.drain(..=last.ok_or_else(|| Problem::invalid(gone))?);
         }
-        let limit = limit.unwrap_or(usize::MAX);
         Ok(Page::cut(items, limit, |item| key(item).clone()))
     }
 
     pub fn finish(self) -> Result<(), Problem> {
-        self.0.first().map_or(Ok(()), |(name, _)| {
-            Err(Problem::invalid(format!(
-                "this route has no parameter {name:?}"
-            )))
-        })
+        let Some((name, _)) = self.0.first() else {
+            return Ok(());
+        };
+        let detail = format!("this route has no parameter {name:?}");
+        Err(Problem::invalid(detail))
     }
 }
 

@@ -13,10 +13,9 @@ use crate::problem::Answer;
 /// The server is running.
 #[utoipa::path(get, path = "/healthz", tag = "health", security(()), responses((status = 200, body = Health)))]
 pub(crate) async fn healthz(State(engine): State<Engine>) -> Json<Health> {
-    let (service, version) = ("rehook".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
     Json(Health {
-        service,
-        version,
+        service: "rehook".to_owned(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
         instance: engine.instance().to_owned(),
     })
 }

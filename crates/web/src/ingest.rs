@@ -30,23 +30,16 @@ pub(crate) const PREFIX: &str = "/in/";
 )]
 pub(crate) async fn receive(engine: &Engine, request: Request<WatchedBody>) -> Response {
     if request.method() != Method::POST {
-        let problem = Problem::new(
-            405,
-            "method_not_allowed",
-            "webhooks are sent here with POST",
-        );
+        let detail = "webhooks are sent here with POST";
+        let problem = Problem::new(405, "method_not_allowed", detail);
         return ([(ALLOW, "POST")], Refusal(problem)).into_response();
     }
     match store(engine, request).await {
         Ok(Accepted::Event(received)) => axum::Json(received).into_response(),
-        Ok(Accepted::Handshake { content_type, body }) => (
-            [
-                (CONTENT_TYPE, content_type),
-                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            ],
-            body,
-        )
-            .into_response(),
+        Ok(Accepted::Handshake { content_type, body }) => {
+            let no_sniffing = (X_CONTENT_TYPE_OPTIONS, "nosniff");
+            ([(CONTENT_TYPE, content_type), no_sniffing], body).into_response()
+        }
         Err(problem) => Refusal(problem).into_response(),
     }
 }
@@ -55,21 +48,18 @@ async fn store(engine: &Engine, request: Request<WatchedBody>) -> Result<Accepte
     let began = Instant::now();
     let (head, incoming) = request.into_parts();
     let address = head.uri.path()[PREFIX.len()..].trim_end_matches('/');
-    let (workspace, source) = address
-        .split_once('/')
-        .map_or((None, address), |(workspace, source)| {
-            (Some(workspace), source)
-        });
-    let (id, answer) = match engine.receiver().check_source(workspace, source) {
+    let (workspace, source) = match address.split_once('/') {
+        Some((workspace, source)) => (Some(workspace), source),
+        None => (None, address),
+    };
+    let receiver = engine.receiver();
+    let (id, answer) = match receiver.check_source(workspace, source) {
         Ok(id) => {
             let receiving = async {
                 let (body, _share) = body::read(incoming).await?;
                 let headers = as_text(&head.headers);
                 let delivery = Delivery { headers, body };
-                Ok(engine
-                    .receiver()
-                    .receive(workspace, source, delivery)
-                    .await?)
+                Ok(receiver.receive(workspace, source, delivery).await?)
             };
             (Some(id), receiving.await)
         }
@@ -78,9 +68,7 @@ async fn store(engine: &Engine, request: Request<WatchedBody>) -> Result<Accepte
             (None, Err(error.into()))
         }
     };
-    engine
-        .receiver()
-        .count_delivery(id, answer.as_ref(), began.elapsed());
+    receiver.count_delivery(id, answer.as_ref(), began.elapsed());
     answer
 }
 

@@ -27,21 +27,14 @@ impl IntoResponse for Refusal {
         let status =
             StatusCode::from_u16(self.0.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let wants_token = self.0.code == "unauthorized";
-        let mut response = (
-            status,
-            axum::Json(Titled {
-                title: status.canonical_reason(),
-                problem: self.0.clone(),
-            }),
-        )
-            .into_response();
-        // For the dashboard, which shows it as a page.
+        let title = status.canonical_reason();
+        let problem = self.0.clone();
+        let mut response = (status, axum::Json(Titled { title, problem })).into_response();
+        // The dashboard takes the problem from here, and shows it as a page.
         response.extensions_mut().insert(self.0);
         let headers = response.headers_mut();
-        headers.insert(
-            CONTENT_TYPE,
-            HeaderValue::from_static("application/problem+json"),
-        );
+        let content_type = HeaderValue::from_static("application/problem+json");
+        headers.insert(CONTENT_TYPE, content_type);
         if status == StatusCode::SERVICE_UNAVAILABLE {
             headers.insert(RETRY_AFTER, HeaderValue::from(5));
         }

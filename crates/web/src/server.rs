@@ -22,14 +22,14 @@ use crate::connections::{Connections, Peer};
 use crate::problem::Refusal;
 use crate::{api, dashboard, health, ingest};
 
-/// How long a connection may be idle, or take over a request's headers. Longer than load balancers keep one.
-const HEADER_PATIENCE: Duration = Duration::from_secs(75);
+/// How long a connection may be idle, or take over a request's headers. Load balancers close theirs sooner.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 /// How long a client may leave an answer unread.
-const WRITE_PATIENCE: Duration = Duration::from_secs(30);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long requests that have begun get at shutdown.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 const LARGEST_HEAD: usize = 128 << 10;
-/// For each listener, unless it is given another limit.
+/// The default limit on the connections of each listener.
 pub const MOST_CONNECTIONS: usize = 10_000;
 
 /// What a listener serves.
@@ -51,11 +51,8 @@ fn router(engine: &Engine, surface: Surface, stop: &CancellationToken) -> Router
         Surface::Ingest => Router::new().route("/healthz", get(health::healthz)),
     };
     let no_method = async |method: http::Method| {
-        Refusal(Problem::new(
-            405,
-            "method_not_allowed",
-            format!("this route does not take {method}"),
-        ))
+        let detail = format!("this route does not take {method}");
+        Refusal(Problem::new(405, "method_not_allowed", detail))
     };
     routes
         .fallback(no_route)
@@ -72,28 +69,27 @@ pub async fn serve(
     stop: CancellationToken,
 ) {
     let mut connections = Connections::new(limit, engine.metrics().connection_counts());
-    let shared = std::sync::Arc::new((
-        TowerToHyperService::new(router(&engine, surface, &stop)),
-        engine,
-    ));
+    let routes = TowerToHyperService::new(router(&engine, surface, &stop));
+    let shared = std::sync::Arc::new((routes, engine));
     let service_for = |peer: Peer| {
         let shared = shared.clone();
         service_fn(move |request: Request<Incoming>| {
-            let (shared, peer) = (shared.clone(), peer.clone());
-            let request = request.map(|body| peer.asks(body));
+            let shared = shared.clone();
+            let peer = peer.clone();
+            let request = request.map(|body| peer.begin_request(body));
             async move {
                 let answer = match request.uri().path().starts_with(ingest::PREFIX) {
                     true => Ok::<_, Infallible>(ingest::receive(&shared.1, request).await),
                     false => shared.0.call(request).await,
                 };
-                peer.is_answered();
+                peer.end_request();
                 answer
             }
         })
     };
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
-        .header_read_timeout(HEADER_PATIENCE)
+        .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(LARGEST_HEAD);
     let graceful = GracefulShutdown::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
@@ -102,8 +98,9 @@ pub async fn serve(
                 stop.run_until_cancelled(connections.make_room()).await;
                 socket.set_nodelay(true).ok();
                 let mut socket = TimeoutWriter::new(socket);
-                socket.set_timeout(Some(WRITE_PATIENCE));
-                let (socket, peer) = (TokioIo::new(Box::pin(socket)), Peer::new());
+                socket.set_timeout(Some(WRITE_TIMEOUT));
+                let socket = TokioIo::new(Box::pin(socket));
+                let peer = Peer::new();
                 let serving = http.serve_connection(socket, service_for(peer.clone()));
                 connections.spawn(peer, graceful.watch(serving));
             }
@@ -114,10 +111,8 @@ pub async fn serve(
         }
     }
     drop(listener);
-    if tokio::time::timeout(DRAIN_PATIENCE, graceful.shutdown())
-        .await
-        .is_err()
-    {
+    let drained = tokio::time::timeout(DRAIN_TIMEOUT, graceful.shutdown());
+    if drained.await.is_err() {
         tracing::warn!("some requests were still open at shutdown, and got no answer");
     }
 }

@@ -17,7 +17,7 @@ use crate::folder::settings::{ServerOptions, Settings};
 use crate::output;
 use crate::server::signals::Signals;
 
-/// The one that `rehook serve --database` would use.
+/// Returns the database that `rehook serve --database` would use.
 fn database(context: &Context, flag: Option<String>) -> Result<Database> {
     if context.other_workspace().is_some() {
         return Err(Failure::usage(
@@ -30,7 +30,8 @@ fn database(context: &Context, flag: Option<String>) -> Result<Database> {
              it in the server's folder",
         ));
     }
-    let (folder, mut flags) = (&context.folder, ServerOptions::default());
+    let folder = &context.folder;
+    let mut flags = ServerOptions::default();
     flags.database = flag;
     Ok(Settings::resolve(folder, &folder.manifest()?, flags)?.database)
 }
@@ -39,7 +40,8 @@ fn database(context: &Context, flag: Option<String>) -> Result<Database> {
 async fn watch<T: Send + 'static>(
     work: impl FnOnce(&Progress) -> rehook_engine::Result<T> + Send + 'static,
 ) -> Result<T> {
-    let (progress, mut signals) = (Progress::default(), Signals::listen()?);
+    let progress = Progress::default();
+    let mut signals = Signals::listen()?;
     let shared = progress.clone();
     let mut work = tokio::task::spawn_blocking(move || work(&shared));
     let spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
@@ -47,7 +49,7 @@ async fn watch<T: Send + 'static>(
         tokio::select! {
             ended = &mut work => break ended,
             () = signals.next() => match progress.is_cancelled() {
-                true => return Err("stopped at once; a .partial file may be left".to_owned().into()),
+                true => return Err("stopped at once; a .partial file may be left".into()),
                 false => progress.cancel(),
             },
             () = tokio::time::sleep(Duration::from_millis(100)) => {
@@ -56,7 +58,7 @@ async fn watch<T: Send + 'static>(
         }
     };
     match ended.map_err(|error| error.to_string())? {
-        Err(_) if progress.is_cancelled() => Err("stopped; nothing has changed".to_owned().into()),
+        Err(_) if progress.is_cancelled() => Err("stopped; nothing has changed".into()),
         result => Ok(result?),
     }
 }

@@ -22,7 +22,8 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {
-    let (configured, state) = (database(context, None)?, context.folder.state());
+    let configured = database(context, None)?;
+    let state = context.folder.state();
     let target = match args.to.as_deref().map(str::trim) {
         None => Some(configured.clone()),
         Some(url) if url.starts_with("postgres") => Some(database(context, args.to)?),
@@ -37,16 +38,15 @@ pub async fn run(context: &Context, args: Args) -> Result {
         (Some(file), _) | (None, Database::Sqlite(file)) => file,
         (None, Database::Postgres(_)) => state.database(),
     };
-    let (origin, shown) = (
-        one_line(&state.key_origin()),
-        one_line(&file.display().to_string()),
-    );
+    let origin = one_line(&state.key_origin());
+    let shown = one_line(&file.display().to_string());
     let key = state.secret_key()?.ok_or_else(|| {
         format!("there is no secret key at {origin}; run this in the server's folder, with its REHOOK_SECRET_KEY if it has one")
     })?;
     let moved = watch(move |progress| backup::move_to_postgres(&file, url, &key, progress)).await?;
 
-    let (events, runs) = (count(moved.events, "event"), count(moved.runs, "run"));
+    let events = count(moved.events, "event");
+    let runs = count(moved.runs, "run");
     say!("Moved {events} and {runs} to PostgreSQL, and checked every row.");
     say!(
         "No server will start on {shown} now. Delete it when you are sure, as no erasure reaches it."

@@ -30,13 +30,14 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result {
     let is_named = args.database.is_some();
-    let (database, state) = (database(context, args.database)?, context.folder.state());
+    let database = database(context, args.database)?;
+    let state = context.folder.state();
     let key = find_key(&state, args.key.as_deref())?;
     state.create()?;
     let restore =
         move |progress: &_| backup::restore(&args.path, &database, &key, args.resume, progress);
     let restored = watch(restore).await?;
-    // Only now, so that a wrong key is never left behind.
+    // The key is saved only after the restore, so that a wrong key is never left behind.
     state.secret_key_or(key)?;
     explain(context, &restored, args.resume, is_named);
     print_json(&restored)
@@ -56,21 +57,19 @@ fn find_key(state: &State, file: Option<&Path>) -> Result<[u8; 32]> {
         (Some(key), _) | (_, Some(key)) => Ok(key),
         (None, None) => Err("the secret key is missing, and no backup holds it; give your copy of \
                              .rehook/secret.key with --key, or set REHOOK_SECRET_KEY"
-            .to_owned()
             .into()),
     }
 }
 
 fn explain(context: &Context, restored: &Restored, is_resumed: bool, is_named: bool) {
     let Restored { taken_at, held, .. } = restored;
-    let (events, runs) = (count(restored.events, "event"), count(restored.runs, "run"));
+    let events = count(restored.events, "event");
+    let runs = count(restored.runs, "run");
     say!("Restored {events} and {runs}, as of {}.", time(*taken_at));
-    let serve = context.command(["serve"])
-        + if is_named {
-            " (with the same --database)"
-        } else {
-            ""
-        };
+    let mut serve = context.command(["serve"]);
+    if is_named {
+        serve += " (with the same --database)";
+    }
     if is_resumed {
         return say!("Unfinished runs carry on when you start the server: {serve}");
     }
@@ -81,7 +80,8 @@ fn explain(context: &Context, restored: &Restored, is_resumed: bool, is_named: b
         list(&held.hooks);
     }
     if held.batches + held.recoveries > 0 {
-        let (batches, recoveries) = (held.batches, held.recoveries);
+        let batches = held.batches;
+        let recoveries = held.recoveries;
         say!("Also stopped: batches {batches}, recoveries {recoveries}.");
     }
     let from = taken_at.timestamp().to_string();
@@ -92,16 +92,12 @@ fn explain(context: &Context, restored: &Restored, is_resumed: bool, is_named: b
         format!("Fetch what has arrived since, in each workspace: {recover}"),
     ];
     if !held.hooks.is_empty() {
-        let (enable, errors) = (
-            context.command(["hooks", "enable", "HOOK"]),
-            context.command(["errors"]),
-        );
-        steps.push(format!(
-            "Let pollers and senders catch up, and switch each hook on: {enable}"
-        ));
-        steps.push(format!(
-            "Check which held and unprocessed runs were done already, and send the rest: {errors}"
-        ));
+        let enable = context.command(["hooks", "enable", "HOOK"]);
+        let errors = context.command(["errors"]);
+        steps.extend([
+format!("Let pollers and senders catch up, and switch each hook on: {enable}"),
+format!("Check which held and unprocessed runs were done already, and send the rest: {errors}"),
+]);
     }
     say!("\nNext:");
     for (number, step) in (1..).zip(steps) {

@@ -32,29 +32,30 @@ struct Answer {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result {
-    let (database, mut path) = (database(context, args.database)?, args.path);
+    let database = database(context, args.database)?;
+    let mut path = args.path;
     if path.as_os_str() == "-" {
-        return Err(Failure::usage(
-            "a backup cannot go to standard output; name a file",
-        ));
+        let message = "a backup cannot go to standard output; name a file";
+        return Err(Failure::usage(message));
     }
     if path.is_dir() {
         let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
         path.push(format!("rehook-{now}.backup"));
     }
-    let (state, shown) = (context.folder.state(), path.display().to_string());
-    // A key that cannot be read is a reason for the warning below, and none for having no backup.
+    let state = context.folder.state();
+    let shown = path.display().to_string();
+    // An unreadable key causes the warning below, but does not prevent the backup.
     let key = state.secret_key().ok().flatten();
     let take =
         move |progress: &_| backup::take(&database, &path, args.force, key.as_ref(), progress);
     let taken = watch(take).await?;
 
-    let (events, runs) = (count(taken.events, "event"), count(taken.runs, "run"));
-    let (size, origin) = (size(taken.bytes), one_line(&state.key_origin()));
-    say!(
-        "Backed up {events} and {runs} to {} ({size}), and checked it.",
-        one_line(&shown)
-    );
+    let events = count(taken.events, "event");
+    let runs = count(taken.runs, "run");
+    let size = size(taken.bytes);
+    let origin = one_line(&state.key_origin());
+    let file = one_line(&shown);
+    say!("Backed up {events} and {runs} to {file} ({size}), and checked it.");
     if taken.key_matches {
         say!(
             "It cannot be restored without the secret key, which is not in it. Keep a copy of {origin} somewhere else."

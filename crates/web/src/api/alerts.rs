@@ -20,7 +20,7 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
     responses((status = 200, body = Page<Alert>)),
 )]
 async fn list_alerts(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Alert>> {
-    let (state, page) = (query.take("state")?, query.take_paging()?);
-    query.finish()?;
+    let state = query.take("state")?;
+    let page = query.into_paging()?;
     Ok(Json(engine.alerts(&caller, state, page).await?))
 }

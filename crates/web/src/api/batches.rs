@@ -50,7 +50,8 @@ async fn start_batch(
 /// List batches, newest first.
 #[utoipa::path(get, path = "/api/batches", tag = "batches", params(("hook" = Option<String>, Query), PageParams), responses((status = 200, body = Page<Batch>)))]
 async fn list_batches(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Batch>> {
-    let (page, hook) = (query.take_paging()?, query.take("hook")?);
+    let page = query.take_paging()?;
+    let hook = query.take("hook")?;
     query.finish()?;
     Ok(Json(engine.batches(&caller).list(hook, page).await?))
 }
@@ -64,45 +65,29 @@ async fn get_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer
 /// Pause a batch. Its executing runs finish.
 #[utoipa::path(post, path = "/api/batches/{id}/pause", tag = "batches", params(("id" = String, Path)), responses((status = 200, body = Batch)))]
 async fn pause_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
-    Ok(Json(
-        engine
-            .batches(&caller)
-            .command(&id, BatchCommand::Pause)
-            .await?,
-    ))
+    let batches = engine.batches(&caller);
+    Ok(Json(batches.command(&id, BatchCommand::Pause).await?))
 }
 
 /// Resume a paused batch.
 #[utoipa::path(post, path = "/api/batches/{id}/resume", tag = "batches", params(("id" = String, Path)), responses((status = 200, body = Batch)))]
 async fn resume_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
-    Ok(Json(
-        engine
-            .batches(&caller)
-            .command(&id, BatchCommand::Resume)
-            .await?,
-    ))
+    let batches = engine.batches(&caller);
+    Ok(Json(batches.command(&id, BatchCommand::Resume).await?))
 }
 
 /// Cancel a batch. Its executing runs finish, and the rest count as never replayed.
 #[utoipa::path(post, path = "/api/batches/{id}/cancel", tag = "batches", params(("id" = String, Path)), responses((status = 200, body = Batch)))]
 async fn cancel_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
-    Ok(Json(
-        engine
-            .batches(&caller)
-            .command(&id, BatchCommand::Cancel)
-            .await?,
-    ))
+    let batches = engine.batches(&caller);
+    Ok(Json(batches.command(&id, BatchCommand::Cancel).await?))
 }
 
 /// Mark a batch that has ended as seen. Its record stays.
 #[utoipa::path(post, path = "/api/batches/{id}/dismiss", tag = "batches", params(("id" = String, Path)), responses((status = 200, body = Batch)))]
 async fn dismiss_batch(Call(engine, caller): Call, Path(id): Path<String>) -> Answer<Batch> {
-    Ok(Json(
-        engine
-            .batches(&caller)
-            .command(&id, BatchCommand::Dismiss)
-            .await?,
-    ))
+    let batches = engine.batches(&caller);
+    Ok(Json(batches.command(&id, BatchCommand::Dismiss).await?))
 }
 
 /// Run the current code, or a draft, on the matching events with nothing sent.
@@ -112,9 +97,8 @@ async fn rehearse(
     Path(hook): Path<String>,
     Input(request): Input<RehearsalRequest>,
 ) -> Answer<Rehearsal> {
-    Ok(Json(
-        engine.dry_runs(&caller).rehearse(&hook, request).await?,
-    ))
+    let dry_runs = engine.dry_runs(&caller);
+    Ok(Json(dry_runs.rehearse(&hook, request).await?))
 }
 
 /// Try a hook on one payload. Nothing is sent unless `live`.

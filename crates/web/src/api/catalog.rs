@@ -42,9 +42,8 @@ async fn deploy(
     Input(project): Input<Project>,
 ) -> Answer<Deployed> {
     let shorten = PlanParams::of(query)?.shorten_retention;
-    Ok(Json(
-        engine.deploys(&caller).deploy(project, shorten).await?,
-    ))
+    let deploys = engine.deploys(&caller);
+    Ok(Json(deploys.deploy(project, shorten).await?))
 }
 
 /// List hooks.
@@ -69,9 +68,8 @@ async fn put_hook(
     Path(hook): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Hook> {
-    Ok(Json(
-        engine.hooks(&caller).edit(&hook, Verb::Put, body).await?,
-    ))
+    let hooks = engine.hooks(&caller);
+    Ok(Json(hooks.edit(&hook, Verb::Put, body).await?))
 }
 
 /// Change the given keys of a hook; null removes one.
@@ -83,9 +81,8 @@ async fn patch_hook(
     Path(hook): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Hook> {
-    Ok(Json(
-        engine.hooks(&caller).edit(&hook, Verb::Patch, body).await?,
-    ))
+    let hooks = engine.hooks(&caller);
+    Ok(Json(hooks.edit(&hook, Verb::Patch, body).await?))
 }
 
 /// Remove a hook. Its runs and versions stay readable.
@@ -116,12 +113,8 @@ async fn put_source(
     Path(source): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Source> {
-    Ok(Json(
-        engine
-            .sources(&caller)
-            .edit(&source, Verb::Put, body)
-            .await?,
-    ))
+    let sources = engine.sources(&caller);
+    Ok(Json(sources.edit(&source, Verb::Put, body).await?))
 }
 
 /// Change the given keys of a source; null removes one.
@@ -131,12 +124,8 @@ async fn patch_source(
     Path(source): Path<String>,
     Input(body): Input<Keys>,
 ) -> Answer<Source> {
-    Ok(Json(
-        engine
-            .sources(&caller)
-            .edit(&source, Verb::Patch, body)
-            .await?,
-    ))
+    let sources = engine.sources(&caller);
+    Ok(Json(sources.edit(&source, Verb::Patch, body).await?))
 }
 
 /// Remove a source. Its events stay.
@@ -154,10 +143,9 @@ async fn delete_source(Call(engine, caller): Call, Path(source): Path<String>) -
 async fn list_quarantine(
     Call(engine, caller): Call,
     Path(source): Path<String>,
-    mut query: Query,
+    query: Query,
 ) -> Answer<Quarantine> {
-    let page = query.take_paging()?;
-    query.finish()?;
+    let page = query.into_paging()?;
     Ok(Json(engine.quarantine(&caller, &source, page).await?))
 }
 

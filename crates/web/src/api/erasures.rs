@@ -22,7 +22,7 @@ async fn erase(
     query: Query,
     Input(request): Input<ErasureRequest>,
 ) -> Answer<Erasure> {
-    // A `resourceId` or `dryRun` that went unread there would widen the erasure.
+    // Ignoring a `resourceId` or `dryRun` in the query would erase more than the caller meant.
     query.finish()?;
     Ok(Json(engine.erasures(&caller).erase(request).await?))
 }

@@ -5,12 +5,14 @@ use axum::response::IntoResponse;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use rehook_engine::Engine;
 use rehook_model::api::{Erasure, ErasureRequest, Event, EventFilter, Page, SignRequest, Signed};
-use rehook_model::{Filter, Problem};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::{Answer, Refusal};
+
+/// The parameters that events share with runs, and that the run filter therefore parses.
+const RUN_FILTERS: [&str; 5] = ["type", "account", "resourceId", "from", "to"];
 
 pub(super) fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
@@ -25,29 +27,18 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
 /// One request examines only so many events. A page may thus be short or empty, and the list ends only when `nextCursor` is null.
 #[utoipa::path(get, path = "/api/events", tag = "events", params(EventFilter, PageParams), responses((status = 200, body = Page<Event>)))]
 async fn list_events(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Event>> {
-    let (page, source) = (query.take_paging()?, query.take("source")?);
-    let shared = query.0.extract_if(.., |(name, _)| {
-        matches!(
-            name.as_str(),
-            "type" | "account" | "resourceId" | "from" | "to"
-        )
-    });
-    let Filter {
-        event_type,
-        account,
-        resource_id,
-        from,
-        to,
-        ..
-    } = Filter::from_pairs(shared).map_err(Problem::invalid)?;
+    let page = query.take_paging()?;
+    let source = query.take("source")?;
+    let is_shared = |(name, _): &mut (String, String)| RUN_FILTERS.contains(&name.as_str());
+    let shared = Query(query.0.extract_if(.., is_shared).collect()).into_filter()?;
     query.finish()?;
     let filter = EventFilter {
         source,
-        event_type,
-        account,
-        resource_id,
-        from,
-        to,
+        event_type: shared.event_type,
+        account: shared.account,
+        resource_id: shared.resource_id,
+        from: shared.from,
+        to: shared.to,
     };
     let found = engine.events(&caller).search(filter, page).await?;
     Ok(Json(found.into()))
@@ -66,7 +57,7 @@ async fn erase_event(
     Path(id): Path<String>,
     query: Query,
 ) -> Answer<Erasure> {
-    // Or `?dryRun=true` would erase.
+    // Without this check, a request with `?dryRun=true` would erase the event.
     query.finish()?;
     let request = ErasureRequest {
         event_id: Some(id),
@@ -82,13 +73,11 @@ async fn get_event_body(
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse, Refusal> {
     let (id, body) = engine.events(&caller).body(&id).await?;
+    let attachment = format!("attachment; filename=\"{id}\"");
     // A sender chose these bytes, so no browser may render them.
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (
-            CONTENT_DISPOSITION,
-            format!("attachment; filename=\"{id}\""),
-        ),
+        (CONTENT_DISPOSITION, attachment),
         (X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
     ];
     Ok((headers, body))

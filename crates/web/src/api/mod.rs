@@ -59,12 +59,10 @@ fn description() -> utoipa::openapi::OpenApi {
     api.components
         .get_or_insert_default()
         .add_security_scheme("token", bearer);
+    let schema = Ref::from_schema_name("Problem");
     let problem = ResponseBuilder::new()
         .description("A problem, with a stable `code`")
-        .content(
-            "application/problem+json",
-            Content::new(Some(Ref::from_schema_name("Problem"))),
-        )
+        .content("application/problem+json", Content::new(Some(schema)))
         .build();
     for (route, path) in &mut api.paths.paths {
         let operations = [
@@ -104,8 +102,6 @@ fn describe_access(operation: &mut Operation, needed: Access) {
 pub(crate) static DESCRIPTION: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(description);
 
 pub(crate) fn router() -> Router<Engine> {
-    Router::from(routes()).route(
-        "/api/openapi.json",
-        get(async |_: Call| Json(&*DESCRIPTION)),
-    )
+    let describe = async |_: Call| Json(&*DESCRIPTION);
+    Router::from(routes()).route("/api/openapi.json", get(describe))
 }

@@ -24,12 +24,8 @@ async fn reconcile(
     Path(source): Path<String>,
     Input(request): Input<ReconcileRequest>,
 ) -> Answer<Reconciliation> {
-    Ok(Json(
-        engine
-            .reconciliations(&caller)
-            .start(&source, request)
-            .await?,
-    ))
+    let reconciliations = engine.reconciliations(&caller);
+    Ok(Json(reconciliations.start(&source, request).await?))
 }
 
 /// List a source's reconciliations, newest first.
@@ -37,13 +33,11 @@ async fn reconcile(
 async fn list_reconciliations(
     Call(engine, caller): Call,
     Path(source): Path<String>,
-    mut query: Query,
+    query: Query,
 ) -> Answer<Page<Reconciliation>> {
-    let page = query.take_paging()?;
-    query.finish()?;
-    Ok(Json(
-        engine.reconciliations(&caller).list(&source, page).await?,
-    ))
+    let page = query.into_paging()?;
+    let reconciliations = engine.reconciliations(&caller);
+    Ok(Json(reconciliations.list(&source, page).await?))
 }
 
 /// Show a reconciliation, with its counts so far.

@@ -29,9 +29,8 @@ async fn start_recovery(
 
 /// List recoveries, newest first.
 #[utoipa::path(get, path = "/api/recoveries", tag = "recoveries", params(PageParams), responses((status = 200, body = Page<Recovery>)))]
-async fn list_recoveries(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Recovery>> {
-    let page = query.take_paging()?;
-    query.finish()?;
+async fn list_recoveries(Call(engine, caller): Call, query: Query) -> Answer<Page<Recovery>> {
+    let page = query.into_paging()?;
     Ok(Json(engine.recoveries(&caller).list(page).await?))
 }
 

@@ -9,7 +9,7 @@ use rehook_engine::Engine;
 use rehook_model::api::{
     Count, ErrorGroup, HookErrorGroup, Page, ReplayRequest, RetryRequest, Run, RunRequest,
 };
-use rehook_model::{Filter, Problem};
+use rehook_model::{Filter, header};
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -32,30 +32,25 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(list_all_error_groups))
 }
 
-fn selection(mut query: Query) -> Result<(Option<String>, Filter), Problem> {
-    Ok((
-        query.take("hook")?,
-        Filter::from_pairs(query.0).map_err(Problem::invalid)?,
-    ))
-}
-
 /// List runs, newest first.
 ///
 /// One request examines only so many runs. A page may thus be short or empty, and the list ends only when `nextCursor` is null.
 #[utoipa::path(get, path = "/api/runs", tag = "runs", params(("hook" = Option<String>, Query), Filter, PageParams), responses((status = 200, body = Page<Run>)))]
 async fn list_runs(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Run>> {
-    let (page, (hook, filter)) = (query.take_paging()?, selection(query)?);
+    let page = query.take_paging()?;
+    let hook = query.take("hook")?;
+    let filter = query.into_filter()?;
     let found = engine.runs(&caller).search(hook, filter, page).await?;
     Ok(Json(found.into()))
 }
 
 /// Count runs.
 #[utoipa::path(get, path = "/api/runs/count", tag = "runs", params(("hook" = Option<String>, Query), Filter), responses((status = 200, body = Count)))]
-async fn count_runs(Call(engine, caller): Call, query: Query) -> Answer<Count> {
-    let (hook, filter) = selection(query)?;
-    Ok(Json(Count {
-        count: engine.runs(&caller).count(hook, filter).await?,
-    }))
+async fn count_runs(Call(engine, caller): Call, mut query: Query) -> Answer<Count> {
+    let hook = query.take("hook")?;
+    let filter = query.into_filter()?;
+    let count = engine.runs(&caller).count(hook, filter).await?;
+    Ok(Json(Count { count }))
 }
 
 /// Follow runs as their attempts end, on any node.
@@ -70,13 +65,11 @@ async fn stream_runs(
     let hook: Option<String> = query.take("hook")?;
     query.finish()?;
     let runs = engine.runs(&caller).tail(hook.as_deref()).await?;
-    let events = engine
-        .auth()
-        .while_admitted(&caller, runs)
-        .map(|item| match item {
-            Ok(run) => Event::default().json_data(run),
-            Err(missed) => Event::default().event("missed").json_data(missed),
-        });
+    let runs = engine.auth().while_admitted(&caller, runs);
+    let events = runs.map(|item| match item {
+        Ok(run) => Event::default().json_data(run),
+        Err(missed) => Event::default().event("missed").json_data(missed),
+    });
     Ok(Sse::new(events.take_until(stop.cancelled_owned())).keep_alive(KeepAlive::default()))
 }
 
@@ -138,12 +131,10 @@ async fn start_run(
     headers: HeaderMap,
     Input(request): Input<RunRequest>,
 ) -> Answer<Run> {
-    let key = headers
-        .get("idempotency-key")
-        .map(|value| rehook_model::header::to_text(value.as_bytes()));
-    Ok(Json(
-        engine.chains(&caller).start(&hook, request, key).await?,
-    ))
+    let key = headers.get("idempotency-key");
+    let key = key.map(|value| header::to_text(value.as_bytes()));
+    let chains = engine.chains(&caller);
+    Ok(Json(chains.start(&hook, request, key).await?))
 }
 
 /// List a hook's unresolved runs by cause, largest group first.
@@ -164,10 +155,8 @@ async fn list_all_error_groups(
     Call(engine, caller): Call,
     mut query: Query,
 ) -> Answer<Page<HookErrorGroup>> {
-    let groups = engine
-        .runs(&caller)
-        .error_groups(query.take("hook")?)
-        .await?;
+    let hook = query.take("hook")?;
+    let groups = engine.runs(&caller).error_groups(hook).await?;
     // Hooks that fail in the same way share a group's id.
     let keyed = |it: HookErrorGroup| (format!("{}.{}", it.hook, it.group.id), it);
     let groups = Page::whole(groups.into_iter().map(keyed).collect());

@@ -49,9 +49,8 @@ async fn get_usage(Call(engine, caller): Call, query: Query) -> Answer<Usage> {
 
 /// List who did what, newest first.
 #[utoipa::path(get, path = "/api/audit", tag = "workspace", params(PageParams), responses((status = 200, body = Page<AuditEntry>)))]
-async fn list_audit(Call(engine, caller): Call, mut query: Query) -> Answer<Page<AuditEntry>> {
-    let page = query.take_paging()?;
-    query.finish()?;
+async fn list_audit(Call(engine, caller): Call, query: Query) -> Answer<Page<AuditEntry>> {
+    let page = query.into_paging()?;
     Ok(Json(engine.workspaces(&caller).audit(page).await?))
 }
 
@@ -104,19 +103,14 @@ async fn set_plan(
     Input(plan): Input<PlanConfig>,
 ) -> Answer<Workspace> {
     let shorten = PlanParams::of(query)?.shorten_retention;
-    Ok(Json(
-        engine
-            .workspaces(&caller)
-            .set_plan(&name, plan, shorten)
-            .await?,
-    ))
+    let workspaces = engine.workspaces(&caller);
+    Ok(Json(workspaces.set_plan(&name, plan, shorten).await?))
 }
 
 /// List the workspace's tokens, revoked ones too, newest first.
 #[utoipa::path(get, path = "/api/tokens", tag = "workspace", params(PageParams), responses((status = 200, body = Page<Token>)))]
-async fn list_tokens(Call(engine, caller): Call, mut query: Query) -> Answer<Page<Token>> {
-    let page = query.take_paging()?;
-    query.finish()?;
+async fn list_tokens(Call(engine, caller): Call, query: Query) -> Answer<Page<Token>> {
+    let page = query.into_paging()?;
     Ok(Json(engine.tokens(&caller).list(page).await?))
 }
 

@@ -14,7 +14,7 @@ use crate::problem::Refusal;
 #[folder = "assets"]
 struct Assets;
 
-/// Part of each asset's address, so that a browser may keep it for good.
+/// A digest of all assets. It is part of each asset's address, so a browser may cache the asset for good.
 static EDITION: LazyLock<String> = LazyLock::new(|| {
     let files = Assets::iter().filter_map(|name| Assets::get(&name));
     let hashes: Vec<u8> = files.flat_map(|it| it.metadata.sha256_hash()).collect();
@@ -25,16 +25,15 @@ pub(crate) fn asset(name: &str) -> String {
     format!("/assets/{}/{name}", *EDITION)
 }
 
-/// Those of the screens come last, so that they can refine the others.
+/// Lists the style sheets. The screens' sheets come last, so that they can refine the others.
 pub(crate) fn style_sheets() -> Vec<String> {
     let base = ["theme.css", "shell.css", "controls.css", "data.css"].map(asset);
     let screens = Assets::iter().filter(|it| it.starts_with("screens/") && it.ends_with(".css"));
-    base.into_iter()
-        .chain(screens.map(|it| asset(&it)))
-        .collect()
+    let screens = screens.map(|it| asset(&it));
+    base.into_iter().chain(screens).collect()
 }
 
-/// While nodes are being upgraded, one may be asked for another edition. It answers with its own, not to be kept.
+/// While nodes are being upgraded, one may be asked for another edition. It answers with its own, and forbids caching.
 pub(super) async fn get(
     Path((edition, name)): Path<(String, String)>,
 ) -> Result<Response, Refusal> {

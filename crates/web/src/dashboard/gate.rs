@@ -4,9 +4,9 @@ use askama::Template;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use http::Method;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
-use http::{Method, StatusCode};
 use rehook_engine::{Caller, Engine, Error, pass_of};
 use rehook_model::Problem;
 
@@ -16,13 +16,13 @@ use crate::extract::{Query, caller_of};
 use crate::problem::Refusal;
 
 #[derive(Template)]
-#[template(path = "trouble.html")]
-struct Trouble {
+#[template(path = "error.html")]
+struct ErrorPage {
     view: View,
     problem: Problem,
 }
 
-impl Trouble {
+impl ErrorPage {
     fn title(&self) -> &'static str {
         match self.problem.status {
             400 => "This address is not understood",
@@ -60,9 +60,11 @@ pub(super) async fn admit(State(engine): State<Engine>, request: Request, next: 
     };
     parts.extensions.insert(view.clone());
     let mut response = next.run(Request::from_parts(parts, body)).await;
-    let status: StatusCode = response.status();
+    let status = response.status();
     match response.extensions_mut().remove() {
-        Some(problem) if !is_script => (status, render(Trouble { view, problem })).into_response(),
+        Some(problem) if !is_script => {
+            (status, render(ErrorPage { view, problem })).into_response()
+        }
         _ => response,
     }
 }
@@ -76,16 +78,13 @@ fn switch_workspace(request: &Parts) -> Option<Response> {
     Some((cookie, Redirect::to(&here)).into_response())
 }
 
-/// The workspace that was last chosen may be out of this session's reach, which then shows its own.
+/// Finds a session's caller in the workspace that was last chosen, or in its own if that one is out of reach.
 async fn visitor(engine: &Engine, session: &str, request: &Parts) -> Result<Caller, Error> {
     let chosen = cookies::workspace(&request.headers);
-    match engine
-        .auth()
-        .caller_in_session(session, chosen.as_deref())
-        .await
-    {
+    let auth = engine.auth();
+    match auth.caller_in_session(session, chosen.as_deref()).await {
         Err(Error::Problem(problem)) if problem.status == 404 => {
-            engine.auth().caller_in_session(session, None).await
+            auth.caller_in_session(session, None).await
         }
         found => found,
     }

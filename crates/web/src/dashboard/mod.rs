@@ -18,9 +18,9 @@ use http::HeaderValue;
 use rehook_engine::Engine;
 
 pub(crate) use self::assets::{asset, style_sheets};
-pub(crate) use self::view::{Screen, View, address, render};
+pub(crate) use self::view::{Frame, Screen, View, address, first_page, render};
 
-/// Nothing inline and nothing from elsewhere, so markup that slipped through unescaped could still run no script.
+/// The policy allows nothing inline or from elsewhere, so markup that slipped through unescaped could still run no script.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
@@ -47,7 +47,7 @@ async fn protect(mut response: Response) -> Response {
     response
 }
 
-/// `path`, unless a browser could read it as another site's address.
+/// Returns `path`, or `/` if a browser could read it as another site's address.
 fn local_path(path: &str) -> &str {
     let is_plain = path.bytes().all(|it| it.is_ascii_graphic() && it != b'\\');
     match is_plain && path.starts_with('/') && !path.starts_with("//") {

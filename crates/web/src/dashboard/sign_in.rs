@@ -20,7 +20,7 @@ use crate::{body, cookies};
 struct SignIn<'a> {
     theme: &'static str,
     next: &'a str,
-    trouble: Option<String>,
+    error: Option<String>,
 }
 
 pub(super) fn routes() -> Router<Engine> {
@@ -34,7 +34,7 @@ fn form(headers: &HeaderMap, next: &str, problem: Option<Problem>) -> Response {
     let page = SignIn {
         theme: cookies::theme(headers),
         next,
-        trouble: problem.map(|it| words::sentence(&it.detail)),
+        error: problem.map(|it| words::sentence(&it.detail)),
     };
     let status = StatusCode::from_u16(status).unwrap_or_default();
     (status, render(page)).into_response()
@@ -57,16 +57,14 @@ async fn with_token(State(engine): State<Engine>, request: Request) -> Result<Re
     let (request, body) = request.into_parts();
     let headers = &request.headers;
     if (headers.get("sec-fetch-site")).is_some_and(|site| site != "same-origin") {
-        let problem = Problem::new(
-            403,
-            "forbidden",
-            "another site sent that form; sign in here",
-        );
+        let detail = "another site sent that form; sign in here";
+        let problem = Problem::new(403, "forbidden", detail);
         return Ok(form(headers, "", Some(problem)));
     }
     let bytes = body::read_form(body).await?;
     let mut fields = Query(form_urlencoded::parse(&bytes).into_owned().collect());
-    let (token, next) = (fields.take::<String>("token")?, next_of(&mut fields)?);
+    let token = fields.take::<String>("token")?;
+    let next = next_of(&mut fields)?;
     let problem = match engine.auth().start_session(token.as_deref()).await {
         Ok(session) => return Ok(enter(&engine, headers, &session, &next)),
         Err(Error::Problem(problem)) if problem.status == 401 => Problem {
@@ -91,12 +89,10 @@ async fn with_link(
     };
     // Whoever clicks a link twice is signed in already.
     let session = cookies::session(&headers).unwrap_or_default();
-    Ok(
-        match engine.auth().caller_in_session(&session, None).await {
-            Ok(_) => Redirect::to(local_path(&next)).into_response(),
-            Err(_) => form(&headers, &next, Some(problem)),
-        },
-    )
+    match engine.auth().caller_in_session(&session, None).await {
+        Ok(_) => Ok(Redirect::to(local_path(&next)).into_response()),
+        Err(_) => Ok(form(&headers, &next, Some(problem))),
+    }
 }
 
 pub(super) async fn sign_out(view: View, headers: HeaderMap) -> Result<Response, Refusal> {

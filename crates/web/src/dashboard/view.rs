@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::ops::Deref;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use askama::Template;
@@ -31,6 +32,13 @@ pub(crate) fn render(template: impl Template) -> Screen {
     Ok(Html(template.render().map_err(failed)?))
 }
 
+pub(crate) fn first_page<Id>(limit: usize) -> Paging<Id> {
+    Paging {
+        limit,
+        before: None,
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct View(Arc<Frame>);
 
@@ -41,7 +49,7 @@ pub(crate) struct Frame {
     pub zone: TimeZone,
     pub now: Time,
     pub path: String,
-    /// Without empty values, which is what a form sends for a field left alone.
+    /// The query's parameters without the empty ones, which a form sends for fields left alone.
     pub query: Vec<(String, String)>,
     pub theme: &'static str,
     /// What the page's scripts send beside the cookie.
@@ -75,35 +83,30 @@ impl View {
         pass: String,
         request: &Parts,
     ) -> Result<Self, Refusal> {
-        let engine = engine.clone();
-        let open = Paging {
-            limit: 99,
-            before: None,
-        };
+        let workspaces = engine.workspaces(&caller);
+        let hooks = engine.hooks(&caller);
         let (workspaces, hooks, alerts) = tokio::try_join!(
-            async { engine.workspaces(&caller).list().await },
-            async { engine.hooks(&caller).names(HOOKS_IN_FRAME).await },
-            engine.alerts(&caller, Some(AlertState::Open), open),
+            workspaces.list(),
+            hooks.names(HOOKS_IN_FRAME),
+            engine.alerts(&caller, Some(AlertState::Open), first_page(99)),
         )?;
         let own = (workspaces.items.iter()).find(|it| it.name == caller.workspace_name());
+        let own = own.ok_or_else(|| Problem::not_found("such workspace"))?;
         let zone = cookies::get(&request.headers, "rehook_zone");
-        let query = Query::of(&request.uri).0.into_iter();
+        let Query(mut query) = Query::of(&request.uri);
+        query.retain(|(_, value)| !value.trim().is_empty());
         Ok(Self(Arc::new(Frame {
-            plan: own
-                .ok_or_else(|| Problem::not_found("such workspace"))?
-                .plan,
+            plan: own.plan,
             zone: (zone.and_then(|name| TimeZone::get(&name).ok())).unwrap_or(TimeZone::UTC),
             now: engine.now(),
             path: request.uri.path().to_owned(),
-            query: query
-                .filter(|(_, value)| !value.trim().is_empty())
-                .collect(),
+            query,
             theme: cookies::theme(&request.headers),
             pass,
             workspaces: workspaces.items.into_iter().map(|it| it.name).collect(),
             hooks,
             open_alerts: alerts.items.len(),
-            engine,
+            engine: engine.clone(),
             caller,
         })))
     }
@@ -122,8 +125,8 @@ impl View {
         self.caller.require(needed, "this")
     }
 
-    /// The role, and the workspace if nothing else on the page names it.
-    pub fn standing(&self) -> String {
+    /// Names the role, and the workspace too if nothing else on the page names it.
+    pub fn role_label(&self) -> String {
         let role = words::label(self.caller.role().as_str());
         match self.caller.workspace_name() {
             name if name == "default" || self.workspaces.len() > 1 => role,
@@ -136,7 +139,7 @@ impl View {
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    /// Empty if the address does not have it.
+    /// Returns a parameter of the address, or an empty string if it is absent.
     pub fn param(&self, name: &str) -> &str {
         let found = self.query.iter().find(|(each, _)| each == name);
         found.map_or("", |(_, value)| value)
@@ -159,15 +162,20 @@ impl View {
     }
 
     /// The page of a list that the address asks for, and its other parameters.
-    pub fn paging<Id: std::str::FromStr<Err = String>>(
-        &self,
-    ) -> Result<(Paging<Id>, Query), Problem> {
+    pub fn paging<Id: FromStr<Err = String>>(&self) -> Result<(Paging<Id>, Query), Problem> {
         let mut query = self.params()?;
         let page = Paging {
             limit: ROWS_IN_A_PAGE,
             before: query.take("cursor")?,
         };
         Ok((page, query))
+    }
+
+    /// Returns the page that the address asks for, and refuses any other parameter.
+    pub fn only_paging<Id: FromStr<Err = String>>(&self) -> Result<Paging<Id>, Problem> {
+        let (page, rest) = self.paging()?;
+        rest.finish()?;
+        Ok(page)
     }
 
     /// This address, from its first page, with one parameter changed. An empty value removes it.
@@ -211,13 +219,12 @@ impl View {
         }
     }
 
-    /// Nothing in it comes from a user.
+    /// The markup needs no escaping, because nothing in it comes from a user.
     fn time_element(&self, at: Time, text: impl std::fmt::Display) -> Safe<String> {
         let zoned = at.timestamp().to_zoned_datetime(self.zone.clone());
         let whole = zoned.strftime("%Y-%m-%d %H:%M:%S%.3f %Z");
-        Safe(format!(
-            r#"<time datetime="{at}" title="{whole}">{text}</time>"#
-        ))
+        let element = format!(r#"<time datetime="{at}" title="{whole}">{text}</time>"#);
+        Safe(element)
     }
 }
 

@@ -49,12 +49,9 @@ async fn put_account(
     Path((source, account)): Path<(String, String)>,
     Input(body): Input<Keys>,
 ) -> Answer<Account> {
-    Ok(Json(
-        engine
-            .accounts(&caller)
-            .edit(&source, &account, Verb::Put, body)
-            .await?,
-    ))
+    let accounts = engine.accounts(&caller);
+    let edited = accounts.edit(&source, &account, Verb::Put, body);
+    Ok(Json(edited.await?))
 }
 
 /// Change the given keys of an account; null removes one.
@@ -64,12 +61,9 @@ async fn patch_account(
     Path((source, account)): Path<(String, String)>,
     Input(body): Input<Keys>,
 ) -> Answer<Account> {
-    Ok(Json(
-        engine
-            .accounts(&caller)
-            .edit(&source, &account, Verb::Patch, body)
-            .await?,
-    ))
+    let accounts = engine.accounts(&caller);
+    let edited = accounts.edit(&source, &account, Verb::Patch, body);
+    Ok(Json(edited.await?))
 }
 
 /// Forget an account, with its credentials and watermarks. Its events stay.
@@ -80,7 +74,6 @@ async fn delete_account(
     Call(engine, caller): Call,
     Path((source, account)): Path<(String, String)>,
 ) -> Answer<Account> {
-    Ok(Json(
-        engine.accounts(&caller).delete(&source, &account).await?,
-    ))
+    let accounts = engine.accounts(&caller);
+    Ok(Json(accounts.delete(&source, &account).await?))
 }

@@ -4,19 +4,15 @@ use rehook_model::config::{AccountConfig, HookConfig, SourceConfig};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
+/// A key's name, type and description.
 type Key = (&'static str, Type, &'static str);
 
 const CODE: Key = ("code", Type::String, "The text of one TypeScript module.");
-const ENABLED: Key = (
-    "enabled",
-    Type::Boolean,
-    "Its switch, which makes no version.",
-);
-const VERSION: Key = (
-    "version",
-    Type::Integer,
-    "If given, it must be the current version, or 0 for one that does not exist yet.",
-);
+const ENABLED: Key = ("enabled", Type::Boolean, ABOUT_ENABLED);
+const ABOUT_ENABLED: &str = "Its switch, which makes no version.";
+const VERSION: Key = ("version", Type::Integer, ABOUT_VERSION);
+const ABOUT_VERSION: &str =
+    "If given, it must be the current version, or 0 for one that does not exist yet.";
 
 fn with(mut settings: RefOr<Schema>, keys: &[Key]) -> RefOr<Schema> {
     if let RefOr::T(Schema::Object(object)) = &mut settings {

@@ -33,8 +33,7 @@ async fn deliver_sample(
     query.finish()?;
     let (data, _share) = body::read(body).await?;
     let data = Some(data).filter(|data| !data.is_empty());
-    let sampled = engine
-        .receiver()
-        .deliver_sample(&caller, &source, event_type, data);
+    let receiver = engine.receiver();
+    let sampled = receiver.deliver_sample(&caller, &source, event_type, data);
     Ok(Json(sampled.await?))
 }

@@ -29,9 +29,8 @@ impl std::str::FromStr for Cursor {
     }
 }
 
-fn paging(mut query: Query) -> Result<Paging<i64>, Problem> {
-    let Paging { limit, before } = query.take_paging::<Cursor>()?;
-    query.finish()?;
+fn paging(query: Query) -> Result<Paging<i64>, Problem> {
+    let Paging { limit, before } = query.into_paging::<Cursor>()?;
     let before = before.map(|cursor| cursor.0);
     Ok(Paging { limit, before })
 }
@@ -43,12 +42,9 @@ async fn list_hook_versions(
     Path(hook): Path<String>,
     query: Query,
 ) -> Answer<Page<Version>> {
-    Ok(Json(
-        engine
-            .versions(&caller)
-            .hook_versions(&hook, paging(query)?)
-            .await?,
-    ))
+    let versions = engine.versions(&caller);
+    let page = paging(query)?;
+    Ok(Json(versions.hook_versions(&hook, page).await?))
 }
 
 /// Show one version of a hook, without its secrets.
@@ -57,12 +53,8 @@ async fn get_hook_version(
     Call(engine, caller): Call,
     Path((hook, version)): Path<(String, String)>,
 ) -> Answer<Version> {
-    Ok(Json(
-        engine
-            .versions(&caller)
-            .hook_version(&hook, &version)
-            .await?,
-    ))
+    let versions = engine.versions(&caller);
+    Ok(Json(versions.hook_version(&hook, &version).await?))
 }
 
 /// List a source's versions, newest first, even after it is removed.
@@ -72,12 +64,9 @@ async fn list_source_versions(
     Path(source): Path<String>,
     query: Query,
 ) -> Answer<Page<Version>> {
-    Ok(Json(
-        engine
-            .versions(&caller)
-            .source_versions(&source, paging(query)?)
-            .await?,
-    ))
+    let versions = engine.versions(&caller);
+    let page = paging(query)?;
+    Ok(Json(versions.source_versions(&source, page).await?))
 }
 
 /// Show one version of a source, without its secrets.
@@ -86,10 +75,6 @@ async fn get_source_version(
     Call(engine, caller): Call,
     Path((source, version)): Path<(String, String)>,
 ) -> Answer<Version> {
-    Ok(Json(
-        engine
-            .versions(&caller)
-            .source_version(&source, &version)
-            .await?,
-    ))
+    let versions = engine.versions(&caller);
+    Ok(Json(versions.source_version(&source, &version).await?))
 }

@@ -6,17 +6,17 @@ mod fields;
 mod reconciliations;
 mod recover;
 mod settings;
-mod standing;
+mod status;
 
 use axum::Router;
 use axum::routing::get;
 use rehook_engine::Engine;
 
-pub(super) use self::standing::{complete_through, keeps_records};
+pub(super) use self::status::{complete_through, keeps_records};
 
 pub(super) fn routes() -> Router<Engine> {
     let of_one = Router::new()
-        .route("/", get(standing::show))
+        .route("/", get(status::show))
         .route("/events", get(events::list))
         .route("/quarantine", get(events::quarantine))
         .route("/accounts", get(accounts::list))
@@ -25,7 +25,7 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/reconcile", get(reconciliations::ask))
         .route("/settings", get(settings::show));
     Router::new()
-        .route("/sources", get(standing::list))
+        .route("/sources", get(status::list))
         .route("/new/source", get(settings::new))
         .nest("/sources/{source}", of_one)
         .route("/events/{id}", get(events::show))

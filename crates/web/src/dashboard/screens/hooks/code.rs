@@ -19,17 +19,14 @@ struct Code {
 }
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Result<Response, Refusal> {
-    if view.engine.hooks(&view.caller).any(&name).await?.removed {
+    let hooks = view.engine.hooks(&view.caller);
+    if hooks.any(&name).await?.removed {
         return Ok(Redirect::to(&format!("/hooks/{name}/logs")).into_response());
     }
-    let hook = view.engine.hooks(&view.caller).get(&name).await?;
+    let hook = hooks.get(&name).await?;
+    let runs = view.engine.runs(&view.caller);
     let latest = match latest_runs(&view, &hook, 1).await?.pop() {
-        Some(run) => Some(
-            view.engine
-                .runs(&view.caller)
-                .get(&run.id.to_string())
-                .await?,
-        ),
+        Some(run) => Some(runs.get(&run.id.to_string()).await?),
         None => None,
     };
     let page = Code {

@@ -9,7 +9,7 @@ use rehook_model::api::{Hook, Page, RoughCount, Run};
 use super::latest_runs;
 use crate::dashboard::{Screen, View, render, words};
 
-/// Each row costs a look-up.
+/// Pages are short, because each row costs a query.
 const ROWS_IN_A_PAGE: usize = 25;
 
 #[derive(Template)]
@@ -21,11 +21,9 @@ struct List {
     next_cursor: Option<String>,
 }
 
-fn mentions(hook: &Hook, wanted: &str) -> bool {
-    let mut words = [&hook.name]
-        .into_iter()
-        .chain(&hook.source)
-        .chain(&hook.topics);
+fn matches_search(hook: &Hook, wanted: &str) -> bool {
+    let names = std::iter::once(&hook.name).chain(&hook.source);
+    let mut words = names.chain(&hook.topics);
     words.any(|word| word.to_lowercase().contains(wanted))
 }
 
@@ -36,7 +34,7 @@ pub(super) async fn show(view: View) -> Screen {
     query.finish()?;
     let wanted = wanted.trim().to_lowercase();
     let mut hooks = view.engine.hooks(&view.caller).list().await?.items;
-    hooks.retain(|hook| hook.name > after && mentions(hook, &wanted));
+    hooks.retain(|hook| hook.name > after && matches_search(hook, &wanted));
     let Page { items, next_cursor } = Page::cut(hooks, ROWS_IN_A_PAGE, |hook| hook.name.clone());
     let runs = try_join_all(items.iter().map(|hook| latest_runs(&view, hook, 1))).await?;
     let latest = runs.into_iter().map(|mut runs| runs.pop());

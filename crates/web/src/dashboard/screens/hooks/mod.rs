@@ -10,9 +10,9 @@ use axum::Router;
 use axum::routing::get;
 use rehook_engine::Engine;
 use rehook_model::Filter;
-use rehook_model::api::{Hook, Paging, Run};
+use rehook_model::api::{Hook, Run};
 
-use crate::dashboard::View;
+use crate::dashboard::{View, first_page};
 use crate::problem::Refusal;
 
 pub(super) fn routes() -> Router<Engine> {
@@ -29,14 +29,10 @@ fn can_edit(view: &View, hook: &Hook) -> bool {
     view.is_admin() && !hook.from_files
 }
 
-/// Newest first.
+/// Lists a hook's latest runs, newest first.
 async fn latest_runs(view: &View, hook: &Hook, limit: usize) -> Result<Vec<Run>, Refusal> {
-    let (name, before) = (Some(hook.name.clone()), None);
-    let page = Paging { limit, before };
-    let runs = view
-        .engine
-        .runs(&view.caller)
-        .list(name, Filter::default(), page)
-        .await?;
-    Ok(runs.items)
+    let runs = view.engine.runs(&view.caller);
+    let name = Some(hook.name.clone());
+    let page = runs.list(name, Filter::default(), first_page(limit));
+    Ok(page.await?.items)
 }

@@ -6,7 +6,6 @@ use rehook_model::api::Hook;
 use super::can_edit;
 use crate::dashboard::{Screen, View, render};
 use crate::extract::Path;
-use crate::problem::Refusal;
 
 const FIRST_CODE: &str = r#"import type { Context, Event } from "rehook";
 
@@ -42,14 +41,10 @@ impl Settings {
     }
 }
 
-async fn sources(view: &View) -> Result<Vec<String>, Refusal> {
-    Ok(view.engine.sources(&view.caller).names().await?)
-}
-
 pub(super) async fn new(view: View) -> Screen {
     view.require("PUT", "/api/hooks/{hook}")?;
     render(New {
-        sources: sources(&view).await?,
+        sources: view.engine.sources(&view.caller).names().await?,
         view,
         code: FIRST_CODE,
     })
@@ -59,7 +54,7 @@ pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
     let hook = view.engine.hooks(&view.caller).get(&name).await?;
     render(Settings {
         can_edit: can_edit(&view, &hook),
-        sources: sources(&view).await?,
+        sources: view.engine.sources(&view.caller).names().await?,
         view,
         hook,
     })

@@ -17,7 +17,7 @@ const MOST_EDITABLE_BYTES: u64 = 1_000_000;
 
 enum Data {
     Editable(String),
-    /// It can be tested only as it is stored.
+    /// A payload that can be tested only as it is stored.
     Fixed(Payload),
 }
 
@@ -30,12 +30,12 @@ struct Tester {
     recent: Vec<Run>,
     event: Option<Event>,
     /// Why the event that the address names is not loaded.
-    trouble: Option<String>,
+    load_error: Option<String>,
     data: Data,
 }
 
 impl Tester {
-    /// The event's, or else one that the hook is likely to get.
+    /// Returns the event's type, or else one that the hook is likely to get.
     fn event_type(&self) -> &str {
         let stored = self.event.as_ref().map(|it| &it.event_type);
         let latest = self.recent.first().map(|it| &it.event_type);
@@ -62,7 +62,7 @@ async fn data_of(view: &View, event: &Event) -> Result<Data, Refusal> {
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
     let hook = view.engine.hooks(&view.caller).get(&name).await?;
-    let (event, trouble) = match view.param("eventId").trim() {
+    let (event, load_error) = match view.param("eventId").trim() {
         "" => (None, None),
         id => match view.engine.events(&view.caller).get(id).await {
             Ok(event) => (Some(event), None),
@@ -81,7 +81,7 @@ pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
         hook,
         recent,
         event,
-        trouble,
+        load_error,
         data,
     })
 }
@@ -94,7 +94,7 @@ struct Tested {
     live: bool,
     live_reads: bool,
     is_draft: bool,
-    /// Where it threw, if that is in the draft.
+    /// The line at which the hook threw, if that line is in the draft.
     line: Option<u32>,
 }
 
@@ -104,16 +104,15 @@ pub(super) async fn run(
     Input(request): Input<TestRequest>,
 ) -> Screen {
     view.require("POST", "/api/hooks/{hook}/test")?;
-    let (live, live_reads, is_draft) = (request.live, request.live_reads, request.code.is_some());
+    let live = request.live;
+    let live_reads = request.live_reads;
+    let is_draft = request.code.is_some();
     let script = view.engine.hooks(&view.caller).any(&name).await?.script;
-    let run = view
-        .engine
-        .dry_runs(&view.caller)
-        .test(&name, request)
-        .await?;
-    let place = run.error.as_ref().and_then(|error| error.location.as_ref());
-    let place = place.filter(|it| is_draft && Some(&it.file) == script.as_ref());
-    let line = place.map(|it| it.line);
+    let dry_runs = view.engine.dry_runs(&view.caller);
+    let run = dry_runs.test(&name, request).await?;
+    let location = run.error.as_ref().and_then(|error| error.location.as_ref());
+    let location = location.filter(|it| is_draft && Some(&it.file) == script.as_ref());
+    let line = location.map(|it| it.line);
     render(Tested {
         view,
         run,

@@ -21,7 +21,8 @@ struct Versions {
 
 impl Versions {
     fn link(&self, to: &Version) -> String {
-        let (cursor, version) = (self.view.param("cursor"), to.version.to_string());
+        let cursor = self.view.param("cursor");
+        let version = to.version.to_string();
         address(&self.view.path, [("cursor", cursor), ("version", &version)])
     }
 
@@ -33,7 +34,7 @@ impl Versions {
             return None;
         }
         let mut body = self.shown.settings.clone()?;
-        // Left out, they are kept. Given, they would erase for good a secret that was added since.
+        // A PUT keeps the secrets that it leaves out. Sending the old ones would erase any that were added since.
         body.remove("secrets");
         body.remove("signingSecret");
         let current = if hook.removed { 0 } else { hook.version };
@@ -43,19 +44,20 @@ impl Versions {
 }
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
-    let (engine, caller, mut query) = (&view.engine, &view.caller, view.params()?);
+    let mut query = view.params()?;
     let page = Paging {
         limit: ROWS_IN_A_PAGE,
         before: query.take("cursor")?,
     };
     let asked: Option<i64> = query.take("version")?;
     query.finish()?;
-    let hook = engine.hooks(caller).any(&name).await?;
-    let versions = engine.versions(caller).hook_versions(&name, page).await?;
+    let hook = view.engine.hooks(&view.caller).any(&name).await?;
+    let history = view.engine.versions(&view.caller);
+    let versions = history.hook_versions(&name, page).await?;
     let first = versions.items.first().map_or(hook.version, |it| it.version);
     let number = asked.unwrap_or(first).to_string();
-    let shown = engine.versions(caller).hook_version(&name, &number).await?;
-    let diff = engine.versions(caller).hook_diff(&name, &shown).await?;
+    let shown = history.hook_version(&name, &number).await?;
+    let diff = history.hook_diff(&name, &shown).await?;
     render(Versions {
         view,
         hook,

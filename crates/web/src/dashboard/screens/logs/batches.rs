@@ -7,19 +7,17 @@ use rehook_wording::prelude::*;
 use crate::dashboard::{Screen, View, address, render, words};
 use crate::extract::Path;
 
-/// Milliseconds between a page's looks at the server.
-pub(super) const EAGER: &str = "1000";
-pub(super) const PATIENT: &str = "5000";
+/// The milliseconds between a page's refreshes.
+pub(super) const FAST_REFRESH: &str = "1000";
+pub(super) const SLOW_REFRESH: &str = "5000";
 
-/// Empty when none of them will change.
+/// Returns how often to refresh these batches, or an empty string if none of them will change.
 pub(super) fn refresh_ms(batches: &[Batch]) -> &'static str {
-    if batches
-        .iter()
-        .any(|it| it.state.is_active() || it.finishing)
-    {
-        EAGER
+    let is_busy = |it: &Batch| it.state.is_active() || it.finishing;
+    if batches.iter().any(is_busy) {
+        FAST_REFRESH
     } else if batches.iter().any(|it| it.tally.retrying > 0) {
-        PATIENT
+        SLOW_REFRESH
     } else {
         ""
     }

@@ -2,20 +2,19 @@
 
 use askama::Template;
 use rehook_model::api::{
-    Batch, BatchRequest, Change, Hook, Paging, Preview, Rehearsal, RehearsalOutcome,
-    RehearsalRequest,
+    Batch, BatchRequest, Change, Hook, Preview, Rehearsal, RehearsalOutcome, RehearsalRequest,
 };
 use rehook_model::eligibility::Refusal;
 use rehook_model::{Filter, Mode, RunStatus};
 use rehook_wording::prelude::*;
 
 use super::filters;
-use crate::dashboard::{Screen, View, render, words};
+use crate::dashboard::{Screen, View, first_page, render, words};
 use crate::extract::{Input, Path};
 
 const PREVIEW: &str = "/api/hooks/{hook}/batches/preview";
 
-enum Stage {
+enum DialogState {
     Counting,
     Refused(Refusal),
     Taken(Box<Batch>),
@@ -28,7 +27,7 @@ struct Bulk {
     view: View,
     hook: String,
     request: BatchRequest,
-    stage: Stage,
+    dialog_state: DialogState,
 }
 
 impl Bulk {
@@ -82,41 +81,32 @@ impl Bulk {
 
 async fn dialog(view: View, hook: String, mut request: BatchRequest, counts: bool) -> Screen {
     view.require("POST", PREVIEW)?;
-    let (engine, caller) = (&view.engine, &view.caller);
-    let refusal = engine.batches(caller).refusal(&hook, request.mode).await?;
-    let newest = Paging {
-        limit: 1,
-        before: None,
-    };
-    let newest = engine
-        .batches(caller)
-        .list(Some(hook.clone()), newest)
-        .await?;
+    let batches = view.engine.batches(&view.caller);
+    let refusal = batches.refusal(&hook, request.mode).await?;
+    let newest = batches.list(Some(hook.clone()), first_page(1)).await?;
     let active = newest.items.into_iter().find(|it| it.state.is_active());
-    let stage = match (active, refusal) {
-        (Some(batch), _) => Stage::Taken(Box::new(batch)),
-        (None, Some(refusal)) => Stage::Refused(refusal),
-        (None, None) if !counts => Stage::Counting,
+    let dialog_state = match (active, refusal) {
+        (Some(batch), _) => DialogState::Taken(Box::new(batch)),
+        (None, Some(refusal)) => DialogState::Refused(refusal),
+        (None, None) if !counts => DialogState::Counting,
         (None, None) => {
-            let preview = engine
-                .batches(caller)
-                .preview(&hook, request.clone())
-                .await?;
-            (request.as_of, request.count) = (Some(preview.as_of), Some(preview.count));
-            Stage::Counted(preview)
+            let preview = batches.preview(&hook, request.clone()).await?;
+            request.as_of = Some(preview.as_of);
+            request.count = Some(preview.count);
+            DialogState::Counted(preview)
         }
     };
     render(Bulk {
         view,
         hook,
         request,
-        stage,
+        dialog_state,
     })
 }
 
 pub(super) async fn open(view: View, Path(hook): Path<String>) -> Screen {
     let request = BatchRequest {
-        filter: filters::read(view.params()?)?,
+        filter: view.params()?.into_filter()?,
         ..BatchRequest::default()
     };
     dialog(view, hook, request, false).await
@@ -148,11 +138,8 @@ pub(super) async fn rehearse(
     Input(request): Input<RehearsalRequest>,
 ) -> Screen {
     view.require("POST", "/api/hooks/{hook}/rehearsals")?;
-    let rehearsal = view
-        .engine
-        .dry_runs(&view.caller)
-        .rehearse(&hook, request)
-        .await?;
+    let dry_runs = view.engine.dry_runs(&view.caller);
+    let rehearsal = dry_runs.rehearse(&hook, request).await?;
     render(Report { rehearsal })
 }
 
@@ -166,7 +153,7 @@ struct ChooseHook {
 pub(super) async fn choose_hook(view: View) -> Screen {
     view.require("POST", PREVIEW)?;
     render(ChooseHook {
-        filter: filters::read(view.params()?)?,
+        filter: view.params()?.into_filter()?,
         hooks: view.engine.hooks(&view.caller).list().await?.items,
     })
 }

@@ -1,10 +1,9 @@
 //! The filter in a page's address, as fields, chips and links.
 
-use rehook_model::{Filter, Origin, Problem, RunStatus};
+use rehook_model::{Filter, Origin, RunStatus};
 use rehook_wording::prelude::*;
 
 use crate::dashboard::{View, address, words};
-use crate::extract::Query;
 
 const WITH_A_FIELD: [&str; 5] = ["resourceId", "status", "origin", "from", "to"];
 /// The usual ones come first.
@@ -20,10 +19,6 @@ const ORIGINS: [Origin; 4] = [
     Origin::Replayed,
     Origin::Reconciled,
 ];
-
-pub(super) fn read(query: Query) -> Result<Filter, Problem> {
-    Filter::from_pairs(query.0).map_err(Problem::invalid)
-}
 
 /// `path` with the filter, and with one of its parameters changed or added. An empty value removes it.
 pub(super) fn link(path: &str, filter: &Filter, name: &str, value: &str) -> String {

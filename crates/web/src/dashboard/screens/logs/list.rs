@@ -2,12 +2,12 @@
 
 use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
-use rehook_model::api::{Batch, Hook, Paging, Run, Searched};
+use rehook_model::api::{Batch, Hook, Run, Searched};
 use rehook_model::{Filter, RunStatus};
 use rehook_wording::prelude::*;
 
 use super::{batches, filters};
-use crate::dashboard::{Screen, View, address, render, words};
+use crate::dashboard::{Screen, View, address, first_page, render, words};
 use crate::extract::Path;
 use crate::problem::Refusal;
 
@@ -31,10 +31,10 @@ impl List {
         let has =
             |wanted: &[RunStatus]| (self.runs.items.iter()).any(|it| wanted.contains(&it.status));
         if has(&[RunStatus::Pending, RunStatus::Running]) {
-            return batches::EAGER;
+            return batches::FAST_REFRESH;
         }
         match batches::refresh_ms(&self.banners) {
-            "" if has(&[RunStatus::Waiting, RunStatus::ScheduledRetry]) => batches::PATIENT,
+            "" if has(&[RunStatus::Waiting, RunStatus::ScheduledRetry]) => batches::SLOW_REFRESH,
             wait => wait,
         }
     }
@@ -60,27 +60,18 @@ async fn list(view: View, hook: Option<Hook>) -> Screen {
     let (page, mut query) = view.paging()?;
     query.take::<String>("replay")?;
     let pinned = query.take::<String>("pinned")?;
-    let filter = filters::read(query)?;
-    let (engine, caller) = (&view.engine, &view.caller);
+    let filter = query.into_filter()?;
+    let batches = view.engine.batches(&view.caller);
+    let queries = view.engine.runs(&view.caller);
     let name = hook.as_ref().map(|it| it.name.clone());
-    let recent = Paging {
-        limit: name.as_ref().map_or(BATCHES_LOOKED_AT, |_| 1),
-        before: None,
-    };
-    // Batches are read first: the list under one that has ended is then its last word.
-    let mut banners = engine
-        .batches(caller)
-        .list(name.clone(), recent)
-        .await?
-        .items;
+    let recent = first_page(name.as_ref().map_or(BATCHES_LOOKED_AT, |_| 1));
+    // Batches are read before runs, so that a batch shown as ended has its final runs listed under it.
+    let mut banners = batches.list(name.clone(), recent).await?.items;
     banners.retain(|it| !it.dismissed && (hook.is_some() || it.state.is_active()));
-    let mut runs = (engine
-        .runs(caller)
-        .search(name.clone(), filter.clone(), page))
-    .await?;
+    let mut runs = queries.search(name.clone(), filter.clone(), page).await?;
     let pinned = match pinned.filter(|id| runs.items.iter().all(|it| it.id.to_string() != *id)) {
         // An address outlives its run, and should still give the list.
-        Some(id) => engine.runs(caller).get(&id).await.ok(),
+        Some(id) => queries.get(&id).await.ok(),
         None => None,
     };
     let pinned = pinned.filter(|run| name.is_none_or(|name| name == run.hook));

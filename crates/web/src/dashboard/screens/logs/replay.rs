@@ -9,7 +9,7 @@ use rehook_model::{Mode, Problem, RunError, RunStatus};
 use rehook_wording::prelude::*;
 
 use crate::dashboard::payload::Payload;
-use crate::dashboard::{Screen, View, render, words};
+use crate::dashboard::{Frame, Screen, View, render, words};
 use crate::extract::Path;
 
 #[derive(Template)]
@@ -37,9 +37,8 @@ impl Question {
 
     fn unknown(&self) -> Vec<&Action> {
         let actions = self.latest.actions.iter().flatten();
-        actions
-            .filter(|it| it.write && it.status == ActionStatus::Unknown)
-            .collect()
+        let is_unknown = |it: &&Action| it.write && it.status == ActionStatus::Unknown;
+        actions.filter(is_unknown).collect()
     }
 
     fn failed_with(&self, code: &str) -> bool {
@@ -73,17 +72,16 @@ impl Refused {
 
     fn offers_retry(&self) -> bool {
         let is_in_the_way = [Refusal::PlanExcludesReplay, Refusal::NotFinished];
-        matches!(
-            self.run.status,
-            RunStatus::Failed | RunStatus::ScheduledRetry
-        ) && self.run.latest_run_id == self.run.id
+        let run = &self.run;
+        matches!(run.status, RunStatus::Failed | RunStatus::ScheduledRetry)
+            && run.latest_run_id == run.id
             && (is_in_the_way.iter()).any(|it| it.as_str() == self.problem.code)
     }
 }
 
 async fn ask(view: View, id: &str, mode: Mode) -> Screen {
     view.require("POST", &format!("/api/runs/{{id}}/{mode}"))?;
-    let (engine, caller) = (&view.engine, &view.caller);
+    let Frame { engine, caller, .. } = &*view;
     let run = engine.runs(caller).get(id).await?;
     let force = mode == Mode::Replay;
     if let Some(problem) = engine.chains(caller).refusal(run.id, mode, force).await? {

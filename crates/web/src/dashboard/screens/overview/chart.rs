@@ -7,9 +7,9 @@ use rehook_model::api::{Interval, Range, Stats};
 
 use crate::dashboard::{View, address, words};
 
-/// In hundredths of the chart's height, so that one failure among thousands can still be seen.
+/// The least height of a bar, in hundredths of the chart's, so that one failure among thousands can still be seen.
 const LOWEST_BAR: f64 = 1.5;
-/// So that a single event does not look like a peak.
+/// The least value at the top of the chart, so that a single event does not look like a peak.
 const LOWEST_TOP: u64 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,13 +58,14 @@ impl Figure {
             Self::Failures => "failed,scheduled_retry",
             _ => "",
         };
-        let (from, to) = (of.from.to_string(), of.to.to_string());
+        let from = of.from.to_string();
+        let to = of.to.to_string();
         address("/runs", [("status", status), ("from", &from), ("to", &to)])
     }
 }
 
 struct Bar {
-    place: usize,
+    column: usize,
     at: Time,
     label: String,
     href: String,
@@ -77,7 +78,7 @@ struct Bar {
 pub(super) struct Chart {
     figure: Figure,
     total: Interval,
-    places: usize,
+    columns: usize,
     bars: Vec<Bar>,
     /// The value at the top, in words.
     top: String,
@@ -105,7 +106,7 @@ impl Chart {
         let local = |at: Time, form| view.local(at).strftime(form).to_string();
         let drawn = || {
             let all = stats.intervals.iter().enumerate();
-            all.filter_map(|(place, it)| Some((place, it, figure.values(it)?)))
+            all.filter_map(|(column, it)| Some((column, it, figure.values(it)?)))
         };
         let highest = drawn().map(|(.., (front, behind))| front.max(behind)).max();
         let top = round_up(highest.unwrap_or(0).max(LOWEST_TOP));
@@ -113,10 +114,11 @@ impl Chart {
             0 => 0.0,
             _ => (value as f64 / top as f64 * 100.0).max(LOWEST_BAR),
         };
-        let bars = drawn().map(|(place, it, values)| {
-            let (from, to) = (local(it.from, for_bar), local(it.from + length, "%H:%M"));
+        let bars = drawn().map(|(column, it, values)| {
+            let from = local(it.from, for_bar);
+            let to = local(it.from + length, "%H:%M");
             Bar {
-                place,
+                column,
                 at: it.from,
                 label: format!("{from} to {to}: {}", figure.in_words(it, values)),
                 href: figure.runs_address(it),
@@ -124,11 +126,12 @@ impl Chart {
                 behind: height(values.1),
             }
         });
-        let ticks = [0, count / 2].map(|place| local(stats.total.from + length * place, for_tick));
+        let ticks =
+            [0, count / 2].map(|column| local(stats.total.from + length * column, for_tick));
         Self {
             figure,
             total: stats.total.clone(),
-            places: stats.intervals.len(),
+            columns: stats.intervals.len(),
             bars: bars.collect(),
             top: match figure {
                 Figure::Latency => words::duration(top),

@@ -8,12 +8,12 @@ use axum::routing::get;
 
 use rehook_engine::Engine;
 use rehook_model::Filter;
-use rehook_model::api::{Alert, AlertState, EventFilter, HookErrors, Paging, Range, Source};
+use rehook_model::api::{Alert, AlertState, EventFilter, HookErrors, Range, Source};
 
 use self::chart::{Chart, Figure};
 use super::sources::{complete_through, keeps_records};
 use super::workspace::alerts::remedy;
-use crate::dashboard::{Screen, View, render, words};
+use crate::dashboard::{Frame, Screen, View, first_page, render, words};
 use crate::problem::Refusal;
 
 const ERROR_GROUPS: usize = 8;
@@ -37,47 +37,28 @@ struct Overview {
     sources: Vec<Source>,
 }
 
-fn first<Id>(limit: usize) -> Paging<Id> {
-    Paging {
-        limit,
-        before: None,
-    }
-}
-
 /// Whether no sign is found that an event has ever come.
 async fn is_new(view: &View) -> Result<bool, Refusal> {
-    let (engine, caller) = (&view.engine, &view.caller);
+    let runs = view.engine.runs(&view.caller);
+    let events = view.engine.events(&view.caller);
     let (month, runs, events) = tokio::try_join!(
-        engine.stats(caller, Range::Month),
-        async {
-            engine
-                .runs(caller)
-                .search(None, Filter::default(), first(1))
-                .await
-        },
-        async {
-            engine
-                .events(caller)
-                .search(EventFilter::default(), first(1))
-                .await
-        },
+        view.engine.stats(&view.caller, Range::Month),
+        runs.search(None, Filter::default(), first_page(1)),
+        events.search(EventFilter::default(), first_page(1)),
     )?;
     Ok(month.total.events == 0 && runs.items.is_empty() && events.items.is_empty())
 }
 
 async fn show(view: View) -> Screen {
     let range = view.params()?.take("range")?.unwrap_or_default();
-    let (engine, caller) = (&view.engine, &view.caller);
+    let Frame { engine, caller, .. } = &*view;
+    let runs = engine.runs(caller);
+    let sources = engine.sources(caller);
     let (stats, mut errors, alerts, mut sources) = tokio::try_join!(
         engine.stats(caller, range),
-        async {
-            engine
-                .runs(caller)
-                .largest_error_groups(None, ERROR_GROUPS + 1)
-                .await
-        },
-        engine.alerts(caller, Some(AlertState::Open), first(ALERTS)),
-        async { engine.sources(caller).list().await },
+        runs.largest_error_groups(None, ERROR_GROUPS + 1),
+        engine.alerts(caller, Some(AlertState::Open), first_page(ALERTS)),
+        sources.list(),
     )?;
     let has_more_errors = errors.len() > ERROR_GROUPS;
     errors.truncate(ERROR_GROUPS);

@@ -8,12 +8,12 @@ use axum::routing::get;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use rehook_engine::Engine;
-use rehook_model::api::{Event, Log, Paging, Run};
+use rehook_model::api::{Event, Log, Run};
 use rehook_model::{Filter, RunId, RunStatus};
 
 use self::timeline::Row;
 use crate::dashboard::payload::Payload;
-use crate::dashboard::{Screen, View, render, words};
+use crate::dashboard::{Screen, View, first_page, render, words};
 use crate::extract::Path;
 use crate::problem::Refusal;
 
@@ -59,8 +59,8 @@ struct RunPage<'a> {
 }
 
 impl RunPage<'_> {
-    /// The milliseconds between looks. A retry or a replay may come from elsewhere, so even a finished run has some.
-    fn pace(&self) -> u32 {
+    /// The milliseconds between refreshes. Even a finished run is refreshed, since someone else may retry or replay it.
+    fn refresh_ms(&self) -> u32 {
         let statuses = self.chain.iter().chain([self.run]).map(|run| run.status);
         match statuses.min() {
             Some(RunStatus::Pending | RunStatus::Running) => 1_000,
@@ -86,20 +86,13 @@ async fn chain(view: &View, run: &Run) -> Result<Vec<Run>, Refusal> {
         event_id: Some(run.event_id.to_string()),
         ..Filter::default()
     };
-    let page = Paging {
-        limit: MOST_RELATIVES,
-        before: None,
-    };
     let hook = Some(run.hook.clone());
-    let found = view
-        .engine
-        .runs(&view.caller)
-        .list(hook, filter, page)
-        .await?;
-    let runs = found.items.into_iter().rev();
-    Ok(runs
-        .filter(|it| it.latest_run_id == run.latest_run_id)
-        .collect())
+    let runs = view.engine.runs(&view.caller);
+    let found = runs.list(hook, filter, first_page(MOST_RELATIVES)).await?;
+    let mut chain = found.items;
+    chain.retain(|it| it.latest_run_id == run.latest_run_id);
+    chain.reverse();
+    Ok(chain)
 }
 
 async fn delivery(view: &View, run: &Run) -> Result<(Event, Payload), Refusal> {
@@ -109,8 +102,9 @@ async fn delivery(view: &View, run: &Run) -> Result<(Event, Payload), Refusal> {
 }
 
 async fn show(view: View, Path(id): Path<String>, headers: HeaderMap) -> Screen {
-    let (view, run) = (&view, &view.engine.runs(&view.caller).get(&id).await?);
-    // A page that looks again has the payload already, which may be 25 MiB to unpack.
+    let view = &view;
+    let run = &view.engine.runs(&view.caller).get(&id).await?;
+    // A page that refreshes itself has the payload already, which may be 25 MiB to unpack.
     let delivery = match headers.contains_key(AUTHORIZATION) {
         true => None,
         false => Some(delivery(view, run).await?),

@@ -8,12 +8,12 @@ use rehook_model::api::{Action, Attempt, Run, Step};
 const MOST_ROWS: usize = 200;
 const MOST_BYTES: usize = 1_000_000;
 
-/// A step or an action has its place in its list, which stays the same as the run goes on.
+/// A step or an action has its position in its list, which stays the same as the run goes on.
 #[derive(Clone, Copy)]
 pub(super) enum Row<'a> {
     Attempt(&'a Attempt),
     Step(usize, &'a Step),
-    /// With whether its step is above it. A step that was entered again is listed only in its last attempt.
+    /// The flag says whether the action's step is listed above it. A step that was entered again is listed only in its last attempt.
     Action(usize, &'a Action, bool),
     /// An attempt's error, where it is not the run's own.
     Error(u32, &'a RunError),
@@ -45,8 +45,8 @@ impl Row<'_> {
 pub(super) fn rows(run: &Run) -> Vec<Row<'_>> {
     let mut steps: Vec<_> = run.steps.iter().flatten().enumerate().collect();
     steps.sort_by_key(|(_, step)| (step.attempt, step.started_at));
-    let places: HashMap<_, _> = (steps.iter().enumerate())
-        .map(|(place, (_, step))| ((step.attempt, &step.name), place))
+    let positions: HashMap<_, _> = (steps.iter().enumerate())
+        .map(|(position, (_, step))| ((step.attempt, &step.name), position))
         .collect();
     let step_row = |&(index, step)| Row::Step(index, step);
     let mut rows: Vec<_> = run.attempts.iter().flatten().map(Row::Attempt).collect();
@@ -54,18 +54,16 @@ pub(super) fn rows(run: &Run) -> Vec<Row<'_>> {
     for (index, action) in run.actions.iter().flatten().enumerate() {
         let start = (action.attempt, action.started_at);
         let earlier = steps.partition_point(|(_, step)| (step.attempt, step.started_at) < start);
-        let own = (action.step.as_ref()).and_then(|name| places.get(&(action.attempt, name)));
-        let due = own.map_or(earlier, |place| place + 1).max(listed);
+        let own = (action.step.as_ref()).and_then(|name| positions.get(&(action.attempt, name)));
+        let due = own.map_or(earlier, |position| position + 1).max(listed);
         rows.extend(steps[listed..due].iter().map(step_row));
         rows.push(Row::Action(index, action, own.is_some()));
         listed = due;
     }
     rows.extend(steps[listed..].iter().map(step_row));
     for attempt in run.attempts.iter().flatten() {
-        let error = attempt
-            .error
-            .as_ref()
-            .filter(|_| attempt.error != run.error);
+        let is_other = attempt.error != run.error;
+        let error = attempt.error.as_ref().filter(|_| is_other);
         rows.extend(error.map(|error| Row::Error(attempt.number, error)));
     }
     rows.sort_by_key(Row::attempt);
@@ -73,7 +71,9 @@ pub(super) fn rows(run: &Run) -> Vec<Row<'_>> {
 }
 
 pub(super) fn pages(rows: Vec<Row<'_>>) -> Vec<Vec<Row<'_>>> {
-    let (mut pages, mut page, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let mut pages = Vec::new();
+    let mut page = Vec::new();
+    let mut bytes = 0;
     for row in rows {
         if page.len() == MOST_ROWS || bytes > MOST_BYTES {
             pages.push(std::mem::take(&mut page));

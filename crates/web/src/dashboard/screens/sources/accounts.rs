@@ -18,21 +18,17 @@ struct List {
     accounts: Page<Account>,
 }
 
-/// That of the type which is furthest behind.
+/// Returns the watermark of the type that is furthest behind.
 fn complete_through(account: &Account) -> Option<Time> {
     account.complete_through.values().copied().min().flatten()
 }
 
 pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
-    let (engine, caller) = (&view.engine, &view.caller);
-    let (part, after) = (view.param("q"), view.param("cursor"));
-    let (source, accounts) =
-        tokio::try_join!(async { engine.sources(caller).get(&name).await }, async {
-            engine
-                .accounts(caller)
-                .find(&name, part, after, ACCOUNTS_IN_A_PAGE)
-                .await
-        },)?;
+    let sources = view.engine.sources(&view.caller);
+    let accounts = view.engine.accounts(&view.caller);
+    let cursor = view.param("cursor");
+    let found = accounts.find(&name, view.param("q"), cursor, ACCOUNTS_IN_A_PAGE);
+    let (source, accounts) = tokio::try_join!(sources.get(&name), found)?;
     render(List {
         view,
         source,
@@ -50,14 +46,10 @@ struct Credentials {
 
 pub(super) async fn credentials(view: View, Path(source): Path<String>) -> Screen {
     view.require("PUT", "/api/sources/{source}/accounts/{account}")?;
+    let accounts = view.engine.accounts(&view.caller);
     let account = match view.param("account") {
         "" => None,
-        name => Some(
-            view.engine
-                .accounts(&view.caller)
-                .get(&source, name)
-                .await?,
-        ),
+        name => Some(accounts.get(&source, name).await?),
     };
     let (account, settings) = account.map(|it| (it.name, it.settings)).unzip();
     render(Credentials {

@@ -2,12 +2,10 @@
 
 use askama::Template;
 use rehook_model::Filter;
-use rehook_model::api::{
-    Event, EventFilter, Page, Paging, Quarantine, Quarantined, Run, Searched, Source,
-};
+use rehook_model::api::{Event, EventFilter, Page, Quarantine, Quarantined, Run, Searched, Source};
 
 use crate::dashboard::payload::Payload;
-use crate::dashboard::{Screen, View, render, words};
+use crate::dashboard::{Screen, View, first_page, render, words};
 use crate::extract::Path;
 
 #[derive(Template)]
@@ -36,15 +34,10 @@ pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
         to: query.take("to")?,
     };
     query.finish()?;
-    let (source, events) = tokio::try_join!(
-        async { view.engine.sources(&view.caller).get(&name).await },
-        async {
-            view.engine
-                .events(&view.caller)
-                .search(filter.clone(), page)
-                .await
-        },
-    )?;
+    let sources = view.engine.sources(&view.caller);
+    let events = view.engine.events(&view.caller);
+    let found = events.search(filter.clone(), page);
+    let (source, events) = tokio::try_join!(sources.get(&name), found)?;
     render(List {
         view,
         source,
@@ -68,15 +61,8 @@ pub(super) async fn show(view: View, Path(id): Path<String>) -> Screen {
         event_id: Some(event.id.to_string()),
         ..Filter::default()
     };
-    let latest = Paging {
-        limit: 20,
-        before: None,
-    };
-    let runs = view
-        .engine
-        .runs(&view.caller)
-        .list(None, filter, latest)
-        .await?;
+    let runs = view.engine.runs(&view.caller);
+    let runs = runs.list(None, filter, first_page(20)).await?;
     let payload = Payload::load(&view, event.id).await?;
     render(One {
         view,
@@ -105,12 +91,10 @@ impl Refused {
 }
 
 pub(super) async fn quarantine(view: View, Path(name): Path<String>) -> Screen {
-    let (page, rest) = view.paging()?;
-    rest.finish()?;
-    let (source, quarantine) = tokio::try_join!(
-        async { view.engine.sources(&view.caller).get(&name).await },
-        view.engine.quarantine(&view.caller, &name, page),
-    )?;
+    let page = view.only_paging()?;
+    let sources = view.engine.sources(&view.caller);
+    let refused = view.engine.quarantine(&view.caller, &name, page);
+    let (source, quarantine) = tokio::try_join!(sources.get(&name), refused)?;
     render(Refused {
         view,
         source,

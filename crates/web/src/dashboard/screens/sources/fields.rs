@@ -73,7 +73,7 @@ const AUTH: &[Row] = &[
     ("auth.signed", "Signed text", Text, "{body}", "It may have {timestamp} and {header:NAME}."),
 ];
 #[rustfmt::skip]
-const PLACES: &[Row] = &[
+const LOCATIONS: &[Row] = &[
     ("id", "Delivery id", Text, "Idempotency-Key", "A delivery whose id has come before is a duplicate."),
     ("type", "Type", Text, "/type", ""),
     ("resource", "Resource id", Text, "", ""),
@@ -98,6 +98,14 @@ const ITEMS: &[Row] = &[
     ("type", "Type", Text, "item", "A name, or a pointer."),
     ("bulk", "One event for each poll", Switch, "", "Its data is the array of new items."),
 ];
+
+const ABOUT_VERIFYING: &str =
+    "A delivery that does not verify is refused, and kept in the quarantine.";
+const ABOUT_RECONCILING: &str =
+    "Compares the provider’s records with what arrived, and recovers what is missing.";
+const ABOUT_SHARED: &str = "For every account that has none of its own.";
+const ABOUT_LOCATIONS: &str = "Each is a header’s name, or a JSON pointer such as /data/id.";
+const ABOUT_ITEMS: &str = "Where things are, as JSON pointers such as /data.";
 
 fn text_of(value: &Value) -> String {
     match value {
@@ -142,65 +150,23 @@ pub(super) fn of_source(provider: ProviderKind, settings: &Keys) -> Vec<Group> {
         about,
         fields: filled(prefix, rows, settings),
     };
-    let verifying = |rows| {
-        group(
-            "Verifying",
-            "A delivery that does not verify is refused, and kept in the quarantine.",
-            "",
-            rows,
-        )
-    };
-    let reconciling = |rows| {
-        group(
-            "Reconciling",
-            "Compares the provider’s records with what arrived, and recovers what is missing.",
-            "",
-            rows,
-        )
-    };
-    let shared = || {
-        group(
-            "Shared credentials",
-            "For every account that has none of its own.",
-            "api.",
-            CREDENTIALS,
-        )
-    };
+    let verifying = |rows| group("Verifying", ABOUT_VERIFYING, "", rows);
+    let reconciling = |rows| group("Reconciling", ABOUT_RECONCILING, "", rows);
+    let shared = group("Shared credentials", ABOUT_SHARED, "api.", CREDENTIALS);
+    let with_api = |checks, schedule| vec![verifying(checks), reconciling(schedule), shared];
     match provider {
-        ProviderKind::Shopify => vec![
-            verifying(&VERIFYING[..1]),
-            reconciling(RECONCILING),
-            shared(),
-        ],
-        ProviderKind::Github => vec![
-            verifying(&VERIFYING[..1]),
-            reconciling(&RECONCILING[..3]),
-            shared(),
-        ],
-        ProviderKind::Stripe => vec![
-            verifying(VERIFYING),
-            reconciling(&RECONCILING[..3]),
-            shared(),
-        ],
+        ProviderKind::Shopify => with_api(&VERIFYING[..1], RECONCILING),
+        ProviderKind::Github => with_api(&VERIFYING[..1], &RECONCILING[..3]),
+        ProviderKind::Stripe => with_api(VERIFYING, &RECONCILING[..3]),
         ProviderKind::Standard | ProviderKind::Slack => vec![verifying(VERIFYING)],
         ProviderKind::Generic => vec![
             verifying(VERIFYING),
             group("Signature", "How the sender proves who it is.", "", AUTH),
-            group(
-                "Where things are",
-                "Each is a header’s name, or a JSON pointer such as /data/id.",
-                "",
-                PLACES,
-            ),
+            group("Where things are", ABOUT_LOCATIONS, "", LOCATIONS),
         ],
         ProviderKind::Poller => vec![
             group("Request", "What to ask for, and how often.", "", REQUEST),
-            group(
-                "Reply",
-                "Where things are, as JSON pointers such as /data.",
-                "",
-                ITEMS,
-            ),
+            group("Reply", ABOUT_ITEMS, "", ITEMS),
         ],
     }
 }

@@ -29,17 +29,10 @@ fn kind(reconciliation: &Reconciliation) -> &'static str {
 }
 
 pub(super) async fn list(view: View, Path(name): Path<String>) -> Screen {
-    let (page, rest) = view.paging()?;
-    rest.finish()?;
-    let (source, reconciliations) = tokio::try_join!(
-        async { view.engine.sources(&view.caller).get(&name).await },
-        async {
-            view.engine
-                .reconciliations(&view.caller)
-                .list(&name, page)
-                .await
-        },
-    )?;
+    let page = view.only_paging()?;
+    let sources = view.engine.sources(&view.caller);
+    let all = view.engine.reconciliations(&view.caller);
+    let (source, reconciliations) = tokio::try_join!(sources.get(&name), all.list(&name, page))?;
     render(List {
         view,
         source,

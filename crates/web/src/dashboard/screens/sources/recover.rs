@@ -19,7 +19,7 @@ const PRESETS: [(u32, &str); 5] = [
     (72, "3 days"),
     (168, "7 days"),
 ];
-/// Of one cause or one source. A thousand shops can share it.
+/// The most notes shown for one cause or one source, since a thousand shops can share a cause.
 const NOTES_SHOWN: usize = 10;
 
 #[derive(Template)]
@@ -41,13 +41,12 @@ impl Choice {
 }
 
 pub(super) async fn choose(view: View) -> Screen {
-    let (engine, caller) = (&view.engine, &view.caller);
     let (page, mut query) = view.paging()?;
-    let (sources, hooks, earlier) = tokio::try_join!(
-        async { engine.sources(caller).list().await },
-        async { engine.hooks(caller).list().await },
-        async { engine.recoveries(caller).list(page).await },
-    )?;
+    let sources = view.engine.sources(&view.caller);
+    let hooks = view.engine.hooks(&view.caller);
+    let recoveries = view.engine.recoveries(&view.caller);
+    let (sources, hooks, earlier) =
+        tokio::try_join!(sources.list(), hooks.list(), recoveries.list(page))?;
     render(Choice {
         from: query.take("from")?.unwrap_or(view.now - DAY),
         to: query.take("to")?,

@@ -9,13 +9,13 @@ use super::fields::{self, Group, Kind};
 use crate::dashboard::{Screen, View, render, words};
 use crate::extract::Path;
 
-/// The marks that stand for its secrets.
+/// Returns the placeholders that stand for the source's secrets.
 pub(super) fn secrets(source: &Source) -> &[Value] {
     let list = source.settings.get("secrets").and_then(Value::as_array);
     list.map_or(&[], Vec::as_slice)
 }
 
-/// A patch that keeps its secrets, for a new one to be put before them.
+/// Returns a patch that keeps the source's secrets. The page's script puts a new one before them.
 pub(super) fn keeping_secrets(source: &Source) -> Value {
     json!({ "version": source.version, "unsigned": false, "secrets": secrets(source) })
 }

@@ -23,8 +23,8 @@ struct Detail {
     href: Option<String>,
 }
 
-fn deed(entry: &AuditEntry) -> String {
-    let known = match entry.action.as_str() {
+fn action_label(entry: &AuditEntry) -> String {
+    let label = match entry.action.as_str() {
         "replay" => "Replayed a run",
         "retry" => "Retried a run",
         "cancel" => "Cancelled a run",
@@ -42,16 +42,12 @@ fn deed(entry: &AuditEntry) -> String {
         "batch.cancel" => "Cancelled a batch",
         "batch.dismiss" => "Dismissed a batch",
         "recovery.cancel" => "Cancelled a recovery",
-        other => {
-            return match other.split_once('.') {
-                Some((noun, verb)) => {
-                    words::label(&format!("{}ed a {noun}", verb.trim_end_matches('e')))
-                }
-                None => words::label(other),
-            };
-        }
+        other => match other.split_once('.') {
+            Some((noun, verb)) => &format!("{}ed a {noun}", verb.trim_end_matches('e')),
+            None => other,
+        },
     };
-    known.to_owned()
+    words::label(label)
 }
 
 /// A single team never has to see its workspace's name.
@@ -154,8 +150,7 @@ fn spaced(name: &str) -> String {
 }
 
 pub(super) async fn list(view: View) -> Screen {
-    let (page, rest) = view.paging()?;
-    rest.finish()?;
+    let page = view.only_paging()?;
     let entries = view.engine.workspaces(&view.caller).audit(page).await?;
     render(Audit { view, entries })
 }

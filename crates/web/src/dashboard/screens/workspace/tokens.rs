@@ -14,8 +14,7 @@ struct Tokens {
 
 pub(super) async fn list(view: View) -> Screen {
     view.require("GET", "/api/tokens")?;
-    let (page, rest) = view.paging()?;
-    rest.finish()?;
+    let page = view.only_paging()?;
     let tokens = view.engine.tokens(&view.caller).list(page).await?;
     render(Tokens { view, tokens })
 }

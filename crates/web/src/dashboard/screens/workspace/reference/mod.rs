@@ -54,10 +54,11 @@ static REFERENCE: LazyLock<Reference> = LazyLock::new(|| {
     }
 });
 
-/// For the routes whose required fields alone would show too little.
+/// Returns an example body for the routes whose required fields alone would show too little.
 fn usual_body(operation: &str) -> Option<Value> {
     let failed = json!({ "status": "failed" });
-    let (from, to) = ("2026-10-18T09:00:00Z", "2026-10-18T12:00:00Z");
+    let from = "2026-10-18T09:00:00Z";
+    let to = "2026-10-18T12:00:00Z";
     Some(match operation {
         "preview_batch" | "rehearse" => json!({ "filter": failed }),
         "start_batch" => json!({ "filter": failed, "asOf": to, "count": 37 }),
@@ -77,7 +78,8 @@ fn usual_body(operation: &str) -> Option<Value> {
 
 impl Route {
     fn new<'a>(method: String, path: &str, operation: &'a Value, schemas: Schemas<'a>) -> Self {
-        let (id, role) = (text(&operation["operationId"]), text(&operation["x-role"]));
+        let id = text(&operation["operationId"]);
+        let role = text(&operation["x-role"]);
         let body = entries(&operation["requestBody"]["content"]).next();
         let answer = entries(&operation["responses"]["200"]["content"]).next();
         let fields = |content: Option<(_, &'a Value)>| {

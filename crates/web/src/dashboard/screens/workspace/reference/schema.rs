@@ -52,7 +52,7 @@ fn link(schema: &Value) -> Option<&str> {
     })
 }
 
-/// Such as `list of Run`.
+/// Describes a schema's type in words, such as `list of Run`.
 pub(super) fn kind(schema: &Value) -> String {
     let of_form = |form: &Value| match (name_of(form), type_of(form)) {
         (Some(name), _) => name.to_owned(),
@@ -88,7 +88,7 @@ impl Field {
 }
 
 impl<'a> Schemas<'a> {
-    /// Each with whether it is required.
+    /// Lists a schema's properties, each with whether it is required.
     fn properties(self, schema: &'a Value) -> Vec<(&'a String, &'a Value, bool)> {
         let mut found = Vec::new();
         for form in forms(schema) {

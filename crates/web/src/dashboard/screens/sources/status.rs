@@ -1,13 +1,13 @@
-//! The list of sources, and how one stands.
+//! The list of sources, and the status page of one.
 
 use askama::Template;
 use http::HeaderMap;
 use http::header::HOST;
 use rehook_model::Time;
-use rehook_model::api::{Alert, AlertKind, AlertState, JobState, Paging, Reconciliation, Source};
+use rehook_model::api::{Alert, AlertKind, AlertState, JobState, Reconciliation, Source};
 use rehook_model::config::ProviderKind;
 
-use crate::dashboard::{Screen, View, render, words};
+use crate::dashboard::{Frame, Screen, View, first_page, render, words};
 use crate::extract::Path;
 
 pub(super) fn provider_name(provider: &ProviderKind) -> String {
@@ -22,7 +22,7 @@ pub(crate) fn keeps_records(source: &Source) -> bool {
     source.provider.has_api()
 }
 
-/// That of the type which is furthest behind.
+/// Returns the watermark of the type that is furthest behind.
 pub(crate) fn complete_through(source: &Source) -> Option<Time> {
     source.complete_through.values().copied().min().flatten()
 }
@@ -57,8 +57,8 @@ fn base_url(view: &View, headers: &HeaderMap) -> String {
 }
 
 #[derive(Template)]
-#[template(path = "sources/standing.html")]
-struct Standing {
+#[template(path = "sources/status.html")]
+struct Status {
     view: View,
     source: Source,
     base: String,
@@ -68,7 +68,7 @@ struct Standing {
     check: Option<Reconciliation>,
 }
 
-impl Standing {
+impl Status {
     fn declares_no_subscription(&self) -> bool {
         let first = (self.source.settings.get("subscriptions")).and_then(|list| list.get(0));
         self.source.provider == ProviderKind::Shopify && first.is_none()
@@ -79,35 +79,26 @@ impl Standing {
     }
 }
 
-fn latest<Id>(limit: usize) -> Paging<Id> {
-    Paging {
-        limit,
-        before: None,
-    }
-}
-
 pub(super) async fn show(view: View, Path(name): Path<String>, headers: HeaderMap) -> Screen {
-    use AlertKind::{
-        GapsFound, ReconcileFailed, SignatureFailures, SourceSilent, SubscriptionMissing,
-    };
-    let (engine, caller) = (&view.engine, &view.caller);
+    let Frame { engine, caller, .. } = &*view;
+    let reconciliations = engine.reconciliations(caller);
     let (source, hooks, alerts, reconciliations) = tokio::try_join!(
         async { engine.sources(caller).get(&name).await },
         async { engine.hooks(caller).list().await },
-        engine.alerts(caller, Some(AlertState::Open), latest(1_000)),
-        async { engine.reconciliations(caller).list(&name, latest(20)).await },
+        engine.alerts(caller, Some(AlertState::Open), first_page(1_000)),
+        reconciliations.list(&name, first_page(20)),
     )?;
     let hooks = (hooks.items.into_iter()).filter(|it| it.source.as_ref() == Some(&source.name));
     let of_sources = [
-        SignatureFailures,
-        SourceSilent,
-        SubscriptionMissing,
-        GapsFound,
-        ReconcileFailed,
+        AlertKind::SignatureFailures,
+        AlertKind::SourceSilent,
+        AlertKind::SubscriptionMissing,
+        AlertKind::GapsFound,
+        AlertKind::ReconcileFailed,
     ];
     let is_its = |it: &Alert| it.subject == source.name && of_sources.contains(&it.kind);
     let has_looked = |it: &Reconciliation| !it.dry_run && it.state != JobState::Running;
-    render(Standing {
+    render(Status {
         base: base_url(&view, &headers),
         hooks: hooks.map(|it| it.name).collect(),
         alerts: alerts.items.into_iter().filter(is_its).collect(),
