@@ -17,7 +17,7 @@ use crate::output;
 #[command(name = "rehook", version, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
     #[command(flatten)]
     global: GlobalArgs,
 }
@@ -110,16 +110,14 @@ pub enum InContext {
     Completions { shell: clap_complete::Shell },
 }
 
-impl Command {
+impl Cli {
     pub fn is_server(&self) -> bool {
-        match self {
-            Self::Demo(_) => true,
-            Self::InContext(command) => command.is_server(),
+        match &self.command {
+            Command::Demo(_) => true,
+            Command::InContext(command) => command.is_server(),
         }
     }
-}
 
-impl Cli {
     pub async fn run(self) -> Result {
         if self.global.json {
             output::use_json();

@@ -108,11 +108,10 @@ fn show(context: &Context, answer: &Answer<Batch>) {
     let id = batch.id.to_string();
     if batch.tally.failed > 0 {
         let errors = context.command(["errors", "--hook", &batch.hook]);
-        let what = match batch.mode {
-            Mode::Replay => "replays",
-            Mode::Retry => "retries",
-        };
-        say!("See why {what} failed: {errors}");
+        match batch.mode {
+            Mode::Replay => say!("See why replays failed: {errors}"),
+            Mode::Retry => say!("See why retries failed: {errors}"),
+        }
     }
     let follow = context.command(["batch", "show", &id, "--wait"]);
     match batch.state {

@@ -39,13 +39,11 @@ pub async fn run(context: &Context, args: Args) -> Result {
 }
 
 fn show(context: &Context, hook: &str, group: &ErrorGroup) {
-    say!(
-        "{} of {}  {}  {}",
-        style(count(group.count, "run")).bold(),
-        style(one_line(hook)).bold(),
-        style(one_line(&group.code)).red(),
-        style(one_line(&group.id)).dim(),
-    );
+    let runs = style(count(group.count, "run")).bold();
+    let name = style(one_line(hook)).bold();
+    let code = style(one_line(&group.code)).red();
+    let id = style(one_line(&group.id)).dim();
+    say!("{runs} of {name}  {code}  {id}");
     say!("  {}", excerpt(&group.message, 300));
     let first = time(group.first_at);
     let times = format!("first {first}, last {}", time(group.last_at));

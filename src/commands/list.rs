@@ -70,10 +70,9 @@ pub struct RunsArgs {
 pub async fn runs(context: &Context, args: RunsArgs) -> Result {
     let filter = args.filter.into_filter()?;
     let paging = args.page.paging()?;
-    let if_empty = if filter == Filter::default() {
-        "No runs.".to_owned()
-    } else {
-        format!("No {}.", filter.in_words(&LOCAL_ZONE))
+    let if_empty = match filter == Filter::default() {
+        true => "No runs.".to_owned(),
+        false => format!("No {}.", filter.in_words(&LOCAL_ZONE)),
     };
     let records = Records::open(context).await?;
     let page = records.runs(args.hook, filter, paging).await?;

@@ -36,9 +36,8 @@ impl Saves {
             format!("cannot watch {}: {error}; {remedy}", folder.display())
         };
         let mut watcher = notify::recommended_watcher(handler).map_err(cannot_watch)?;
-        watcher
-            .watch(folder, RecursiveMode::NonRecursive)
-            .map_err(cannot_watch)?;
+        let watched = watcher.watch(folder, RecursiveMode::NonRecursive);
+        watched.map_err(cannot_watch)?;
         let mut saves = Self {
             folder: folder.to_owned(),
             watcher,

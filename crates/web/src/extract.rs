@@ -42,14 +42,12 @@ pub(crate) async fn caller_of(
 ) -> rehook_engine::Result<Caller> {
     let header = |name| headers.get(name).map(|it| it.to_str().unwrap_or_default());
     let credentials = header("authorization").and_then(|value| value.split_once(' '));
-    let bearer = credentials
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token);
+    let credentials = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let bearer = credentials.map(|(_, token)| token);
     let session = cookies::session(headers);
+    let session = session.as_deref();
     let workspace = header("rehook-workspace");
-    let auth = engine.auth();
-    auth.authenticate(bearer, session.as_deref(), workspace)
-        .await
+    engine.auth().authenticate(bearer, session, workspace).await
 }
 
 /// A JSON body, whatever its content type says. No body at all reads as `{}`.

@@ -11,10 +11,10 @@ use rehook_engine::Database;
 use rehook_engine::backup::{Progress, Stage};
 use serde::Serialize;
 
+use crate::client::Answer;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::folder::settings::{ServerOptions, Settings};
-use crate::output;
 use crate::server::signals::Signals;
 
 /// Returns the database that `rehook serve --database` would use.
@@ -77,8 +77,6 @@ fn describe(progress: &Progress) -> String {
 }
 
 fn print_json(answer: &impl Serialize) -> Result {
-    if output::is_json() {
-        output::json(&serde_json::to_string(answer).map_err(|error| error.to_string())?);
-    }
+    Answer::of(answer)?.show(|_| {});
     Ok(())
 }

@@ -108,14 +108,13 @@ format!("Check which held and unprocessed runs were done already, and send the r
 fn list(hooks: &[HeldHook]) {
     let mut table = Table::indented();
     for hook in hooks {
-        table.row([
-            Cell::new(match hook.workspace.as_str() {
-                "default" => hook.hook.clone(),
-                workspace => format!("{workspace}/{}", hook.hook),
-            }),
-            Cell::new(format!("{} held", count(hook.runs, "run"))),
-            Cell::new(if hook.was_off { "was off already" } else { "" }),
-        ]);
+        let name = match hook.workspace.as_str() {
+            "default" => hook.hook.clone(),
+            workspace => format!("{workspace}/{}", hook.hook),
+        };
+        let held = format!("{} held", count(hook.runs, "run"));
+        let remark = if hook.was_off { "was off already" } else { "" };
+        table.row([name.as_str(), &held, remark].map(Cell::new));
     }
     table.print();
 }

@@ -2,18 +2,19 @@
 
 mod accounts;
 mod bodies;
-mod samples;
 mod versions;
 
 use axum::Json;
+use axum::body::Body;
 use rehook_engine::Engine;
-use rehook_model::api::{Deployed, Hook, Page, Poll, Quarantine, Source};
+use rehook_model::api::{Deployed, Hook, Page, Poll, Quarantine, Sampled, Source};
 use rehook_model::config::{Keys, Project, Verb};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use self::bodies::{HookBody, SourceBody};
 use super::workspace::PlanParams;
+use crate::body;
 use crate::extract::{Call, Input, PageParams, Path, Query};
 use crate::problem::Answer;
 
@@ -26,8 +27,8 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(get_source, put_source, patch_source, delete_source))
         .routes(routes!(list_quarantine))
         .routes(routes!(poll_source))
+        .routes(routes!(deliver_sample))
         .merge(accounts::routes())
-        .merge(samples::routes())
         .merge(versions::routes())
 }
 
@@ -153,4 +154,27 @@ async fn list_quarantine(
 #[utoipa::path(post, path = "/api/sources/{source}/poll", tag = "sources", params(("source" = String, Path)), responses((status = 200, body = Poll)))]
 async fn poll_source(Call(engine, caller): Call, Path(source): Path<String>) -> Answer<Poll> {
     Ok(Json(engine.pollers(&caller).poll(&source).await?))
+}
+
+/// Deliver a signed sample to a source, as its provider would. Its hooks really run.
+#[utoipa::path(
+    post,
+    path = "/api/sources/{source}/samples/{type}",
+    tag = "sources",
+    params(("source" = String, Path), ("type" = String, Path, description = "The event's type, with `%2F` for `/`")),
+    request_body(content = Option<String>, description = "The event's bytes; without any, the provider's sample", content_type = "*/*"),
+    responses((status = 200, body = Sampled)),
+)]
+async fn deliver_sample(
+    Call(engine, caller): Call,
+    Path((source, event_type)): Path<(String, String)>,
+    query: Query,
+    body: Body,
+) -> Answer<Sampled> {
+    query.finish()?;
+    let (data, _share) = body::read(body).await?;
+    let data = Some(data).filter(|data| !data.is_empty());
+    let receiver = engine.receiver();
+    let sampled = receiver.deliver_sample(&caller, &source, event_type, data);
+    Ok(Json(sampled.await?))
 }

@@ -1,4 +1,4 @@
-//! Events.
+//! Events, and erasing them.
 
 use axum::Json;
 use axum::response::IntoResponse;
@@ -20,6 +20,7 @@ pub(super) fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(get_event, erase_event))
         .routes(routes!(get_event_body))
         .routes(routes!(sign_event))
+        .routes(routes!(erase))
 }
 
 /// List events, newest first.
@@ -91,4 +92,18 @@ async fn sign_event(
     Input(request): Input<SignRequest>,
 ) -> Answer<Signed> {
     Ok(Json(engine.events(&caller).sign(&id, request).await?))
+}
+
+/// Erase an account, a resource or an event.
+///
+/// It answers once the bytes are gone. If the caller hangs up, the erasure goes on.
+#[utoipa::path(post, path = "/api/erasures", tag = "erasures", request_body = ErasureRequest, responses((status = 200, body = Erasure)))]
+async fn erase(
+    Call(engine, caller): Call,
+    query: Query,
+    Input(request): Input<ErasureRequest>,
+) -> Answer<Erasure> {
+    // Ignoring a `resourceId` or `dryRun` in the query would erase more than the caller meant.
+    query.finish()?;
+    Ok(Json(engine.erasures(&caller).erase(request).await?))
 }

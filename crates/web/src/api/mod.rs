@@ -1,14 +1,12 @@
 //! The JSON API, and its OpenAPI description. A handler's doc comment is its text there.
 
-mod alerts;
 mod batches;
 mod catalog;
-mod erasures;
 mod events;
+mod monitoring;
 mod reconciliations;
 mod recoveries;
 mod runs;
-mod stats;
 mod workspace;
 
 use std::sync::LazyLock;
@@ -43,22 +41,19 @@ fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(health::metrics))
         .merge(runs::routes())
         .merge(events::routes())
-        .merge(erasures::routes())
         .merge(batches::routes())
         .merge(recoveries::routes())
         .merge(catalog::routes())
         .merge(reconciliations::routes())
-        .merge(alerts::routes())
-        .merge(stats::routes())
+        .merge(monitoring::routes())
         .merge(workspace::routes())
 }
 
 fn description() -> utoipa::openapi::OpenApi {
     let mut api = routes().into_openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    api.components
-        .get_or_insert_default()
-        .add_security_scheme("token", bearer);
+    let components = api.components.get_or_insert_default();
+    components.add_security_scheme("token", bearer);
     let schema = Ref::from_schema_name("Problem");
     let problem = ResponseBuilder::new()
         .description("A problem, with a stable `code`")

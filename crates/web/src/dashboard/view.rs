@@ -13,7 +13,7 @@ use http::request::Parts;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use rehook_engine::{Access, Caller, Engine};
-use rehook_model::api::{AlertState, Paging, Role};
+use rehook_model::api::{AlertState, Hook, Paging, Role};
 use rehook_model::plan::Plan;
 use rehook_model::{Edge, Problem, Time};
 
@@ -117,6 +117,10 @@ impl View {
 
     pub fn is_admin(&self) -> bool {
         self.caller.role() >= Role::Admin
+    }
+
+    pub fn can_edit(&self, hook: &Hook) -> bool {
+        self.is_admin() && !hook.from_files
     }
 
     /// A page that does what an API route does needs that route's role.

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 use rehook_model::api::{Hook, Run};
 
-use super::{can_edit, latest_runs};
+use super::latest_runs;
 use crate::dashboard::{View, render};
 use crate::extract::Path;
 use crate::problem::Refusal;
@@ -12,7 +12,6 @@ use crate::problem::Refusal;
 #[derive(Template)]
 #[template(path = "hooks/code.html")]
 struct Code {
-    can_edit: bool,
     view: View,
     hook: Hook,
     latest: Option<Run>,
@@ -29,11 +28,5 @@ pub(super) async fn show(view: View, Path(name): Path<String>) -> Result<Respons
         Some(run) => Some(runs.get(&run.id.to_string()).await?),
         None => None,
     };
-    let page = Code {
-        can_edit: can_edit(&view, &hook),
-        view,
-        hook,
-        latest,
-    };
-    Ok(render(page).into_response())
+    Ok(render(Code { view, hook, latest }).into_response())
 }

@@ -25,10 +25,6 @@ pub(super) fn routes() -> Router<Engine> {
         .route("/hooks/{hook}/tester", get(tester::show).post(tester::run))
 }
 
-fn can_edit(view: &View, hook: &Hook) -> bool {
-    view.is_admin() && !hook.from_files
-}
-
 /// Lists a hook's latest runs, newest first.
 async fn latest_runs(view: &View, hook: &Hook, limit: usize) -> Result<Vec<Run>, Refusal> {
     let runs = view.engine.runs(&view.caller);

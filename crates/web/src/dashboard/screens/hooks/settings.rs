@@ -3,7 +3,6 @@
 use askama::Template;
 use rehook_model::api::Hook;
 
-use super::can_edit;
 use crate::dashboard::{Screen, View, render};
 use crate::extract::Path;
 
@@ -19,13 +18,11 @@ export default async function (event: Event, ctx: Context) {
 struct New {
     view: View,
     sources: Vec<String>,
-    code: &'static str,
 }
 
 #[derive(Template)]
 #[template(path = "hooks/settings.html")]
 struct Settings {
-    can_edit: bool,
     view: View,
     hook: Hook,
     sources: Vec<String>,
@@ -43,17 +40,13 @@ impl Settings {
 
 pub(super) async fn new(view: View) -> Screen {
     view.require("PUT", "/api/hooks/{hook}")?;
-    render(New {
-        sources: view.engine.sources(&view.caller).names().await?,
-        view,
-        code: FIRST_CODE,
-    })
+    let sources = view.engine.sources(&view.caller).names().await?;
+    render(New { view, sources })
 }
 
 pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
     let hook = view.engine.hooks(&view.caller).get(&name).await?;
     render(Settings {
-        can_edit: can_edit(&view, &hook),
         sources: view.engine.sources(&view.caller).names().await?,
         view,
         hook,

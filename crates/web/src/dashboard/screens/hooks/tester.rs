@@ -5,7 +5,7 @@ use rehook_engine::Error;
 use rehook_model::api::{Event, Hook, RehearsedRun, Run, TestRequest};
 use rehook_wording::prelude::*;
 
-use super::{can_edit, latest_runs};
+use super::latest_runs;
 use crate::dashboard::payload::Payload;
 use crate::dashboard::{Screen, View, render, words};
 use crate::extract::{Input, Path};
@@ -24,7 +24,6 @@ enum Data {
 #[derive(Template)]
 #[template(path = "hooks/tester.html")]
 struct Tester {
-    can_edit: bool,
     view: View,
     hook: Hook,
     recent: Vec<Run>,
@@ -76,7 +75,6 @@ pub(super) async fn show(view: View, Path(name): Path<String>) -> Screen {
     };
     let recent = latest_runs(&view, &hook, RECENT_RUNS).await?;
     render(Tester {
-        can_edit: can_edit(&view, &hook),
         view,
         hook,
         recent,

@@ -20,7 +20,7 @@ const ORIGINS: [Origin; 4] = [
     Origin::Reconciled,
 ];
 
-/// `path` with the filter, and with one of its parameters changed or added. An empty value removes it.
+/// Returns `path` with the filter, and with one of its parameters changed or added. An empty value removes it.
 pub(super) fn link(path: &str, filter: &Filter, name: &str, value: &str) -> String {
     let others = (filter.to_pairs().into_iter()).filter(|(each, _)| each != name);
     address(path, others.chain([(name.to_owned(), value.to_owned())]))

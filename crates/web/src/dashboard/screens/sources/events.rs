@@ -81,7 +81,7 @@ struct Refused {
 }
 
 impl Refused {
-    /// The reasons are long, and most deliveries share one.
+    /// Picks one delivery for each code, because the reasons are long, and most deliveries share one.
     fn one_of_each_code(&self) -> Vec<&Quarantined> {
         let mut all: Vec<_> = self.quarantine.items.iter().collect();
         all.sort_by_key(|it| &it.code);

@@ -87,7 +87,7 @@ impl One {
         serde_json::json!(request).to_string()
     }
 
-    /// The form, filled in as it was.
+    /// Returns the address of the form, filled in as it was for this recovery.
     fn form(&self) -> String {
         let it = &self.it;
         let pairs = [

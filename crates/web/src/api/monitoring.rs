@@ -1,8 +1,8 @@
-//! What needs a person.
+//! Alerts, and statistics over time.
 
 use axum::Json;
 use rehook_engine::Engine;
-use rehook_model::api::{Alert, AlertState, Page};
+use rehook_model::api::{Alert, AlertState, Page, Range, Stats};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -10,7 +10,9 @@ use crate::extract::{Call, PageParams, Query};
 use crate::problem::Answer;
 
 pub(super) fn routes() -> OpenApiRouter<Engine> {
-    OpenApiRouter::new().routes(routes!(list_alerts))
+    OpenApiRouter::new()
+        .routes(routes!(list_alerts))
+        .routes(routes!(get_stats))
 }
 
 /// List alerts, newest first.
@@ -23,4 +25,16 @@ async fn list_alerts(Call(engine, caller): Call, mut query: Query) -> Answer<Pag
     let state = query.take("state")?;
     let page = query.into_paging()?;
     Ok(Json(engine.alerts(&caller, state, page).await?))
+}
+
+/// Count events and failures, and give latencies, over time.
+#[utoipa::path(
+    get, path = "/api/stats", tag = "workspace",
+    params(("range" = Option<Range>, Query, description = "By default, `day`")),
+    responses((status = 200, body = Stats)),
+)]
+async fn get_stats(Call(engine, caller): Call, mut query: Query) -> Answer<Stats> {
+    let range = query.take("range")?.unwrap_or_default();
+    query.finish()?;
+    Ok(Json(engine.stats(&caller, range).await?))
 }
