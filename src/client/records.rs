@@ -58,7 +58,7 @@ impl Records {
         }
     }
 
-    /// Every run of an event, oldest first.
+    /// Lists every run of an event, oldest first.
     pub async fn runs_of(&self, event: EventId, hook: Option<&str>) -> Result<Vec<Run>> {
         let filter = Filter {
             event_id: Some(event.to_string()),
@@ -80,7 +80,7 @@ impl Records {
         }
     }
 
-    /// `id` may be the provider's.
+    /// Finds an event by its id, or by its provider's id for it.
     pub async fn event(&self, id: &str) -> Result<Answer<Event>> {
         match self {
             Self::Served(client) => client.get(&["events", id]).await,
@@ -153,7 +153,7 @@ async fn full_page<T: Serialize + DeserializeOwned>(
     Answer::of(page)
 }
 
-/// Gives what the API would have answered.
+/// Turns a result from the database into what the API would have answered.
 fn stored<T: Serialize>(result: std::result::Result<T, rehook_engine::Error>) -> Result<Answer<T>> {
     Answer::of(result.map_err(refused)?)
 }

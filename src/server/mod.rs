@@ -100,12 +100,12 @@ impl Server {
         })
     }
 
-    /// Where this machine reaches it.
+    /// The URL at which this machine reaches the server.
     pub fn url(&self) -> &Url {
         &self.sockets.main.url
     }
 
-    /// A client of this very server.
+    /// Returns a client of this server, signed in as the admin.
     pub fn client(&self) -> Result<Client> {
         let url = self.url().clone();
         let http = http::client_for(&url)?;
@@ -141,7 +141,7 @@ impl Server {
         };
 
         engine.start();
-        // Does nothing unless systemd started this process, and is waiting to hear.
+        // This does nothing unless systemd started this process, and is waiting to hear.
         if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
             tracing::warn!(%error, "cannot tell systemd that the server is ready");
         }

@@ -20,7 +20,7 @@ pub struct Sockets {
 
 pub struct Socket {
     pub listener: TcpListener,
-    /// Where this machine reaches it.
+    /// The URL at which this machine reaches the server.
     pub url: Url,
     pub address: SocketAddr,
 }

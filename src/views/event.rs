@@ -10,7 +10,7 @@ use crate::output::table::{Cell, Table};
 use crate::output::text::{excerpt, payload, size, time};
 use crate::output::{self, say};
 
-/// The exact bytes, unless they would reach a terminal.
+/// Prints the exact bytes, or a readable form of them on a terminal.
 pub fn body(body: &[u8]) {
     match io::stdout().is_terminal() {
         true => say!("{}", payload(body)),

@@ -28,7 +28,7 @@ pub fn change_style(change: Change) -> Style {
     }
 }
 
-/// The message, the author's own line, and the calls that led there.
+/// Prints an error's message, the author's own line, and the calls that led there.
 pub fn error(indent: usize, error: &RunError) {
     let margin = " ".repeat(indent);
     let message = clean(&error.message).replace('\n', &format!("\n{margin}"));
@@ -65,7 +65,7 @@ pub fn steps(steps: &[Step]) {
     table.print();
 }
 
-/// An action's method and URL, and how it went. A rehearsed one leads with its `change`.
+/// Prints an action's method and URL, and how it went. A rehearsed one leads with its `change`.
 pub fn action_line(action: &Action, change: Option<Change>, with_attempt: bool) {
     let status_style = match action.status {
         ActionStatus::Completed => Style::new().green(),
@@ -96,7 +96,7 @@ pub fn action_line(action: &Action, change: Option<Change>, with_attempt: bool) 
     say!("  {label}  {}  {notes}", one_line(&request));
 }
 
-/// What an action sent and got.
+/// Prints an action's request and reply.
 pub fn exchange(action: &Action, detail: Detail) {
     let request = (&action.request.headers, &action.request.body);
     let reply = action.reply.as_ref().map(|it| (&it.headers, &it.body));

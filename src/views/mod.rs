@@ -27,7 +27,7 @@ const LONG_BODY: usize = 200_000;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
     Brief,
-    /// With headers, and nothing cut.
+    /// Headers are shown, and nothing is cut.
     Full,
 }
 

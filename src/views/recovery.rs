@@ -22,7 +22,7 @@ pub fn state_style(state: JobState) -> Style {
     }
 }
 
-/// Such as "2026-10-18 09:00:00 to 2026-10-18 12:00:00, hook app".
+/// Describes a recovery's scope, such as "2026-10-18 09:00:00 to 2026-10-18 12:00:00, hook app".
 pub fn scope(recovery: &Recovery) -> String {
     let mut parts = vec![format!("{} to {}", time(recovery.from), time(recovery.to))];
     parts.extend(recovery.narrowed_to());
@@ -44,7 +44,7 @@ pub fn plan(context: &Context, plan: &Recovery) {
     receipt::unknown(so_far);
 }
 
-/// What a recovery did, or what a dry run would do.
+/// Prints what a recovery did, or what a dry run would do.
 pub fn work(recovery: &Recovery) {
     let lines = recovery.work();
     if lines.is_empty() {

@@ -71,7 +71,7 @@ pub fn chain(runs: &[Run], marked: RunId) {
     table.print();
 }
 
-/// A run's facts, and its error.
+/// Prints a run's facts, and its error.
 pub fn summary(run: &Run) {
     let title = style(format!("Run {}", run.id)).bold();
     say!("{title}  {}", status_style(run.status).apply_to(run.status));
@@ -101,7 +101,7 @@ pub fn summary(run: &Run) {
     }
 }
 
-/// All that a run did.
+/// Prints all that a run did.
 pub fn details(run: &Run, detail: Detail) {
     summary(run);
     attempts(run.attempts.as_deref().unwrap_or_default());
@@ -142,7 +142,7 @@ fn attempts(attempts: &[Attempt]) {
     table.print();
 }
 
-/// A run in a live tail: one line, then what its latest attempt did.
+/// Prints a run in a live tail: one line, then what its latest attempt did.
 pub fn ended_attempt(run: &Run) {
     let attempt = run.attempts.iter().flatten().next_back();
     let number = attempt.map_or(run.attempt, |attempt| attempt.number);

@@ -75,7 +75,7 @@ impl Payload {
     }
 }
 
-/// The browser lays out only the blocks that are in sight.
+/// Splits text into blocks of lines, so that the browser lays out only those in sight.
 fn blocks(text: &str) -> impl Iterator<Item = &str> {
     let mut lines = 0;
     text.split_inclusive(move |letter| {

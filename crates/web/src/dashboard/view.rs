@@ -52,7 +52,7 @@ pub(crate) struct Frame {
     /// The query's parameters without the empty ones, which a form sends for fields left alone.
     pub query: Vec<(String, String)>,
     pub theme: &'static str,
-    /// What the page's scripts send beside the cookie.
+    /// The token that the page's scripts send beside the cookie, which another site cannot know.
     pub pass: String,
     pub workspaces: Vec<String>,
     pub hooks: Vec<String>,
@@ -123,7 +123,7 @@ impl View {
         self.is_admin() && !hook.from_files
     }
 
-    /// A page that does what an API route does needs that route's role.
+    /// Requires the role of an API route, for a page that does what that route does.
     pub fn require(&self, method: &str, api_route: &str) -> Result<(), Problem> {
         let needed = Access::needed_for(method, api_route);
         self.caller.require(needed, "this")
@@ -149,7 +149,7 @@ impl View {
         found.map_or("", |(_, value)| value)
     }
 
-    /// The address's parameters, with `from` and `to` read in the viewer's zone.
+    /// Returns the address's parameters, with `from` and `to` read in the viewer's zone.
     pub fn params(&self) -> Result<Query, Problem> {
         let mut pairs = self.query.clone();
         for (name, value) in &mut pairs {
@@ -165,7 +165,7 @@ impl View {
         Ok(Query(pairs))
     }
 
-    /// The page of a list that the address asks for, and its other parameters.
+    /// Returns the page of a list that the address asks for, and the address's other parameters.
     pub fn paging<Id: FromStr<Err = String>>(&self) -> Result<(Paging<Id>, Query), Problem> {
         let mut query = self.params()?;
         let page = Paging {
@@ -182,7 +182,7 @@ impl View {
         Ok(page)
     }
 
-    /// This address, from its first page, with one parameter changed. An empty value removes it.
+    /// Returns this address at its first page, with one parameter changed. An empty value removes it.
     pub fn here_with(&self, name: &str, value: impl ToString) -> String {
         let others = (self.query.iter()).filter(|(each, _)| each != name && each != "cursor");
         let changed = (name.to_owned(), value.to_string());
@@ -193,12 +193,12 @@ impl View {
         self.zone.to_datetime(at.borrow().timestamp())
     }
 
-    /// For a `datetime-local` field.
+    /// Formats a time as the value of a `datetime-local` field.
     pub fn field_value(&self, at: impl Borrow<Time>) -> String {
         self.local(at).strftime("%Y-%m-%dT%H:%M:%S").to_string()
     }
 
-    /// `Jan 2, 09:41:07`, with the year if it is another.
+    /// Formats a time as `Jan 2, 09:41:07`, with the year if it is not the current one.
     pub fn time(&self, at: impl Borrow<Time>) -> Safe<String> {
         let at = *at.borrow();
         let shown = match self.local(at).year() == self.local(self.now).year() {
@@ -208,7 +208,7 @@ impl View {
         self.time_element(at, self.local(at).strftime(shown))
     }
 
-    /// `3 min ago`, or `in 3 min`.
+    /// Formats a time as `3 min ago`, or `in 3 min`.
     pub fn ago(&self, at: impl Borrow<Time>) -> Safe<String> {
         let at = *at.borrow();
         let span = match at.ms().abs_diff(self.now.ms()) / 1_000 {
@@ -232,7 +232,7 @@ impl View {
     }
 }
 
-/// `path`, with those of `pairs` that have a value as its query.
+/// Returns `path`, with those of `pairs` that have a value as its query.
 pub(crate) fn address<N: AsRef<str>, V: AsRef<str>>(
     path: &str,
     pairs: impl IntoIterator<Item = (N, V)>,

@@ -16,12 +16,12 @@ pub(crate) fn capitalised(text: &str) -> String {
     first.chain(letters).collect()
 }
 
-/// The engine's messages are written to follow a colon.
+/// Makes a sentence of an engine's message, which is written to follow a colon.
 pub(crate) fn sentence(message: &str) -> String {
     capitalised(message.trim_end_matches('.')) + "."
 }
 
-/// The colour of any of the model's states.
+/// Returns the colour of any of the model's states.
 pub(crate) fn tone(state: &str) -> &'static str {
     match state {
         "succeeded" | "completed" | "passes" | "cleared" => "good",

@@ -12,7 +12,7 @@ use crate::extract::{Input, Path};
 use crate::problem::Refusal;
 
 const RECENT_RUNS: usize = 10;
-/// A textarea with more is too slow to type in.
+/// A textarea with more bytes than this is too slow to type in.
 const MOST_EDITABLE_BYTES: u64 = 1_000_000;
 
 enum Data {

@@ -26,7 +26,7 @@ impl Versions {
         address(&self.view.path, [("cursor", cursor), ("version", &version)])
     }
 
-    /// The body of the PUT that goes back to the version shown, if the viewer can.
+    /// Returns the body of the PUT that restores the version shown, if the viewer may restore it.
     fn restoring(&self) -> Option<Value> {
         let hook = &self.hook;
         let is_earlier = !hook.from_files && self.shown.version != hook.version;

@@ -31,7 +31,7 @@ struct Bulk {
 }
 
 impl Bulk {
-    /// What the script sends back, with its options, for another preview, a rehearsal or the start.
+    /// Returns the request that the script sends back, with its options, for another preview, a rehearsal or the start.
     fn request_json(&self) -> String {
         serde_json::to_string(&self.request).unwrap_or_default()
     }
@@ -65,7 +65,7 @@ impl Bulk {
         filters::link(&logs, &self.request.filter, "status", "failed")
     }
 
-    /// Each reason that skips some runs or has been overridden, with how many it skips.
+    /// Lists each reason that skips some runs or has been overridden, with how many it skips.
     fn reasons(&self, preview: &Preview) -> Vec<(Refusal, u64)> {
         let mut reasons = preview.skipped.clone();
         for reason in &self.request.include {

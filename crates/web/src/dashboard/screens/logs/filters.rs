@@ -6,7 +6,7 @@ use rehook_wording::prelude::*;
 use crate::dashboard::{View, address, words};
 
 const WITH_A_FIELD: [&str; 5] = ["resourceId", "status", "origin", "from", "to"];
-/// The usual ones come first.
+/// The usual statuses, which come first in the list of options.
 const STATUSES: [RunStatus; 4] = [
     RunStatus::Succeeded,
     RunStatus::Failed,
@@ -26,7 +26,7 @@ pub(super) fn link(path: &str, filter: &Filter, name: &str, value: &str) -> Stri
     address(path, others.chain([(name.to_owned(), value.to_owned())]))
 }
 
-/// A filter that has no field.
+/// A filter that has no field in the form, and is shown as a removable chip.
 pub(super) struct Chip {
     pub name: String,
     pub value: String,
@@ -66,7 +66,7 @@ pub(super) fn origins(filter: &Filter) -> Vec<Choice> {
     choices(&ORIGINS, Origin::ALL, &filter.origin)
 }
 
-/// An address can choose several, which then make one more option.
+/// Lists the options of a select. An address can choose several values, which then make one more option.
 fn choices<T: PartialEq + ToString>(usual: &[T], all: &[T], chosen: &[T]) -> Vec<Choice> {
     let others = all.iter().filter(|it| !usual.contains(it));
     let singles = usual.iter().chain(others).map(std::slice::from_ref);

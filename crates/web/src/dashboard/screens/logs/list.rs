@@ -21,12 +21,12 @@ struct List {
     filter: Filter,
     runs: Searched<Run>,
     banners: Vec<Batch>,
-    /// The first row is there only because the viewer has just started it.
+    /// Whether the first row is there only because the viewer has just started it.
     has_pinned: bool,
 }
 
 impl List {
-    /// The list holds still unless something in it is about to change.
+    /// The list is refreshed only while something in it is about to change.
     fn refresh_ms(&self) -> &'static str {
         let has =
             |wanted: &[RunStatus]| (self.runs.items.iter()).any(|it| wanted.contains(&it.status));
@@ -70,7 +70,7 @@ async fn list(view: View, hook: Option<Hook>) -> Screen {
     banners.retain(|it| !it.dismissed && (hook.is_some() || it.state.is_active()));
     let mut runs = queries.search(name.clone(), filter.clone(), page).await?;
     let pinned = match pinned.filter(|id| runs.items.iter().all(|it| it.id.to_string() != *id)) {
-        // An address outlives its run, and should still give the list.
+        // A saved address may name a run that is gone, and should still show the list.
         Some(id) => queries.get(&id).await.ok(),
         None => None,
     };
@@ -92,7 +92,7 @@ pub(super) async fn of_hook(view: View, Path(name): Path<String>) -> Screen {
     list(view, Some(hook)).await
 }
 
-/// `?hook=`, as the API has it, leads to that hook's own page.
+/// The API's `?hook=` parameter redirects to that hook's own page.
 pub(super) async fn of_all_hooks(view: View) -> Result<Response, Refusal> {
     let name = view.param("hook");
     if name.is_empty() {

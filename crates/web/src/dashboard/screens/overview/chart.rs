@@ -30,7 +30,7 @@ impl Figure {
         }
     }
 
-    /// The bar, and the paler one behind it. `None` if there is nothing to draw.
+    /// Returns the values of the bar and of the paler one behind it, or `None` if there is nothing to draw.
     fn values(self, of: &Interval) -> Option<(u64, u64)> {
         match self {
             Self::Events => (of.events > 0).then_some((of.events, 0)),
@@ -88,7 +88,7 @@ pub(super) struct Chart {
 
 impl HtmlSafe for Chart {}
 
-/// The least round number that is no lower than `value`.
+/// Returns the least round number that is no lower than `value`.
 fn round_up(value: u64) -> u64 {
     let unit = 10u64.pow(value.max(1).ilog10());
     let mut round = [1, 2, 3, 4, 6, 8].into_iter().map(|step| step * unit);

@@ -37,7 +37,7 @@ struct Overview {
     sources: Vec<Source>,
 }
 
-/// Whether no sign is found that an event has ever come.
+/// Returns true if the workspace shows no sign of ever having had an event.
 async fn is_new(view: &View) -> Result<bool, Refusal> {
     let runs = view.engine.runs(&view.caller);
     let events = view.engine.events(&view.caller);

@@ -52,7 +52,7 @@ struct RunPage<'a> {
     run: &'a Run,
     rows: Paged<Vec<Row<'a>>>,
     lines: Paged<&'a [Log]>,
-    /// Oldest first.
+    /// The runs of this run's chain, oldest first.
     chain: Vec<Run>,
     children: Vec<(&'a str, RunId)>,
     delivery: Option<(Event, Payload)>,

@@ -24,7 +24,7 @@ pub(super) struct Field {
     pub kind: Kind,
     pub placeholder: &'static str,
     pub hint: &'static str,
-    /// Empty if it is not set.
+    /// The current value, which is empty if the key is not set.
     pub value: String,
 }
 
@@ -143,7 +143,7 @@ pub(super) fn of_account(settings: &Keys) -> Vec<Field> {
     filled("", CREDENTIALS, settings)
 }
 
-/// Every key of the provider but `secrets` and `accounts`, which a PUT keeps.
+/// Returns a field for every key of the provider but `secrets` and `accounts`, which a PUT keeps.
 pub(super) fn of_source(provider: ProviderKind, settings: &Keys) -> Vec<Group> {
     let group = |title, about, prefix, rows| Group {
         title,

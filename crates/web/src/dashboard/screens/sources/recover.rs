@@ -34,7 +34,7 @@ struct Choice {
 }
 
 impl Choice {
-    /// The API reads a time to come as now, which is what an empty field means.
+    /// An empty `to` field means now. The default is a future time, which the API reads as now.
     fn defaults(&self) -> serde_json::Value {
         serde_json::json!({ "dryRun": true, "to": self.view.now + 365 * DAY })
     }
@@ -72,7 +72,7 @@ impl One {
         }
     }
 
-    /// The request that carries this plan out.
+    /// Returns the request that carries this plan out.
     fn request(&self) -> String {
         let plan = &self.it;
         let request = RecoveryRequest {
@@ -123,7 +123,7 @@ impl One {
         hook.wait(self.it.dry_run).unwrap_or_default()
     }
 
-    /// Each step's name, and whether it is `done`, `current` or `ahead`.
+    /// Lists each step's name, and whether it is `done`, `current` or `ahead`.
     fn steps(&self) -> Vec<(&'static str, &'static str)> {
         let each = RecoveryStep::ALL.iter().map(|step| {
             let name = match step {

@@ -13,7 +13,7 @@ struct Alerts {
     alerts: Page<Alert>,
 }
 
-/// A label, and the address where one acts on the alert.
+/// Returns a label, and the address where one acts on the alert.
 pub(crate) fn remedy(alert: &Alert) -> (&'static str, String) {
     let logs = |query| format!("/hooks/{}/logs?{query}", alert.subject);
     let source = |tab| format!("/sources/{}{tab}", alert.subject);

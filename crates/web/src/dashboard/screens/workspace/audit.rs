@@ -50,7 +50,7 @@ fn action_label(entry: &AuditEntry) -> String {
     words::label(label)
 }
 
-/// A single team never has to see its workspace's name.
+/// Names an entry's target, in such a way that a single team never sees its workspace's name.
 fn target_name(entry: &AuditEntry) -> &str {
     match entry.action.as_str() {
         "deploy" => "project",
@@ -59,7 +59,7 @@ fn target_name(entry: &AuditEntry) -> &str {
     }
 }
 
-/// The page of whatever has this id.
+/// Returns the address of the page for whatever has this id.
 fn page_of(id: &str) -> Option<String> {
     let lists = [
         (id.parse::<RunId>().is_ok(), "runs"),
@@ -92,7 +92,7 @@ impl Audit {
         details
     }
 
-    /// Leaves out what is empty, zero or off.
+    /// Flattens `value` into `details`, leaving out what is empty, zero or off.
     fn gather(&self, name: &str, value: &Value, details: &mut Vec<Detail>) {
         let text = match value {
             Value::Object(fields) => match Filter::deserialize(value) {

@@ -17,7 +17,7 @@ struct Route {
     method: String,
     path: String,
     summary: String,
-    /// It ends with the role that is needed.
+    /// The description, which ends with the role that the route needs.
     about: String,
     role: String,
     parameters: Vec<Field>,

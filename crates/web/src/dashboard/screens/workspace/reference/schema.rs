@@ -32,7 +32,7 @@ fn name_of(schema: &Value) -> Option<&str> {
     schema["$ref"].as_str()?.rsplit('/').next()
 }
 
-/// The forms that a value may take, but for null.
+/// Lists the forms that a value may take, other than null.
 fn forms(schema: &Value) -> Vec<&Value> {
     match schema.get("oneOf") {
         Some(forms) => items(forms).filter(|it| it["type"] != "null").collect(),
@@ -119,7 +119,7 @@ impl<'a> Schemas<'a> {
         fields
     }
 
-    /// A body with only what is required.
+    /// Makes an example body that has only the required fields.
     pub fn example(self, schema: &'a Value) -> Value {
         let required = self.properties(schema).into_iter().filter(|it| it.2);
         let example = |(name, schema, _): (&String, &Value, bool)| {
