@@ -7,6 +7,7 @@ pub mod config;
 mod digest;
 pub mod eligibility;
 pub mod event;
+mod fair_queue;
 mod filter;
 pub mod header;
 mod id;
@@ -16,7 +17,6 @@ mod named;
 pub mod pace;
 pub mod plan;
 mod problem;
-mod rota;
 mod run;
 pub mod script;
 mod secret;
@@ -27,13 +27,13 @@ pub mod typography;
 mod units;
 
 pub use digest::digest;
+pub use fair_queue::FairQueue;
 pub use filter::Filter;
 pub use id::{
     AlertId, AuditId, BatchId, ErasureId, EventId, HookId, IdSource, NODE_NUMBERS, NodeId,
     QuarantineId, ReconciliationId, RecoveryId, RunId, SourceId, TokenId, WorkspaceId,
 };
 pub use problem::Problem;
-pub use rota::Rota;
 pub use run::{Lane, Mode, Origin, RunError, RunStatus};
 pub use secret::Secret;
 pub use time::{Edge, Time};

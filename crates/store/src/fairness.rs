@@ -7,13 +7,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rehook_model::{Rota, WorkspaceId};
+use rehook_model::{FairQueue, WorkspaceId};
 
 use crate::db::Job;
 use crate::{Result, Tx};
 
 /// The fair queue. `None` stands for work that serves all workspaces, such as storing deliveries.
-type Lines = Rota<Option<WorkspaceId>, VecDeque<Box<dyn Job>>>;
+type Lines = FairQueue<Option<WorkspaceId>, VecDeque<Box<dyn Job>>>;
 
 #[derive(Default, Clone)]
 pub(crate) struct FairWrites(Arc<Mutex<Lines>>);

@@ -62,13 +62,13 @@ pub fn enqueue(
     );
     let state = to_json(state)?;
     let values = params![job.kind, job.key, job.workspace, job.source, awaits, &state];
-    tx.execute(enqueue, &values).map(drop)
+    tx.write(enqueue, &values)
 }
 
 /// Makes a job due at once, or once more after its release if it is claimed now.
 pub fn make_due(tx: &mut Tx<'_>, kind: JobKind, key: i64) -> Result<()> {
     let make_due = sql!("UPDATE jobs SET due_at = 0 WHERE kind = ?1 AND key = ?2");
-    tx.execute(make_due, &params![kind, key]).map(drop)
+    tx.write(make_due, &params![kind, key])
 }
 
 /// Takes a job from whichever node has claimed it, and makes it due. Gives whether the job exists.
@@ -124,7 +124,7 @@ pub fn due(
 pub fn next_due_at(tx: &mut Tx<'_>, kind: JobKind, now: Time) -> Result<Option<Time>> {
     let next =
         sql!("SELECT due_at FROM jobs WHERE kind = ?1 AND due_at > ?2 ORDER BY due_at LIMIT 1");
-    tx.first(next, &params![kind, now], |row| row.get())
+    tx.row(next, &params![kind, now])
 }
 
 /// Claims the job if it is due by `now`. A claimed job is due at 1, so any node's clock finds it when its node is gone.
@@ -157,22 +157,17 @@ impl Lease {
         let lock = sql!(
             "SELECT 1 FROM jobs WHERE kind = ?1 AND key = ?2 AND epoch = ?3 /*pg FOR UPDATE */"
         );
-        let held = tx.first(
-            lock,
-            &params![self.job.kind, self.job.key, self.epoch],
-            |_| Ok(()),
-        )?;
-        held.ok_or(Error::Fenced)
+        let is_held = tx.exists(lock, &params![self.job.kind, self.job.key, self.epoch])?;
+        is_held.then_some(()).ok_or(Error::Fenced)
     }
 
     pub fn save(self, tx: &mut Tx<'_>, state: &impl Stored) -> Result<()> {
         self.check(tx)?;
         let save = sql!("UPDATE jobs SET state = ?3 WHERE kind = ?1 AND key = ?2");
-        tx.execute(
+        tx.write(
             save,
             &params![self.job.kind, self.job.key, &to_json(state)?],
         )
-        .map(drop)
     }
 
     /// Gives the job back, to be due at `due_at`, or at once if it was made due while it was claimed.
@@ -182,15 +177,13 @@ impl Lease {
             "UPDATE jobs SET node_id = NULL, epoch = epoch + 1, due_at = CASE WHEN due_at = 0 THEN 0 ELSE ?3 END
              WHERE kind = ?1 AND key = ?2"
         );
-        tx.execute(release, &params![self.job.kind, self.job.key, due_at])
-            .map(drop)
+        tx.write(release, &params![self.job.kind, self.job.key, due_at])
     }
 
     /// Removes the job.
     pub fn finish(self, tx: &mut Tx<'_>) -> Result<()> {
         self.check(tx)?;
         let finish = sql!("DELETE FROM jobs WHERE kind = ?1 AND key = ?2");
-        tx.execute(finish, &params![self.job.kind, self.job.key])
-            .map(drop)
+        tx.write(finish, &params![self.job.kind, self.job.key])
     }
 }

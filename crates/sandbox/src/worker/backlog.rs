@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rehook_model::Rota;
+use rehook_model::FairQueue;
 use rehook_model::script::{Answer, OpId, Start};
 
 use crate::runtime::{Budget, CachedProgram};
@@ -56,7 +56,7 @@ impl Line {
 
 /// Workspaces take turns, and within each, its scripts.
 #[derive(Default)]
-pub struct Backlog(Rota<i64, Rota<ScriptKey, Line>>);
+pub struct Backlog(FairQueue<i64, FairQueue<ScriptKey, Line>>);
 
 impl Backlog {
     pub fn add(&mut self, run: RunKey, owner: Owner, work: Work) {
@@ -73,7 +73,7 @@ impl Backlog {
 
     /// Removes a run's start. A queued answer may stay: it finds its run gone, which is harmless.
     pub fn cancel_start(&mut self, run: RunKey) {
-        for line in self.0.lines().flat_map(Rota::lines) {
+        for line in self.0.lines().flat_map(FairQueue::lines) {
             line.starts.retain(|(each, ..)| *each != run);
         }
     }

@@ -43,7 +43,7 @@ pub(crate) fn has_tables(tx: &mut Tx<'_>) -> Result<bool> {
         true => "SELECT to_regclass('meta') IS NOT NULL",
         false => "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'meta')",
     };
-    Ok(tx.first(ask, &[], |row| row.get())? == Some(true))
+    tx.value(ask, &[])
 }
 
 /// The store's format, which must be this build's or an earlier one.

@@ -11,8 +11,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// When the last lease runs out, and PostgreSQL's time, in milliseconds.
 fn last_expiry(tx: &mut Tx<'_>) -> Result<(u64, u64)> {
     let ask = "SELECT COALESCE(MAX(expires_at), 0), (extract(epoch FROM clock_timestamp()) * 1000)::bigint FROM nodes";
-    let found = tx.first(ask, &[], |row| Ok((row.get()?, row.get()?)))?;
-    Ok(found.unwrap_or_default())
+    tx.value(ask, &[])
 }
 
 /// Refuses if a node renews its lease. Otherwise it waits until every lease has run out, and ends those nodes'

@@ -2,17 +2,17 @@
 
 use std::collections::VecDeque;
 
-/// Each party `K` has a line `L` of its own, which may be another rota.
+/// Each party `K` has a line `L` of its own, which may be another fair queue.
 #[derive(Debug)]
-pub struct Rota<K, L>(VecDeque<(K, L)>);
+pub struct FairQueue<K, L>(VecDeque<(K, L)>);
 
-impl<K, L> Default for Rota<K, L> {
+impl<K, L> Default for FairQueue<K, L> {
     fn default() -> Self {
         Self(VecDeque::new())
     }
 }
 
-impl<K: PartialEq, L: Default> Rota<K, L> {
+impl<K: PartialEq, L: Default> FairQueue<K, L> {
     /// The party's line. One that had nothing waiting at its last turn goes first.
     pub fn line(&mut self, party: K) -> &mut L {
         let at = self.0.iter().position(|(each, _)| *each == party);
@@ -54,17 +54,17 @@ mod tests {
         /// A step is an arrival for a party, or a turn.
         #[test]
         fn nobody_is_served_twice_while_another_waits(steps in prop::collection::vec(prop::option::of(0..PARTIES), 0..300)) {
-            let mut rota = Rota::<usize, VecDeque<(usize, usize)>>::default();
+            let mut queue = FairQueue::<usize, VecDeque<(usize, usize)>>::default();
             let (mut arrived, mut served) = ([0; PARTIES], [0; PARTIES]);
             // For each party, who has been served since it last was, or began to wait.
             let mut passed: [Vec<usize>; PARTIES] = Default::default();
             for step in steps {
                 if let Some(party) = step {
-                    rota.line(party).push_back((party, arrived[party]));
+                    queue.line(party).push_back((party, arrived[party]));
                     arrived[party] += 1;
                     continue;
                 }
-                let Some((party, number)) = rota.serve(VecDeque::pop_front) else {
+                let Some((party, number)) = queue.serve(VecDeque::pop_front) else {
                     prop_assert_eq!(arrived, served);
                     continue;
                 };
