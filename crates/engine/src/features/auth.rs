@@ -91,7 +91,7 @@ impl Auth {
             return Ok(admin);
         }
         let workspace = workspace.map(str::to_owned);
-        self.look_up(move |tx| {
+        let found = self.look_up(move |tx| {
             let caller = if is_admin {
                 admin
             } else {
@@ -106,8 +106,8 @@ impl Auth {
             };
             let catalog = tx.catalog()?;
             Ok(caller.within(caller.find(&catalog, workspace.as_deref())?))
-        })
-        .await
+        });
+        found.await
     }
 
     /// Ends `stream` when the caller's token is revoked, or cannot be checked. No item is let through after that.
@@ -143,10 +143,9 @@ impl Auth {
         let secret = hex::encode(rand::random::<[u8; 24]>());
         let now = self.db.now();
         let hash = kind.hash(&secret);
-        self.db
-            .write(move |tx| Ok(sessions::add(tx, &hash, &token.0, now + life, now)?))
-            .await?;
-        Ok((secret, now + life))
+        let db = &self.db;
+        let added = db.write(move |tx| Ok(sessions::add(tx, &hash, &token.0, now + life, now)?));
+        added.await.map(|()| (secret, now + life))
     }
 
     /// Gives the session's secret.
@@ -170,15 +169,21 @@ impl Auth {
         Ok(SignInLink { path, expires_at })
     }
 
+    /// Gives the token behind a session or a link.
+    async fn token_of(&self, hash: [u8; 16], otherwise: &str) -> Result<TokenHash> {
+        let now = self.db.now();
+        let found = self.look_up(move |tx| Ok(sessions::token_of(tx, &hash, now)?));
+        token_hash(found.await?, otherwise)
+    }
+
     /// Spends a link, and gives the secret of a new session.
     pub async fn follow_link(&self, code: &str) -> Result<String> {
         let hash = Kind::Link.hash(code);
-        let now = self.db.now();
         let spent =
             "that link has been used, or is over 15 minutes old; run `rehook open` for another";
         // Anyone can ask this, and a guess should cost no write.
-        let found = self.look_up(move |tx| Ok(sessions::token_of(tx, &hash, now)?));
-        token_hash(found.await?, spent)?;
+        self.token_of(hash, spent).await?;
+        let now = self.db.now();
         let taken = self.db.write(move |tx| Ok(sessions::take(tx, &hash, now)?));
         self.start_session_as(token_hash(taken.await?, spent)?)
             .await
@@ -189,10 +194,8 @@ impl Auth {
         session: &str,
         workspace: Option<&str>,
     ) -> Result<Caller> {
-        let hash = Kind::Session.hash(session);
-        let now = self.db.now();
-        let found = self.look_up(move |tx| Ok(sessions::token_of(tx, &hash, now)?));
-        let token = token_hash(found.await?, "the session has ended; sign in again")?;
+        let ended = "the session has ended; sign in again";
+        let token = self.token_of(Kind::Session.hash(session), ended).await?;
         self.caller_of(token, workspace).await
     }
 
@@ -213,8 +216,7 @@ impl Auth {
     pub async fn end_session(&self, session: &str) -> Result<()> {
         let hash = Kind::Session.hash(session);
         let now = self.db.now();
-        self.db
-            .write(move |tx| Ok(sessions::take(tx, &hash, now).map(drop)?))
-            .await
+        let taken = self.db.write(move |tx| Ok(sessions::take(tx, &hash, now)?));
+        taken.await.map(drop)
     }
 }

@@ -19,14 +19,11 @@ use crate::features::trigger::start::start_run;
 
 /// The chain of `named`, if a person may take it up again in this way.
 fn eligible(tx: &mut Tx<'_>, gate: Gate, named: RunId, mode: Mode, force: bool) -> Result<Latest> {
-    let latest = runs::latest(tx, [named])?
-        .remove(&named)
-        .ok_or_else(|| no_such_run(named))?;
-    let verdict = gate.check(mode).and_then(|()| {
-        latest
-            .state
-            .check(mode, Asker::Person { named, force }, &gate)
-    });
+    let latest = runs::latest(tx, [named])?.remove(&named);
+    let latest = latest.ok_or_else(|| no_such_run(named))?;
+    let asker = Asker::Person { named, force };
+    let verdict = gate.check(mode);
+    let verdict = verdict.and_then(|()| latest.state.check(mode, asker, &gate));
     verdict.map_err(|refusal| latest.state.problem(refusal))?;
     Ok(latest)
 }
@@ -53,35 +50,33 @@ impl Chains {
         action: &'static str,
         change: impl FnOnce(&mut HookTransaction<'_, '_>) -> Result<(RunId, Value)> + Send + 'static,
     ) -> Result<Run> {
-        self.db
-            .write(move |tx, caller| {
-                let Some(hook) = runs::get(tx, caller.workspace, id)?.map(|it| it.hook) else {
-                    return Err(missing(tx, caller, id)?.into());
-                };
-                let mut locked = HookTransaction::open(tx, hook)?;
-                let (shown, details) = change(&mut locked)?;
-                locked.close()?;
-                tx.wake(hook);
-                audit(tx, caller, action, id, details)?;
-                run_view(tx, caller.workspace, shown)
-            })
-            .await
+        let written = self.db.write(move |tx, caller| {
+            let Some(hook) = runs::get(tx, caller.workspace, id)?.map(|it| it.hook) else {
+                return Err(missing(tx, caller, id)?.into());
+            };
+            let mut locked = HookTransaction::open(tx, hook)?;
+            let (shown, details) = change(&mut locked)?;
+            locked.close()?;
+            tx.wake(hook);
+            audit(tx, caller, action, id, details)?;
+            run_view(tx, caller.workspace, shown)
+        });
+        written.await
     }
 
-    /// Why a replay or a retry of this run would be refused now, if it would.
+    /// Gives the reason why a replay or a retry of this run would be refused now, if it would.
     pub async fn refusal(&self, id: RunId, mode: Mode, force: bool) -> Result<Option<Problem>> {
-        self.db
-            .read(move |tx, caller| {
-                let run = runs::get(tx, caller.workspace, id)?.ok_or_else(|| no_such_run(id))?;
-                let catalog = tx.catalog()?;
-                let now = tx.now();
-                let gate = catalog.gate(tx, catalog.hook(run.hook)?, now)?;
-                match eligible(tx, gate, id, mode, force) {
-                    Err(Error::Problem(problem)) => Ok(Some(problem)),
-                    other => other.map(|_| None),
-                }
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let run = runs::get(tx, caller.workspace, id)?.ok_or_else(|| no_such_run(id))?;
+            let catalog = tx.catalog()?;
+            let now = tx.now();
+            let gate = catalog.gate(tx, catalog.hook(run.hook)?, now)?;
+            match eligible(tx, gate, id, mode, force) {
+                Err(Error::Problem(problem)) => Ok(Some(problem)),
+                other => other.map(|_| None),
+            }
+        });
+        read.await
     }
 
     pub async fn start(&self, hook: &str, request: RunRequest, key: Option<String>) -> Result<Run> {
@@ -90,17 +85,12 @@ impl Chains {
 
     pub async fn replay(&self, id: &str, request: ReplayRequest) -> Result<Run> {
         let id = run_id(id)?;
-        let ReplayRequest {
-            force,
-            skip_completed,
-            allow_changed,
-        } = request;
         self.change_chain(id, "replay", move |locked| {
             let gate = locked.gate()?;
-            let latest = eligible(locked.tx, gate, id, Mode::Replay, force)?;
+            let latest = eligible(locked.tx, gate, id, Mode::Replay, request.force)?;
             let how = Restart {
-                skip_completed,
-                allow_changed,
+                skip_completed: request.skip_completed,
+                allow_changed: request.allow_changed,
                 resend_unknown: true,
                 batch: None,
             };
@@ -117,14 +107,12 @@ impl Chains {
         self.change_chain(id, "retry", move |locked| {
             let gate = locked.gate()?;
             let latest = eligible(locked.tx, gate, id, Mode::Retry, false)?;
-            locked.retry(
-                vec![latest],
-                Restart {
-                    allow_changed: request.allow_changed,
-                    resend_unknown: true,
-                    ..Restart::default()
-                },
-            )?;
+            let how = Restart {
+                allow_changed: request.allow_changed,
+                resend_unknown: true,
+                ..Restart::default()
+            };
+            locked.retry(vec![latest], how)?;
             Ok((id, json!(request)))
         })
         .await
@@ -137,9 +125,8 @@ impl Chains {
         let run = self.cancel_one(id).await?;
         let mut parents = vec![id];
         while let Some(parent) = parents.pop() {
-            let children = self
-                .db
-                .read(move |tx, _| Ok(runs::unfinished_children(tx, parent)?));
+            let db = &self.db;
+            let children = db.read(move |tx, _| Ok(runs::unfinished_children(tx, parent)?));
             for child in children.await? {
                 match self.cancel_one(child).await {
                     Ok(_) | Err(Error::Problem(_)) => parents.push(child),
@@ -152,24 +139,18 @@ impl Chains {
 
     async fn cancel_one(&self, id: RunId) -> Result<Run> {
         self.change_chain(id, "cancel", move |locked| {
-            let queued = queue::entries(locked.tx, [id])?
-                .remove(&id)
-                .zip(runs::latest(locked.tx, [id])?.remove(&id));
-            match queued {
+            let entry = queue::entries(locked.tx, [id])?.remove(&id);
+            let latest = runs::latest(locked.tx, [id])?.remove(&id);
+            match entry.zip(latest) {
                 None => {
-                    return Err(Problem::refused(
-                        "already_finished",
-                        format!("{id} has finished, so there is nothing to cancel"),
-                    )
-                    .into());
+                    let detail = format!("{id} has finished, so there is nothing to cancel");
+                    return Err(Problem::refused("already_finished", detail).into());
                 }
                 Some(((_, Some(_node)), _)) => queue::mark_cancelled(locked.tx, locked.lock, id)?,
                 Some(((entry, None), run)) => {
                     let verdict = Verdict::Closed(RunStatus::Cancelled, cancelled());
-                    locked.settle(vec![(
-                        entry,
-                        Transition::new(verdict, run.attempt, run.state.parent),
-                    )])?;
+                    let transition = Transition::new(verdict, run.attempt, run.state.parent);
+                    locked.settle(vec![(entry, transition)])?;
                 }
             }
             Ok((id, json!({})))

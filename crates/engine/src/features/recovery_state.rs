@@ -38,14 +38,10 @@ impl RecoveryState {
     }
 
     pub fn into_view(self) -> Recovery {
-        Recovery {
-            hooks: self
-                .hooks
-                .into_iter()
-                .filter_map(HookProgress::view)
-                .collect(),
-            ..self.recovery
-        }
+        let mut view = self.recovery;
+        let hooks = self.hooks.into_iter().filter_map(HookProgress::view);
+        view.hooks = hooks.collect();
+        view
     }
 
     pub fn end(&mut self, failure: Option<String>, now: Time) {
@@ -159,12 +155,13 @@ impl HookProgress {
         self.halted_by = Some(self.hold_back(code, message, runs));
     }
 
-    /// Takes in how its batch stands, and gives whether that has ended.
+    /// Takes in the progress of the hook's batch, and gives whether the batch has ended.
     pub fn follow(&mut self, batch: Batch) -> bool {
         let tally = batch.tally;
         let sent = tally.succeeded + tally.failed + tally.retrying + tally.running;
         self.count_sent(batch.mode, sent.saturating_sub(self.sent));
-        (self.sent, self.done.queued) = (self.sent.max(sent), tally.queued);
+        self.sent = self.sent.max(sent);
+        self.done.queued = tally.queued;
         if batch.state.is_active() || batch.finishing {
             return false;
         }
@@ -185,7 +182,9 @@ impl HookProgress {
                 self.halt("batch_cancelled", message, tally.dropped);
             }
         }
-        (self.sending, self.sent, self.held_since) = (None, 0, None);
+        self.sending = None;
+        self.sent = 0;
+        self.held_since = None;
         true
     }
 }

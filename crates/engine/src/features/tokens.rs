@@ -54,13 +54,8 @@ impl Tokens {
             };
             tokens::add(tx, &row, &hash.0)?;
             let details = json!({ "name": row.name, "role": row.role });
-            audit(
-                tx,
-                &caller.within(workspace),
-                "token.create",
-                row.id,
-                details,
-            )?;
+            let inside = caller.within(workspace);
+            audit(tx, &inside, "token.create", row.id, details)?;
             Ok(view(row, &workspace.name))
         });
         let about = about.await?;
@@ -68,12 +63,12 @@ impl Tokens {
     }
 
     pub async fn list(&self, page: Paging<TokenId>) -> Result<Page<Token>> {
-        let rows = self
-            .db
-            .read(move |tx, caller| Ok(tokens::list(tx, caller.workspace, page)?));
-        let rows = rows.await?.into_iter();
-        let tokens = rows.map(|row| view(row, &self.db.caller.workspace_name));
-        Ok(Page::cut(tokens.collect(), page.limit, |token| token.id))
+        let read = self.db.read(move |tx, caller| {
+            let rows = tokens::list(tx, caller.workspace, page)?.into_iter();
+            let tokens = rows.map(|row| view(row, &caller.workspace_name));
+            Ok(Page::cut(tokens.collect(), page.limit, |token| token.id))
+        });
+        read.await
     }
 
     /// Revoking a token again changes nothing.
@@ -83,20 +78,19 @@ impl Tokens {
             Problem::not_found("token with this id; `rehook token list` shows the ids, as tok_…")
         };
         let id = id.parse().map_err(|_| missing())?;
-        self.db
-            .write(move |tx, caller| {
-                let found = tokens::lock(tx, id)?.filter(|row| caller.reaches(row.workspace));
-                let mut row = found.ok_or_else(missing)?;
-                let catalog = tx.catalog()?;
-                let workspace = catalog.workspace(row.workspace)?;
-                if row.revoked_at.is_none() {
-                    let now = *row.revoked_at.insert(tx.now());
-                    tokens::revoke(tx, id, now)?;
-                    let details = json!({ "name": row.name });
-                    audit(tx, &caller.within(workspace), "token.revoke", id, details)?;
-                }
-                Ok(view(row, &workspace.name))
-            })
-            .await
+        let written = self.db.write(move |tx, caller| {
+            let found = tokens::lock(tx, id)?.filter(|row| caller.reaches(row.workspace));
+            let mut row = found.ok_or_else(missing)?;
+            let catalog = tx.catalog()?;
+            let workspace = catalog.workspace(row.workspace)?;
+            if row.revoked_at.is_none() {
+                let now = *row.revoked_at.insert(tx.now());
+                tokens::revoke(tx, id, now)?;
+                let details = json!({ "name": row.name });
+                audit(tx, &caller.within(workspace), "token.revoke", id, details)?;
+            }
+            Ok(view(row, &workspace.name))
+        });
+        written.await
     }
 }

@@ -55,13 +55,11 @@ pub struct Workspaces {
 }
 
 impl Workspaces {
-    /// Those that the caller can reach, newest first.
+    /// Lists the workspaces that the caller can reach, newest first.
     pub async fn list(&self) -> Result<Page<Workspace>> {
         let catalog = self.db.catalog().await?;
-        let reached = catalog
-            .workspaces()
-            .filter(|it| self.db.caller.reaches(it.id));
-        let mut reached: Vec<_> = reached.collect();
+        let mut reached: Vec<_> = catalog.workspaces().collect();
+        reached.retain(|it| self.db.caller.reaches(it.id));
         reached.sort_by_key(|workspace| std::cmp::Reverse(workspace.id));
         Ok(Page::whole(reached.into_iter().map(view).collect()))
     }
@@ -92,13 +90,8 @@ impl Workspaces {
             };
             let made = save(tx, row)?;
             let inside = Caller::acting_as(&caller.name, id);
-            audit(
-                tx,
-                &inside,
-                "workspace.create",
-                &made.name,
-                json!(made.plan),
-            )?;
+            let details = json!(made.plan);
+            audit(tx, &inside, "workspace.create", &made.name, details)?;
             Ok(made)
         })
         .await
@@ -138,30 +131,27 @@ impl Workspaces {
     }
 
     pub async fn usage(&self) -> Result<Usage> {
-        self.db
-            .read(move |tx, caller| {
-                // The history first: every hook in it is then in the catalog.
-                let history = usage::history(tx, caller.workspace)?;
-                let now = tx.now();
-                let catalog = tx.catalog()?;
-                let plan = catalog.workspace(caller.workspace)?.plan;
-                let months = history.chunk_by(|a, b| a.month == b.month);
-                Ok(Usage {
-                    actions: usage::used(tx, caller.workspace, &plan, now)?,
-                    action_limit: plan.action_limit,
-                    month: plan.limit_is_monthly().then(|| month_name(now.month())),
-                    months: months
-                        .map(|sent| of_month(&catalog, sent))
-                        .collect::<Result<_>>()?,
-                })
+        let read = self.db.read(move |tx, caller| {
+            // The history first: every hook in it is then in the catalog.
+            let history = usage::history(tx, caller.workspace)?;
+            let now = tx.now();
+            let catalog = tx.catalog()?;
+            let plan = catalog.workspace(caller.workspace)?.plan;
+            let months = history.chunk_by(|a, b| a.month == b.month);
+            let months = months.map(|sent| of_month(&catalog, sent));
+            Ok(Usage {
+                actions: usage::used(tx, caller.workspace, &plan, now)?,
+                action_limit: plan.action_limit,
+                month: plan.limit_is_monthly().then(|| month_name(now.month())),
+                months: months.collect::<Result<_>>()?,
             })
-            .await
+        });
+        read.await
     }
 
     pub async fn audit(&self, page: Paging<AuditId>) -> Result<Page<AuditEntry>> {
-        let entries = self
-            .db
-            .read(move |tx, caller| Ok(audit::list(tx, caller.workspace, page)?));
+        let db = &self.db;
+        let entries = db.read(move |tx, caller| Ok(audit::list(tx, caller.workspace, page)?));
         Ok(Page::cut(entries.await?, page.limit, |entry| entry.id))
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct Baseline {
 stored_as_is!(Baseline);
 
 impl Baseline {
-    fn hear(&mut self, event: EventId) {
+    fn record(&mut self, event: EventId) {
         let at = event.created_at();
         match self.last.replace(event).map(EventId::created_at) {
             None => self.first_at = at,
@@ -59,25 +59,22 @@ impl Baseline {
 pub(super) struct Baselines {
     by_source: HashMap<SourceId, Baseline>,
     followed_to: EventId,
-    /// Every delivery before this has been heard.
+    /// Every delivery before this has been recorded.
     known_until: Time,
 }
 
 impl Baselines {
     pub async fn load(db: &Db) -> Result<Self> {
         let stored = db.store.read(symptoms::baselines::<Baseline>).await?;
-        let last = stored
-            .iter()
-            .filter_map(|(_, baseline)| baseline.last)
-            .max();
+        let lasts = stored.iter().filter_map(|(_, it)| it.last);
         Ok(Self {
+            followed_to: lasts.max().unwrap_or(EventId(0)),
             by_source: stored.into_iter().collect(),
-            followed_to: last.unwrap_or(EventId(0)),
             known_until: Time::default(),
         })
     }
 
-    /// Hears the deliveries since the last call, and stores what has changed.
+    /// Records the deliveries since the last call, and stores what has changed.
     pub async fn follow(&mut self, db: &Db, now: Time) -> Result<()> {
         let store = &db.store;
         let until = EventId::first_at(now - LAG);
@@ -90,7 +87,7 @@ impl Baselines {
             for (event, source) in &arrivals {
                 self.followed_to = *event;
                 if let Some(source) = source {
-                    self.by_source.entry(*source).or_default().hear(*event);
+                    self.by_source.entry(*source).or_default().record(*event);
                     changed.insert(*source);
                 }
             }
@@ -126,7 +123,7 @@ mod tests {
     /// With a delivery at each of these hours.
     fn baseline(hours: impl Iterator<Item = u32>) -> Baseline {
         let mut baseline = Baseline::default();
-        hours.for_each(|hour| baseline.hear(EventId::first_at(START + HOUR * hour)));
+        hours.for_each(|hour| baseline.record(EventId::first_at(START + HOUR * hour)));
         baseline
     }
 

@@ -13,10 +13,8 @@ const AMPLE_MEGABYTES: u64 = 5_000;
 pub(super) fn sign(file: &Path, catalog: &Catalog) -> Option<Sign> {
     let workspace = catalog.workspace(WorkspaceId::DEFAULT).ok()?;
     let disk = rustix::fs::statvfs(file).ok()?;
-    let (free, total) = (
-        disk.f_bavail.saturating_mul(disk.f_frsize),
-        disk.f_blocks.saturating_mul(disk.f_frsize),
-    );
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    let total = disk.f_blocks.saturating_mul(disk.f_frsize);
     let usual = Size::megabytes((total / 10 / 1_000_000).min(AMPLE_MEGABYTES));
     let least = workspace.settings.alerts.min_free_disk.unwrap_or(usual);
     let lingers = free < least.0.saturating_add(least.0 / 4);

@@ -18,7 +18,7 @@ const RETRY_SAMPLE: usize = 50;
 const FEWEST_RETRIES: usize = 25;
 const MOST_COUNTED: usize = 100;
 
-/// Those of each of `hooks`, which come with their replay windows.
+/// Gives the signs of each of `hooks`, which come with their replay windows.
 pub(super) fn signs(
     tx: &mut Tx<'_>,
     hooks: &[(&Hook, Duration)],
@@ -42,17 +42,13 @@ pub(super) fn signs(
         let name = hook.row.name.as_str();
         let mut recent = outcomes.remove(&id).unwrap_or_default();
         recent.sort_unstable_by_key(|outcome| Reverse(outcome.run));
+        let given_up = given_up.get(&id).map(|count| exhausted(name, *count));
+        let expiring = expiring.get(&id).map(|count| expires(name, *count, window));
         let levels = [
             (AlertKind::RunsFailing, failing(name, &recent)),
             (AlertKind::AttemptSpike, spike(name, &recent, now)),
-            (
-                AlertKind::RetriesExhausted,
-                given_up.get(&id).map(|count| exhausted(name, *count)),
-            ),
-            (
-                AlertKind::UnresolvedExpiring,
-                expiring.get(&id).map(|count| expires(name, *count, window)),
-            ),
+            (AlertKind::RetriesExhausted, given_up),
+            (AlertKind::UnresolvedExpiring, expiring),
         ];
         let found = levels.into_iter();
         let found = found.filter_map(|(kind, level)| Some(about(hook, kind, level?)));
@@ -81,13 +77,15 @@ fn runs(count: usize) -> String {
     }
 }
 
-/// It goes by the last runs and not the last minutes, so that it works for a hook that runs twice a day.
+/// This goes by the last runs and not the last minutes, so that it works for a hook that runs twice a day.
 /// An error's message is left out: it may quote a payload, which erasure could not take back.
 fn failing(hook: &str, recent: &[Outcome]) -> Option<Level> {
     let sample = &recent[..recent.len().min(FAILURE_SAMPLE)];
     let codes = sample.iter().filter_map(|it| it.error_code.as_deref());
     let codes: Vec<&str> = codes.collect();
-    let (latest, failures, total) = (codes.first()?, codes.len(), sample.len());
+    let latest = codes.first()?;
+    let failures = codes.len();
+    let total = sample.len();
     let opens = failures >= FEWEST_FAILURES && failures * 2 >= total;
     Level::of(opens, failures * 4 >= total, || {
         format!(
@@ -100,10 +98,10 @@ fn failing(hook: &str, recent: &[Outcome]) -> Option<Level> {
 fn spike(hook: &str, recent: &[Outcome], now: Time) -> Option<Level> {
     let sample = recent.iter().take(RETRY_SAMPLE);
     let sample = sample.filter(|outcome| outcome.at >= now - HOUR);
-    let (count, retries) = sample.fold((0, 0), |(count, retries), outcome| {
-        let again = outcome.attempts.saturating_sub(1) as usize;
-        (count + 1, retries + again)
-    });
+    let count = sample.clone().count();
+    let retries: usize = sample
+        .map(|it| it.attempts.saturating_sub(1) as usize)
+        .sum();
     let limit = FEWEST_RETRIES.max(count);
     Level::of(retries >= limit, retries * 2 >= limit, || {
         format!(

@@ -23,7 +23,7 @@ pub(super) struct Message {
 }
 
 impl Message {
-    /// In the order to send them: what is over comes first, so the last word on a subject is how it stands.
+    /// Gives the messages in the order to send them. Cleared alerts come first, so the last word on a subject is its state.
     pub fn fold(workspace: &Workspace, channel: Channel, untold: &[AlertRow]) -> Vec<Self> {
         let mut groups = BTreeMap::<_, Vec<Alert>>::new();
         for row in untold {
@@ -80,10 +80,8 @@ impl Message {
 
     pub fn json(&self) -> Value {
         // Slack reads these three as links and mentions.
-        let text = format!("{}\n{}", self.title(), self.body())
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;");
+        let text = format!("{}\n{}", self.title(), self.body()).replace('&', "&amp;");
+        let text = text.replace('<', "&lt;").replace('>', "&gt;");
         let listed = self.alerts.iter().take(MOST_LISTED).map(|alert| {
             json!({
                 "id": alert.id, "subject": alert.subject, "text": alert.text,
@@ -106,7 +104,7 @@ impl Message {
         }
     }
 
-    /// The same when the message is sent again.
+    /// The key stays the same when the message is sent again.
     pub fn key(&self, salt: i64) -> u128 {
         let ids = self.alerts.iter().map(|alert| alert.id.0);
         let numbers = ids.chain([salt, self.state.code()]);

@@ -17,9 +17,9 @@ use super::sign::DAY;
 use crate::base::mail::Mailer;
 use crate::base::{Db, Result, Settings, Tasks};
 
-/// What happens during a channel's rest shares its next messages. Each failure doubles it.
-const REST: Duration = Duration::from_secs(30);
-const LONGEST_REST: Duration = Duration::from_secs(900);
+/// A channel pauses this long between sends, so that alerts share messages. Each failure doubles the pause.
+const PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE: Duration = Duration::from_secs(900);
 const TIMEOUT: Duration = Duration::from_secs(10);
 const TOLD_FOR: Duration = DAY.saturating_mul(7);
 const KEPT_FOR: Duration = DAY.saturating_mul(90);
@@ -33,7 +33,7 @@ pub(super) struct Outbox {
 /// One channel of one workspace. Each sends by itself, so a dead one holds up no other.
 #[derive(Default)]
 struct Outlet {
-    /// Gives whether everything went.
+    /// The task gives whether every message was sent.
     sending: Option<JoinHandle<bool>>,
     failures: u32,
     began_at: Time,
@@ -41,15 +41,15 @@ struct Outlet {
 
 impl Outlet {
     fn is_free(&self, now: Time) -> bool {
-        let rest = REST.saturating_mul(2u32.saturating_pow(self.failures));
-        self.sending.is_none() && now >= self.began_at + rest.min(LONGEST_REST)
+        let pause = PAUSE.saturating_mul(2u32.saturating_pow(self.failures));
+        self.sending.is_none() && now >= self.began_at + pause.min(LONGEST_PAUSE)
     }
 }
 
 fn channels(config: &AlertsConfig) -> impl Iterator<Item = Channel> {
     let url = config.url.as_ref().map(|_| Channel::Url);
-    url.into_iter()
-        .chain(config.email.as_ref().map(|_| Channel::Email))
+    let email = config.email.as_ref().map(|_| Channel::Email);
+    url.into_iter().chain(email)
 }
 
 impl Outbox {
@@ -62,7 +62,7 @@ impl Outbox {
     }
 
     pub async fn round(&mut self, db: &Db, now: Time) -> Result<()> {
-        // Before the alerts are read, so that what a freed outlet has told is seen as told.
+        // Finished sends are collected before the alerts are read, so that what they sent is seen as sent.
         for outlet in self.outlets.values_mut() {
             if let Some(task) = outlet.sending.take_if(|task| task.is_finished()) {
                 let went = task.await.unwrap_or(false);
@@ -71,7 +71,8 @@ impl Outbox {
         }
         let store = &db.store;
         let catalog = db.catalog();
-        let (mut untold, mut settled) = (HashMap::<_, Vec<AlertRow>>::new(), Vec::new());
+        let mut untold = HashMap::<_, Vec<AlertRow>>::new();
+        let mut settled = Vec::new();
         for row in store.read(alerts::unsettled).await? {
             let config = &catalog.workspace(row.workspace)?.settings.alerts;
             let is_stale = row.alert.cleared_at.is_some_and(|at| at < now - TOLD_FOR);
@@ -87,10 +88,8 @@ impl Outbox {
             }
         }
         for ((id, channel), rows) in untold {
-            let (outlet, workspace) = (
-                self.outlets.entry((id, channel)).or_default(),
-                catalog.workspace(id)?,
-            );
+            let outlet = self.outlets.entry((id, channel)).or_default();
+            let workspace = catalog.workspace(id)?;
             if outlet.is_free(now) {
                 let sender = Sender {
                     db: db.clone(),
@@ -172,19 +171,14 @@ impl Sender {
     }
 
     async fn mail(&self, message: &Message) -> Result<(), String> {
-        let server = &self.settings.email;
-        let to = &self.settings.alerts.email;
-        let (server, to) = (server.as_ref().zip(to.as_ref()))
-            .ok_or("there is no mail server; add [email] with smtp_url and from")?;
+        let no_server = "there is no mail server; add [email] with smtp_url and from";
+        let server = self.settings.email.as_ref().ok_or(no_server)?;
+        let to = self.settings.alerts.email.as_ref().ok_or(no_server)?;
         let mailer = Mailer::new(server).map_err(|error| error.to_string())?;
         let guard = self.client.guard_for(mailer.destination());
         let deadline = Instant::now() + TIMEOUT;
-        let sent = mailer.send(
-            message.email(to),
-            message.key(self.db.node.salt),
-            &guard,
-            deadline,
-        );
+        let key = message.key(self.db.node.salt);
+        let sent = mailer.send(message.email(to), key, &guard, deadline);
         sent.await.map_err(|failure| failure.message)
     }
 }

@@ -1,6 +1,6 @@
 //! Which hooks' runs to read at each look, so that many hooks with long logs cost a resting server little.
 //!
-//! A hook is read at once when it has changed, or has another newest unresolved run. The others take turns, and
+//! A hook is read at once when it has changed, or has another newest unresolved run. The others are read in rotation, and
 //! keep their signs meanwhile.
 
 use std::collections::HashMap;
@@ -39,13 +39,14 @@ impl Rounds {
         let mut all: Vec<&mut Seen> = self.seen.values_mut().collect();
         all.sort_unstable_by_key(|seen| seen.look);
         let changed = all.partition_point(|seen| seen.look == 0);
-        let in_turn = FEWEST_IN_A_LOOK.max(all.len().div_ceil(MOST_LOOKS_IN_A_ROUND));
-        all.truncate(changed + in_turn);
+        let in_rotation = FEWEST_IN_A_LOOK.max(all.len().div_ceil(MOST_LOOKS_IN_A_ROUND));
+        all.truncate(changed + in_rotation);
 
         let due: Vec<_> = all.iter().map(|it| (&*it.hook, it.replay_window)).collect();
         let found = hooks::signs(tx, &due, now)?;
         for (seen, signs) in all.into_iter().zip(found) {
-            (seen.look, seen.signs) = (self.looks, signs);
+            seen.look = self.looks;
+            seen.signs = signs;
         }
         let signs = self.seen.values().flat_map(|seen| &seen.signs);
         Ok(signs.cloned().collect())

@@ -29,10 +29,11 @@ pub(super) fn signs(
     let in_use = quarantine::sources_in_use(tx)?;
     let mut signs = Vec::new();
     for source in catalog.live_sources() {
-        let (row, mut refusing) = (&source.row, None);
-        if in_use.contains(&row.id) {
-            refusing = refused(tx, source, &refusals, now)?;
-        }
+        let row = &source.row;
+        let refusing = match in_use.contains(&row.id) {
+            true => refused(tx, source, &refusals, now)?,
+            false => None,
+        };
         let silent = match source.config.provider {
             _ if !row.enabled => None,
             ProviderKind::Poller => failing_polls(tx, source)?,
@@ -87,14 +88,12 @@ fn refused(
 }
 
 fn failing_polls(tx: &mut Tx<'_>, source: &Source) -> Result<Option<Level>> {
-    let (failures, name) = (poller_status(tx, source)?.failures, &source.row.name);
-    Ok(Level::of(
-        failures >= FEWEST_FAILED_POLLS,
-        failures > 0,
-        || {
-            format!(
-                "The poller {name} finds nothing, as its polls keep failing. See why with: rehook poll {name}"
-            )
-        },
-    ))
+    let failures = poller_status(tx, source)?.failures;
+    let name = &source.row.name;
+    let opens = failures >= FEWEST_FAILED_POLLS;
+    Ok(Level::of(opens, failures > 0, || {
+        format!(
+            "The poller {name} finds nothing, as its polls keep failing. See why with: rehook poll {name}"
+        )
+    }))
 }

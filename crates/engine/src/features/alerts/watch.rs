@@ -1,11 +1,10 @@
 //! Looks for trouble every few seconds, and opens and clears alerts.
 //!
-//! Only the longest-running node does this, and the telling. What it keeps in memory can only delay
+//! Only the longest-running node does this, and sends the alerts. What it keeps in memory can only delay
 //! an alert, so another node may take over at any time.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rehook_egress::Client;
@@ -20,13 +19,13 @@ use super::outbox::Outbox;
 use super::rounds::Rounds;
 use super::sign::{Level, Sign};
 use super::{disk, hooks, sources};
-use crate::base::{Catalog, Db, FailureLog, Result, Tasks, Transaction};
+use crate::base::{Catalog, Db, FailureLog, Result, Tasks};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// Trouble that comes back within this time is the same alert.
 const CALM: Duration = Duration::from_secs(300);
 
-/// As [`set_alert`] takes it.
+/// The arguments of one call of [`set_alert`].
 type Change = (WorkspaceId, AlertKind, String, Option<String>);
 
 struct Watch {
@@ -63,7 +62,8 @@ pub(crate) async fn watch_for_trouble(
 impl Watch {
     async fn once(&mut self, db: &Db, now: Time) -> Result<()> {
         if db.store.read(nodes::eldest).await? != Some(db.node.id) {
-            (self.baselines, self.rounds) = (None, Rounds::default());
+            self.baselines = None;
+            self.rounds = Rounds::default();
             self.calm_since.clear();
             return Ok(());
         }
@@ -78,13 +78,18 @@ impl Watch {
             unloaded => unloaded.insert(Baselines::load(db).await?),
         };
         baselines.follow(db, now).await?;
-        let (baselines, mut rounds) = (baselines.clone(), std::mem::take(&mut self.rounds));
+        let baselines = baselines.clone();
+        let mut rounds = std::mem::take(&mut self.rounds);
         let file = self.database_file.clone();
         let seen = db.read(move |tx| {
-            let seen = survey(tx, &baselines, &mut rounds, file, now)?;
-            Ok((seen, rounds))
+            let catalog = tx.catalog()?;
+            let mut signs = rounds.signs(tx, &catalog, now)?;
+            signs.extend(hooks::paused_batches(tx, &catalog)?);
+            signs.extend(sources::signs(tx, &catalog, &baselines, now)?);
+            signs.extend(file.and_then(|file| disk::sign(&file, &catalog)));
+            Ok((catalog, signs, alerts::unsettled(tx)?, rounds))
         });
-        let ((catalog, signs, alerts), rounds) = seen.await?;
+        let (catalog, signs, alerts, rounds) = seen.await?;
         self.rounds = rounds;
         let changes = self.changes(&catalog, signs, alerts, now);
         if changes.is_empty() {
@@ -106,14 +111,12 @@ impl Watch {
         alerts: Vec<AlertRow>,
         now: Time,
     ) -> Vec<Change> {
-        let open = alerts.into_iter();
-        let mut open: HashMap<_, _> = open
-            .filter(|row| row.alert.state == AlertState::Open)
-            .map(|row| {
-                let key = (row.workspace, row.alert.kind, row.alert.subject.clone());
-                (key, row.alert)
-            })
-            .collect();
+        let is_open = |row: &AlertRow| row.alert.state == AlertState::Open;
+        let mut open = HashMap::new();
+        for row in alerts.into_iter().filter(is_open) {
+            let key = (row.workspace, row.alert.kind, row.alert.subject.clone());
+            open.insert(key, row.alert);
+        }
         let mut changes = Vec::new();
         for sign in signs {
             let alert = open.remove(&(sign.workspace, sign.kind, sign.subject.clone()));
@@ -146,20 +149,4 @@ impl Watch {
         }
         changes
     }
-}
-
-fn survey(
-    tx: &mut Transaction<'_>,
-    baselines: &Baselines,
-    rounds: &mut Rounds,
-    file: Option<PathBuf>,
-    now: Time,
-) -> Result<(Arc<Catalog>, Vec<Sign>, Vec<AlertRow>)> {
-    let catalog = tx.catalog()?;
-    let mut signs = rounds.signs(tx, &catalog, now)?;
-    signs.extend(hooks::paused_batches(tx, &catalog)?);
-    signs.extend(sources::signs(tx, &catalog, baselines, now)?);
-
-    signs.extend(file.and_then(|file| disk::sign(&file, &catalog)));
-    Ok((catalog, signs, alerts::unsettled(tx)?))
 }

@@ -7,7 +7,7 @@ use rehook_model::{IdSource, Secret, Time, WorkspaceId};
 use rehook_store::backup::{self, Progress, Snapshot};
 use rehook_store::{Database, Error, Tx, audit};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::hold::{self, Held};
 use crate::base::vault::Vault;
@@ -115,12 +115,7 @@ fn check_key(snapshot: &mut Snapshot, key: &Key) -> Result<()> {
     Err(Error::Open(why.into()).into())
 }
 
-fn record(
-    tx: &mut Tx<'_>,
-    action: &str,
-    details: serde_json::Value,
-    at: Time,
-) -> rehook_store::Result<()> {
+fn record(tx: &mut Tx<'_>, action: &str, details: Value, at: Time) -> Result<(), Error> {
     let entry = AuditEntry {
         id: IdSource::new(0).next(at),
         at,

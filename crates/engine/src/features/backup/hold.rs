@@ -103,12 +103,10 @@ fn close(tx: &mut Tx<'_>, lock: HookLock<'_>, page: &[Unfinished], now: Time) ->
                    its writes since; check, and retry the run to go on from where the backup left it";
     let mut updates = Vec::with_capacity(page.len());
     for run in page {
+        let unknown = RunError::new(RunError::OUTCOME_UNKNOWN, message);
         let (status, error) = match run.cancelled {
             true => (RunStatus::Cancelled, cancelled()),
-            false => (
-                RunStatus::Failed,
-                RunError::new(RunError::OUTCOME_UNKNOWN, message),
-            ),
+            false => (RunStatus::Failed, unknown),
         };
         if let Some(id) = run.batch
             && let Some(mut batch) = batches::get(tx, id)?

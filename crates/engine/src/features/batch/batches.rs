@@ -25,15 +25,11 @@ pub enum BatchCommand {
 const SUMMARY_SHOWN: Period = Period::days(7);
 
 fn view(catalog: &Catalog, batch: BatchRow, now: Time) -> Result<Batch> {
-    let BatchRow {
-        id,
-        request,
-        progress,
-        dismissed,
-        ..
-    } = batch;
+    let request = batch.request;
+    let progress = batch.progress;
+    let is_old = |end: Time| end + SUMMARY_SHOWN.0 <= now;
     Ok(Batch {
-        id,
+        id: batch.id,
         hook: catalog.hook(batch.hook)?.row.name.clone(),
         mode: request.mode,
         state: progress.state,
@@ -46,30 +42,19 @@ fn view(catalog: &Catalog, batch: BatchRow, now: Time) -> Result<Batch> {
         filter: request.filter,
         skip_completed: request.skip_completed,
         rate: request.rate,
-        dismissed: dismissed
-            || progress
-                .ended_at
-                .is_some_and(|end| end + SUMMARY_SHOWN.0 <= now),
-        created_at: id.created_at(),
+        dismissed: batch.dismissed || progress.ended_at.is_some_and(is_old),
+        created_at: batch.id.created_at(),
         ended_at: progress.ended_at,
     })
 }
 
 fn find(tx: &mut Tx<'_>, catalog: &Catalog, workspace: WorkspaceId, id: &str) -> Result<BatchRow> {
-    let batch = id
-        .parse()
-        .ok()
-        .map(|id| batches::get(tx, id))
-        .transpose()?
-        .flatten();
-    let is_theirs = |batch: &BatchRow| {
-        catalog
-            .hook(batch.hook)
-            .is_ok_and(|hook| hook.row.workspace == workspace)
-    };
-    Ok(batch
-        .filter(is_theirs)
-        .ok_or_else(|| Problem::not_found(format!("batch {id:?}")))?)
+    let missing = || Problem::not_found(format!("batch {id:?}"));
+    let batch = batches::get(tx, id.parse().map_err(|_| missing())?)?.ok_or_else(missing)?;
+    match catalog.hook(batch.hook) {
+        Ok(hook) if hook.row.workspace == workspace => Ok(batch),
+        _ => Err(missing().into()),
+    }
 }
 
 pub(crate) fn start_batch(
@@ -77,27 +62,23 @@ pub(crate) fn start_batch(
 
     caller: &Caller,
     hook: &str,
-    request: BatchRequest,
+    mut request: BatchRequest,
 ) -> Result<Batch> {
     check_include(&request.include)?;
     let Some((as_of, count)) = request.as_of.zip(request.count) else {
-        return Err(Problem::invalid(
-            "a batch needs the asOf and count of its preview; ask for a preview first",
-        )
-        .into());
+        let remedy = "a batch needs the asOf and count of its preview; ask for a preview first";
+        return Err(Problem::invalid(remedy).into());
     };
     let hook = tx.catalog()?.any_hook_named(caller.workspace, hook)?.id();
     let mut locked = HookTransaction::open(tx, hook)?;
     let gate = locked.gate()?;
     let catalog = locked.catalog.clone();
     let HookTransaction { lock, now, .. } = locked;
-    gate.check(request.mode)
-        .map_err(|refusal| refusal.problem())?;
+    gate.check(request.mode).map_err(|it| it.problem())?;
     if let Some(active) = locked.active_batch()? {
-        let mut problem = Problem::refused(
-            "batch_active",
-            format!("batch {active} is still under way on this hook; wait for it, or cancel it"),
-        );
+        let detail =
+            format!("batch {active} is still under way on this hook; wait for it, or cancel it");
+        let mut problem = Problem::refused("batch_active", detail);
         problem.about.batch_id = Some(active);
         return Err(problem.into());
     }
@@ -108,11 +89,8 @@ pub(crate) fn start_batch(
         );
         return Err(Problem::refused("batch_too_large", detail).into());
     }
-    // Were it in the future, a chain that changes while the batch runs would pass for unchanged.
-    let request = BatchRequest {
-        as_of: Some(as_of.min(now)),
-        ..request
-    };
+    // If `as_of` were in the future, a chain that changes while the batch runs would pass for unchanged.
+    request.as_of = Some(as_of.min(now));
     let mut batch = BatchRow {
         id: tx.node.ids.next(now),
         hook,
@@ -133,24 +111,22 @@ pub struct Batches {
 }
 
 impl Batches {
-    /// Why no batch of this mode could start on the hook now, whatever its filter.
+    /// Gives the reason why no batch of this mode could start on the hook now, whatever its filter.
     pub async fn refusal(&self, hook: &str, mode: Mode) -> Result<Option<Refusal>> {
         let name = hook.to_owned();
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let hook = catalog.any_hook_named(caller.workspace, &name)?;
-                let now = tx.now();
-                Ok(catalog.gate(tx, hook, now)?.check(mode).err())
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let hook = catalog.any_hook_named(caller.workspace, &name)?;
+            let now = tx.now();
+            Ok(catalog.gate(tx, hook, now)?.check(mode).err())
+        });
+        read.await
     }
 
     pub async fn preview(&self, hook: &str, request: BatchRequest) -> Result<Preview> {
         let hook = hook.to_owned();
-        let surveyed = self
-            .db
-            .scan(move |tx, caller| preview(tx, caller.workspace, &hook, request));
+        let db = &self.db;
+        let surveyed = db.scan(move |tx, caller| preview(tx, caller.workspace, &hook, request));
         surveyed.await
     }
 
@@ -163,103 +139,77 @@ impl Batches {
 
     pub async fn get(&self, id: &str) -> Result<Batch> {
         let id = id.to_owned();
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                view(
-                    &catalog,
-                    find(tx, &catalog, caller.workspace, &id)?,
-                    tx.now(),
-                )
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let batch = find(tx, &catalog, caller.workspace, &id)?;
+            view(&catalog, batch, tx.now())
+        });
+        read.await
     }
 
     pub async fn list(&self, hook: Option<String>, page: Paging<BatchId>) -> Result<Page<Batch>> {
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let hook = hook
-                    .map(|name| {
-                        catalog
-                            .any_hook_named(caller.workspace, &name)
-                            .map(|hook| hook.id())
-                    })
-                    .transpose()?;
-                let views = batches::list(tx, caller.workspace, hook, page)?
-                    .into_iter()
-                    .map(|batch| view(&catalog, batch, tx.now()));
-                Ok(Page::cut(
-                    views.collect::<Result<_>>()?,
-                    page.limit,
-                    |batch| batch.id,
-                ))
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let hook = hook.map(|name| catalog.any_hook_named(caller.workspace, &name));
+            let hook = hook.transpose()?.map(|hook| hook.id());
+            let rows = batches::list(tx, caller.workspace, hook, page)?.into_iter();
+            let views = rows.map(|batch| view(&catalog, batch, tx.now()));
+            let views = views.collect::<Result<_>>()?;
+            Ok(Page::cut(views, page.limit, |batch| batch.id))
+        });
+        read.await
     }
 
     /// Asking for the state that a batch is already in changes nothing, and succeeds.
     pub async fn command(&self, id: &str, command: BatchCommand) -> Result<Batch> {
         let id = id.to_owned();
-        self.db
-            .write(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let found = find(tx, &catalog, caller.workspace, &id)?;
-                let mut locked = HookTransaction::open(tx, found.hook)?;
-                let HookTransaction { lock, now, .. } = locked;
-                let mut batch = locked.batch(found.id)?.clone();
-                let id = batch.id;
-                let state = batch.progress.state;
-                let action = match (command, state) {
-                    (BatchCommand::Pause, BatchState::Paused)
-                    | (BatchCommand::Resume, BatchState::Running)
-                    | (BatchCommand::Cancel, BatchState::Cancelled) => {
-                        return view(&catalog, batch, now);
-                    }
-                    (BatchCommand::Dismiss, _) if state.is_active() => {
-                        return Err(Problem::refused(
-                        "batch_active",
-                        format!(
-                            "batch {id} is {state}; cancel it, or wait for it, before dismissing it"
-                        ),
-                    )
-                    .into());
-                    }
-                    (BatchCommand::Dismiss, _) => {
-                        batch.dismissed = true;
-                        "batch.dismiss"
-                    }
-                    _ if !state.is_active() => {
-                        return Err(Problem::refused(
-                            "batch_ended",
-                            format!("batch {id} is {state}; start a new one"),
-                        )
-                        .into());
-                    }
-                    (BatchCommand::Pause, _) => {
-                        batch.progress.state = BatchState::Paused;
-                        "batch.pause"
-                    }
-                    (BatchCommand::Resume, _) => {
-                        batch.progress.resume();
-                        "batch.resume"
-                    }
-                    (BatchCommand::Cancel, _) => {
-                        batch.progress.cancel(now);
-                        "batch.cancel"
-                    }
-                };
-                batches::save(tx, lock, &batch)?;
-                audit(
-                    tx,
-                    caller,
-                    action,
-                    id,
-                    json!({ "tally": batch.progress.tally }),
-                )?;
-                tx.wake(batch.hook);
-                view(&catalog, batch, now)
-            })
-            .await
+        let written = self.db.write(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let found = find(tx, &catalog, caller.workspace, &id)?;
+            let mut locked = HookTransaction::open(tx, found.hook)?;
+            let HookTransaction { lock, now, .. } = locked;
+            let mut batch = locked.batch(found.id)?.clone();
+            let id = batch.id;
+            let state = batch.progress.state;
+            let action = match (command, state) {
+                (BatchCommand::Pause, BatchState::Paused)
+                | (BatchCommand::Resume, BatchState::Running)
+                | (BatchCommand::Cancel, BatchState::Cancelled) => {
+                    return view(&catalog, batch, now);
+                }
+                (BatchCommand::Dismiss, _) if state.is_active() => {
+                    let detail = format!(
+                        "batch {id} is {state}; cancel it, or wait for it, before dismissing it"
+                    );
+                    return Err(Problem::refused("batch_active", detail).into());
+                }
+                (BatchCommand::Dismiss, _) => {
+                    batch.dismissed = true;
+                    "batch.dismiss"
+                }
+                _ if !state.is_active() => {
+                    let detail = format!("batch {id} is {state}; start a new one");
+                    return Err(Problem::refused("batch_ended", detail).into());
+                }
+                (BatchCommand::Pause, _) => {
+                    batch.progress.state = BatchState::Paused;
+                    "batch.pause"
+                }
+                (BatchCommand::Resume, _) => {
+                    batch.progress.resume();
+                    "batch.resume"
+                }
+                (BatchCommand::Cancel, _) => {
+                    batch.progress.cancel(now);
+                    "batch.cancel"
+                }
+            };
+            batches::save(tx, lock, &batch)?;
+            let details = json!({ "tally": batch.progress.tally });
+            audit(tx, caller, action, id, details)?;
+            tx.wake(batch.hook);
+            view(&catalog, batch, now)
+        });
+        written.await
     }
 }

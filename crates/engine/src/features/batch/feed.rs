@@ -48,15 +48,13 @@ pub(crate) fn feed_batch(
     let batch = locked.batch(id)?;
     let request = batch.request.clone();
     let progress = &batch.progress;
-    let window = progress
-        .room(executing, request.pauses_on_failures())
-        .min(slots);
+    let room = progress.room(executing, request.pauses_on_failures());
+    let window = room.min(slots);
     if progress.state != BatchState::Running || progress.listing_after.is_some() || window == 0 {
         return idle_until(Time::NEVER);
     }
-    let room = window
-        .min(progress.throttle.room(request.rate, now))
-        .min(MOST_AT_ONCE) as usize;
+    let throttled = progress.throttle.room(request.rate, now);
+    let room = window.min(throttled).min(MOST_AT_ONCE) as usize;
     let surplus = progress.listed.saturating_sub(request.count.unwrap_or(0));
     let mut picked = Picked {
         surplus,
@@ -86,20 +84,15 @@ pub(crate) fn feed_batch(
     let progress = &mut locked.batch(id)?.progress;
     progress.listed -= surplus - picked.surplus;
     (0..sent).for_each(|_| progress.sent());
-    picked
-        .skipped
-        .into_iter()
-        .for_each(|reason| progress.skip(reason, 1));
+    for reason in picked.skipped {
+        progress.skip(reason, 1);
+    }
     progress.throttle.spend(request.rate, sent, now);
-    let has_room = sent < window as usize && !is_stuck;
-    Ok(Fed {
-        sent,
-        again_at: if has_room {
-            progress.throttle.opens_at(request.rate, now)
-        } else {
-            Time::NEVER
-        },
-    })
+    let again_at = match sent < window as usize && !is_stuck {
+        true => progress.throttle.opens_at(request.rate, now),
+        false => Time::NEVER,
+    };
+    Ok(Fed { sent, again_at })
 }
 
 /// The members that leave the list in this cycle.
@@ -131,24 +124,18 @@ impl Picked {
     ) -> Result<()> {
         let mode = request.mode;
         let as_of = request.as_of.unwrap_or_default();
-        let asker = Asker::Batch {
-            include: &request.include,
-            as_of,
-        };
-        let members: Vec<(EventId, RunId)> =
-            batches::next_members(locked.tx, batch, self.after.unwrap_or(EventId(0)), page)?;
+        let include = &request.include;
+        let asker = Asker::Batch { include, as_of };
+        let after = self.after.unwrap_or(EventId(0));
+        let members = batches::next_members(locked.tx, batch, after, page)?;
         let mut chains = runs::latest(locked.tx, members.iter().map(|(_, run)| *run))?;
         let resources = chains.values().filter_map(|latest| latest.subject.resource);
         let mut busy = queue::resources_in_batch(locked.tx, locked.hook.id(), resources)?;
-        busy.extend(
-            self.chains
-                .iter()
-                .filter_map(|latest| latest.subject.resource),
-        );
+        busy.extend(self.chains.iter().filter_map(|it| it.subject.resource));
         let gate = locked.gate()?;
         let behind = behind_in_line(locked, &chains, mode)?;
         // A member keeps its payload while it waits, and is as old as it was when the batch began.
-        // Not as in the preview: its time comes from the caller, and may be long ago.
+        // The preview's time is not used, as it comes from the caller, and may be long ago.
         let now = batch.created_at();
         let gate = Gate { now, ..gate };
         for (event, run) in members {
@@ -162,25 +149,15 @@ impl Picked {
                 self.events.push(event);
                 continue;
             }
-            let checked = chains
-                .remove(&run)
-                .ok_or(Refusal::EventExpired)
-                .and_then(|latest| {
-                    latest.state.check(mode, asker, &gate)?;
-                    if latest.state.id == run {
-                        Ok(latest)
-                    } else {
-                        Err(Refusal::Changed)
-                    }
-                });
+            let latest = chains.remove(&run).ok_or(Refusal::EventExpired);
+            let checked = latest.and_then(|latest| {
+                latest.state.check(mode, asker, &gate)?;
+                let is_latest = latest.state.id == run;
+                is_latest.then_some(latest).ok_or(Refusal::Changed)
+            });
             match checked {
                 Ok(_) if behind.contains(&run) => continue,
-                Ok(latest)
-                    if latest
-                        .subject
-                        .resource
-                        .is_some_and(|resource| !busy.insert(resource)) =>
-                {
+                Ok(latest) if latest.subject.resource.is_some_and(|it| !busy.insert(it)) => {
                     continue;
                 }
                 Ok(latest) => self.chains.push(latest),
@@ -192,7 +169,7 @@ impl Picked {
     }
 }
 
-/// Whether each of a batch's next members must wait for another run of its resource.
+/// Gives whether each of a batch's next members must wait for another run of its resource.
 pub(crate) fn is_held_in_line(locked: &mut HookTransaction<'_, '_>, id: BatchId) -> Result<bool> {
     let mode = locked.batch(id)?.request.mode;
     let members = batches::next_members(locked.tx, id, EventId(0), LOOK_AHEAD)?;
@@ -216,16 +193,12 @@ fn behind_in_line(
             Mode::Retry => *member,
             Mode::Replay => RunId(i64::MAX - index),
         };
-        (
-            *member,
-            first_entry(&locked.hook, position, &latest.subject, locked.now),
-        )
+        let entry = first_entry(&locked.hook, position, &latest.subject, locked.now);
+        (*member, entry)
     });
-    let positions: Vec<_> = positions.filter(|(_, entry)| entry.in_line).collect();
+    let mut positions: Vec<_> = positions.filter(|(_, entry)| entry.in_line).collect();
     let entries: Vec<_> = positions.iter().map(|(_, entry)| entry).collect();
     let behind = queue::in_line_ahead(locked.tx, locked.hook.id(), &entries)?;
-    let waiting = positions
-        .iter()
-        .filter(|(_, entry)| behind.contains(&entry.lease.run));
-    Ok(waiting.map(|(member, _)| *member).collect())
+    positions.retain(|(_, entry)| behind.contains(&entry.lease.run));
+    Ok(positions.iter().map(|(member, _)| *member).collect())
 }

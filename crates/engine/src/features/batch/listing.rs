@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use rehook_model::api::BatchRequest;
 use rehook_model::eligibility::{Asker, Refusal};
 use rehook_model::{BatchId, EventId, HookId, RunId, WorkspaceId};
 use rehook_store::jobs::{JobKind, JobRow, Lease};
@@ -26,15 +25,13 @@ pub(super) fn enqueue_listing(
     workspace: WorkspaceId,
     batch: BatchId,
 ) -> Result<()> {
-    tx.enqueue(
-        JobRow {
-            kind: JobKind::ListBatch,
-            key: batch.0,
-            workspace,
-            source: None,
-        },
-        &(),
-    )
+    let job = JobRow {
+        kind: JobKind::ListBatch,
+        key: batch.0,
+        workspace,
+        source: None,
+    };
+    tx.enqueue(job, &())
 }
 
 /// The batch's own progress says how far the listing has got, so the job needs no state.
@@ -62,24 +59,20 @@ impl Job for ListBatch {
 /// Gives `None` once the batch has been listed whole, or has ended.
 fn read_chunk(tx: &mut Transaction<'_>, id: BatchId) -> Result<Option<(HookId, Chunk)>> {
     let batch = batches::get(tx, id)?.filter(|batch| batch.progress.state.is_active());
-    let Some((after, batch)) = batch.and_then(|batch| Some((batch.progress.listing_after?, batch)))
-    else {
+    let Some(batch) = batch else { return Ok(None) };
+    let Some(after) = batch.progress.listing_after else {
         return Ok(None);
     };
-    let BatchRequest {
-        filter,
-        mode,
-        include,
-        as_of,
-        ..
-    } = batch.request;
-    let as_of = as_of.unwrap_or_default();
+    let request = batch.request;
+    let mode = request.mode;
+    let filter = request.filter;
+    let as_of = request.as_of.unwrap_or_default();
     let catalog = tx.catalog()?;
     let hook = catalog.hook(batch.hook)?;
     let gate = catalog.gate(tx, hook, as_of)?;
     let name = Some(hook.row.name.as_str());
     let selection = selection(tx, &catalog, hook.row.workspace, name, filter, as_of)?;
-    let include = &include;
+    let include = &request.include;
     let asker = Asker::Batch { include, as_of };
     let mut chunk = Chunk::default();
     let mut seen = 0;

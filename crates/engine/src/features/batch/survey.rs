@@ -36,17 +36,14 @@ pub(crate) fn survey(
 ) -> Result<Survey> {
     let mut found = Survey::default();
     let mut chains = HashSet::new();
-    let asker = Asker::Batch {
-        include,
-        as_of: gate.now,
-    };
+    let as_of = gate.now;
+    let asker = Asker::Batch { include, as_of };
     runs::scan(tx, selection, None, |run| {
         found.matched += 1;
         let is_first_of_chain = !run.has_siblings || chains.insert(run.latest.id);
-        let verdict = if is_first_of_chain {
-            run.latest.check(mode, asker, gate)
-        } else {
-            Err(Refusal::AlreadyReplayed)
+        let verdict = match is_first_of_chain {
+            true => run.latest.check(mode, asker, gate),
+            false => Err(Refusal::AlreadyReplayed),
         };
         match verdict {
             Ok(()) => {
@@ -67,14 +64,12 @@ fn repeats(chains_by_writes: HashMap<String, u64>) -> Vec<Repeat> {
             *totals.entry((write.kind, write.target)).or_default() += write.count * chains;
         }
     }
-    totals
-        .into_iter()
-        .map(|((kind, target), count)| Repeat {
-            kind,
-            target,
-            count,
-        })
-        .collect()
+    let repeat = |((kind, target), count)| Repeat {
+        kind,
+        target,
+        count,
+    };
+    totals.into_iter().map(repeat).collect()
 }
 
 pub(crate) fn preview(
@@ -99,14 +94,8 @@ pub(crate) fn preview(
             }
         }
     };
-    let found = survey(
-        tx,
-        &selection,
-        request.mode,
-        &request.include,
-        &gate,
-        note_writes,
-    )?;
+    let BatchRequest { mode, include, .. } = request;
+    let found = survey(tx, &selection, mode, &include, &gate, note_writes)?;
     Ok(Preview {
         matched: found.matched,
         count: found.count,

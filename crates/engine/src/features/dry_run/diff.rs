@@ -39,48 +39,32 @@ impl<'de> Visitor<'de> for Members<'de> {
 /// Writes each value on a line with its whole path, so that a changed line explains itself.
 fn flatten(path: &str, json: &RawValue, depth: usize, lines: &mut String) {
     let dot = if path.is_empty() { "" } else { "." };
-    let inner: Vec<(String, &RawValue)> =
-        match json.get().as_bytes().first().filter(|_| depth < DEEPEST) {
-            Some(b'{') => {
-                let members = serde_json::from_str(json.get())
-                    .map(|Members(all)| all)
-                    .unwrap_or_default();
-                members
-                    .into_iter()
-                    .map(|(name, value)| (format!("{path}{dot}{}", name.escape_debug()), value))
-                    .collect()
-            }
-            Some(b'[') => {
-                let items: Vec<&RawValue> = serde_json::from_str(json.get()).unwrap_or_default();
-                items
-                    .into_iter()
-                    .enumerate()
-                    .map(|(index, value)| (format!("{path}[{index}]"), value))
-                    .collect()
-            }
-            _ => Vec::new(),
-        };
-    if inner.is_empty() {
-        writeln!(
-            lines,
-            "{path}{}{json}",
-            if path.is_empty() { "" } else { ": " }
-        )
-        .ok();
+    let mut inner = Vec::new();
+    if depth < DEEPEST && json.get().starts_with('{') {
+        let members = serde_json::from_str(json.get()).map(|Members(all)| all);
+        for (name, value) in members.unwrap_or_default() {
+            inner.push((format!("{path}{dot}{}", name.escape_debug()), value));
+        }
+    } else if depth < DEEPEST && json.get().starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(json.get()).unwrap_or_default();
+        for (index, value) in items.into_iter().enumerate() {
+            inner.push((format!("{path}[{index}]"), value));
+        }
     }
-    inner
-        .into_iter()
-        .for_each(|(path, value)| flatten(&path, value, depth + 1, lines));
+    if inner.is_empty() {
+        let colon = if path.is_empty() { "" } else { ": " };
+        writeln!(lines, "{path}{colon}{json}").ok();
+    }
+    for (path, value) in inner {
+        flatten(&path, value, depth + 1, lines);
+    }
 }
 
 fn lines(request: &ActionRequest, flat: bool) -> String {
     let mut lines = format!("{} {}\n", request.method, request.url);
-    match serde_json::from_str::<&RawValue>(&request.body)
-        .ok()
-        .filter(|_| flat)
-    {
-        Some(json) => flatten("", json, 0, &mut lines),
-        None => lines += &format!("{}\n", request.body),
+    match serde_json::from_str::<&RawValue>(&request.body) {
+        Ok(json) if flat => flatten("", json, 0, &mut lines),
+        _ => lines += &format!("{}\n", request.body),
     }
     lines
 }
@@ -92,13 +76,12 @@ pub(super) fn between(sent: &ActionRequest, next: &ActionRequest) -> String {
         return "The bodies differ past their first 64 KiB, or in bytes that are not text.\n"
             .to_owned();
     };
-    let diff = TextDiff::configure()
-        .timeout(Duration::from_millis(50))
-        .diff_lines(&old, &new);
-    diff.unified_diff()
-        .context_radius(1)
-        .header("sent", "would send")
-        .to_string()
+    let patience = Duration::from_millis(50);
+    let mut config = TextDiff::configure();
+    let diff = config.timeout(patience).diff_lines(&old, &new);
+    let mut unified = diff.unified_diff();
+    unified.context_radius(1).header("sent", "would send");
+    unified.to_string()
 }
 
 #[cfg(test)]

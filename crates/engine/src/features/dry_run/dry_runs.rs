@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use rehook_egress::Client;
 use rehook_model::api::{
-    ActionStatus, Change, Draft, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedAction,
-    RehearsedRun, Run, RunRequest, TestRequest,
+    ActionStatus, Change, Draft, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedRun, Run,
+    RunRequest, TestRequest,
 };
 use rehook_model::script::Program;
 use rehook_model::{Mode, Origin, RunStatus};
@@ -19,6 +19,7 @@ use tokio::time::Instant;
 use super::input::DryRunInput;
 use super::player::Player;
 use super::rehearsal::{abridged, checked_limit, rehearse};
+use super::stub_effects::with_change;
 use crate::base::runs::view::run_view;
 use crate::base::scripts::Scripts;
 use crate::base::{Access, CallerDb, Hook, Result, audit};
@@ -38,9 +39,8 @@ pub struct DryRuns {
 
 impl DryRuns {
     async fn draft_of(&self, hook: &Hook, draft: Draft) -> Result<Program> {
-        self.db
-            .caller
-            .require(Access::DRAFTS, "running code that is not deployed")?;
+        let what = "running code that is not deployed";
+        self.db.caller.require(Access::DRAFTS, what)?;
         self.scripts.compile_draft(hook, draft).await
     }
 
@@ -74,12 +74,8 @@ impl DryRuns {
 
     pub async fn rehearse(&self, hook: &str, mut request: RehearsalRequest) -> Result<Rehearsal> {
         let limit = checked_limit(&request)?;
-        let player = self.player(
-            hook,
-            request.code.take(),
-            request.live_reads,
-            Origin::Replayed,
-        );
+        let draft = request.code.take();
+        let player = self.player(hook, draft, request.live_reads, Origin::Replayed);
         let player = player.await?;
         player.check_reads(true).await?;
         rehearse(&player, request, limit).await
@@ -88,16 +84,14 @@ impl DryRuns {
     /// Rehearses the current code on the run's event. If that is slow, it gives what the run itself did, and `false`,
     /// unless the caller `waits`.
     pub async fn forecast(&self, run: &Run, waits: bool) -> Result<(RehearsedRun, bool)> {
-        let mut player = self
-            .player(&run.hook, None, false, Origin::Replayed)
-            .await?;
+        let player = self.player(&run.hook, None, false, Origin::Replayed);
+        let mut player = player.await?;
         // With real replies the code may get further, so no completed write can go unmentioned.
         player.lists_unreached = true;
         let play = player.play_stored(run.event_id.to_string(), Some(run.id));
-        let patience = if waits {
-            Duration::MAX
-        } else {
-            FORECAST_PATIENCE
+        let patience = match waits {
+            true => Duration::MAX,
+            false => FORECAST_PATIENCE,
         };
         if let Ok(rehearsed) = tokio::time::timeout(patience, play).await {
             return Ok((abridged(rehearsed?), true));
@@ -112,56 +106,35 @@ impl DryRuns {
     }
 
     pub async fn test(&self, hook: &str, request: TestRequest) -> Result<RehearsedRun> {
-        let TestRequest {
-            event_type,
-            data,
-            account,
-            event_id,
-            code,
-            live,
-            live_reads,
-        } = request;
         let input = RunRequest {
-            event_type,
-            data,
-            account,
-            event_id,
+            event_type: request.event_type,
+            data: request.data,
+            account: request.account,
+            event_id: request.event_id,
         };
-        if live {
-            return self.test_live(hook, input, code).await;
+        if request.live {
+            return self.test_live(hook, input, request.code).await;
         }
-        let player = self.player(hook, code, live_reads, Origin::Test).await?;
+        let player = self.player(hook, request.code, request.live_reads, Origin::Test);
+        let player = player.await?;
         let input = Input::of(&player.catalog, &player.hook, input, player.db.now())?;
-        player
-            .check_reads(matches!(input, Input::Stored(_)))
-            .await?;
+        let is_stored = matches!(input, Input::Stored(_));
+        player.check_reads(is_stored).await?;
         match input {
             Input::Stored(event) => player.play_stored(event, None).await,
-            Input::Typed(typed) => Ok(player
-                .play(DryRunInput {
-                    event: None,
-                    source: None,
-                    facts: typed.0,
-                    delivery: typed.1,
-                    chain: None,
-                })
-                .await),
+            Input::Typed(typed) => Ok(player.play(DryRunInput::typed(typed.0, typed.1)).await),
         }
     }
 
-    /// Gives the run as it stands when it finishes, or when the hook's timeout has passed.
+    /// Gives the run as it is when it finishes, or when the hook's timeout has passed.
     async fn test_live(
         &self,
         hook: &str,
         input: RunRequest,
         code: Option<Draft>,
     ) -> Result<RehearsedRun> {
-        let hook = self
-            .db
-            .catalog()
-            .await?
-            .hook_named(self.db.workspace(), hook)?
-            .clone();
+        let catalog = self.db.catalog().await?;
+        let hook = catalog.hook_named(self.db.workspace(), hook)?.clone();
         let draft = match code {
             Some(draft) => Some(self.draft_of(&hook, draft).await?),
             None => None,
@@ -171,31 +144,23 @@ impl DryRuns {
             let catalog = tx.catalog()?;
             let now = tx.now();
             let input = checked_input(tx, &catalog, &hook, input)?;
-            catalog
-                .gate(tx, &hook, now)?
-                .check(Mode::Retry)
-                .map_err(|refusal| refusal.problem())?;
+            let gate = catalog.gate(tx, &hook, now)?;
+            gate.check(Mode::Retry).map_err(|it| it.problem())?;
             let run = start_chain(tx, &catalog, &hook, input, Origin::Test, None)?;
             if let Some(program) = &draft {
                 // A draft is a version that only its own run can name.
                 catalog::add_version(tx, hook.id(), -run.0, Some(program), now)?;
             }
-            audit(
-                tx,
-                caller,
-                "test.live",
-                run,
-                json!({ "hook": hook.row.name, "draft": draft.is_some() }),
-            )?;
+            let details = json!({ "hook": hook.row.name, "draft": draft.is_some() });
+            audit(tx, caller, "test.live", run, details)?;
 
             Ok(run)
         });
         let id = started.await?;
+        let db = &self.db;
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            let run = self
-                .db
-                .read(move |tx, caller| run_view(tx, caller.workspace, id));
+            let run = db.read(move |tx, caller| run_view(tx, caller.workspace, id));
             let run = run.await?;
             if run.status.is_finished() || Instant::now() > patience {
                 return Ok(report(run));
@@ -205,16 +170,8 @@ impl DryRuns {
 }
 
 fn report(run: Run) -> RehearsedRun {
-    let actions = run
-        .actions
-        .into_iter()
-        .flatten()
-        .map(|action| RehearsedAction {
-            change: Change::New,
-            diff: None,
-            failed_before: None,
-            action,
-        });
+    let actions = run.actions.into_iter().flatten();
+    let actions = actions.map(|action| with_change(action, Change::New));
     RehearsedRun {
         run_id: Some(run.id),
         event_id: Some(run.event_id),

@@ -20,6 +20,19 @@ pub(super) struct DryRunInput {
     pub chain: Option<(Latest, Vec<Record>)>,
 }
 
+impl DryRunInput {
+    /// An event that a person typed, which is not stored and has no chain.
+    pub fn typed(facts: Facts, delivery: Delivery) -> Self {
+        Self {
+            event: None,
+            source: None,
+            facts,
+            delivery,
+            chain: None,
+        }
+    }
+}
+
 /// Loads the input of each event, in order. Each event comes with a run of its chain, if it has one.
 pub(super) fn load_inputs(
     tx: &mut Tx<'_>,

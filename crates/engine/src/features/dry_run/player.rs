@@ -16,12 +16,11 @@ use rehook_model::journal::{
 use rehook_model::script::{Scope, ScriptEvent, ScriptRun};
 use rehook_model::{EventId, Origin, RunId, Time};
 use rehook_sandbox::{Sandbox, Script};
-use rehook_store::catalog::HookRow;
 use rehook_store::runs::{self, Latest};
 use rehook_wording::prelude::*;
 
 use super::input::{DryRunInput, load_inputs};
-use super::stub_effects::StubEffects;
+use super::stub_effects::{StubEffects, with_change};
 use crate::base::runs::lookup::one_event;
 use crate::base::{Catalog, Db, Hook, Result};
 use crate::runtime::actions::context::ActionContext;
@@ -36,7 +35,7 @@ pub(super) struct Player {
     pub sandbox: Sandbox,
     pub catalog: Arc<Catalog>,
     pub hook: Arc<Hook>,
-    /// A forward has none.
+    /// A forward has no script.
     pub script: Option<Script>,
     pub version: i64,
     pub live_reads: bool,
@@ -66,11 +65,8 @@ impl Player {
 
     /// Without `run`, the hook's chain on the event is looked up.
     pub async fn play_stored(&self, event: String, run: Option<RunId>) -> Result<RehearsedRun> {
-        let HookRow {
-            workspace,
-            id: hook,
-            ..
-        } = self.hook.row;
+        let workspace = self.hook.row.workspace;
+        let hook = self.hook.id();
         let input = self.db.read(move |tx| {
             let stored = one_event(tx, workspace, &event)?;
             let run = match run {
@@ -96,20 +92,14 @@ impl Player {
     }
 
     pub async fn play(&self, input: DryRunInput) -> RehearsedRun {
-        let DryRunInput {
-            event,
-            source,
-            facts,
-            delivery,
-            chain,
-        } = input;
+        let facts = input.facts;
         let node = &self.db.node;
         let now = self.db.now();
-        let (latest, records) = chain.unzip();
+        let (latest, records) = input.chain.unzip();
         let records = records.unwrap_or_default();
-        let report = RehearsedRun {
+        let mut report = RehearsedRun {
             run_id: latest.as_ref().map(|latest| latest.state.id),
-            event_id: event,
+            event_id: input.event,
             resource_id: facts.resource_id.clone(),
             outcome: RehearsalOutcome::Passes,
             error: None,
@@ -119,13 +109,9 @@ impl Player {
             logs: Vec::new(),
         };
         let Some(script) = &self.script else {
-            return RehearsedRun {
-                actions: self
-                    .forward(latest.as_ref(), &records, now)
-                    .into_iter()
-                    .collect(),
-                ..report
-            };
+            let forward = self.forward(latest.as_ref(), &records, now);
+            report.actions.extend(forward);
+            return report;
         };
         let id: RunId = node.ids.next(now);
         let context = Arc::new(ActionContext {
@@ -133,13 +119,14 @@ impl Player {
             guarded: self.guarded.clone(),
             catalog: self.catalog.clone(),
             hook: self.hook.clone(),
-            source,
+            source: input.source,
             account: facts.account.clone(),
             run: None,
             reached: Mutex::default(),
         });
+        let event_id = input.event.unwrap_or_else(|| node.ids.next(now));
         let event = ScriptEvent {
-            id: event.unwrap_or_else(|| node.ids.next(now)).to_string(),
+            id: event_id.to_string(),
             event_type: facts.event_type,
             account: facts.account,
             resource_id: facts.resource_id,
@@ -152,11 +139,9 @@ impl Player {
             origin: self.origin.to_string(),
             is_test: true,
         };
-        let seed = key_seed(
-            node.salt,
-            latest.as_ref().map_or(id, |it| it.chain),
-            latest.as_ref().and_then(|it| it.subject.key_seed),
-        );
+        let chain = latest.as_ref().map_or(id, |it| it.chain);
+        let stored_seed = latest.as_ref().and_then(|it| it.subject.key_seed);
+        let seed = key_seed(node.salt, chain, stored_seed);
         let resend_unknown = latest.is_some_and(|latest| latest.state.outcome_unknown);
         let consent = Consent {
             skip_completed: true,
@@ -173,12 +158,9 @@ impl Player {
         };
         let journal = Journal::fold(records);
         let mut effects = StubEffects::new(self.live_reads, journal.failed_writes());
-        let execution = Execution::begin(
-            journal,
-            begin,
-            policy(node.salt, &self.hook, OnChange::Report),
-        );
-        let start = start_of(&self.hook, event, delivery, about, seed);
+        let policy = policy(node.salt, &self.hook, OnChange::Report);
+        let execution = Execution::begin(journal, begin, policy);
+        let start = start_of(&self.hook, event, input.delivery, about, seed);
         let (stop, execution) = Runner::new(&context, &mut effects)
             .run(&Sandboxed(&self.sandbox, script), start, execution)
             .await;
@@ -197,45 +179,32 @@ impl Player {
             _ => None,
         });
         let error = (last.filter(|sent| sent.url == url)).and_then(|sent| sent.error.as_ref());
-        let kind = ActionKind::Forward;
-        let target = Forwarded::target(&url);
-        let request = ActionRequest {
-            method: "POST".to_owned(),
-            url,
-            ..ActionRequest::default()
-        };
-        let action = Some(Arc::new(Description {
-            kind,
-            target,
+        let description = Description {
+            kind: ActionKind::Forward,
+            target: Forwarded::target(&url),
             aim: 0,
-            request,
-        }));
-        let mut action = action_view(
-            &Ask {
-                scope: Scope::default(),
-                class: Class::Write { repeatable: true },
-                content: 0,
-                action,
+            request: ActionRequest {
+                method: "POST".to_owned(),
+                url,
+                ..ActionRequest::default()
             },
-            None,
-            1,
-            now,
-        )?;
-        action.reused = latest.is_some_and(|latest| runs::has_forwarded(latest.writes.as_deref()));
-        action.status = if action.reused {
-            ActionStatus::Completed
-        } else {
-            ActionStatus::NotSent
         };
+        let ask = Ask {
+            scope: Scope::default(),
+            class: Class::Write { repeatable: true },
+            content: 0,
+            action: Some(Arc::new(description)),
+        };
+        let mut action = action_view(&ask, None, 1, now)?;
+        action.reused = latest.is_some_and(|latest| runs::has_forwarded(latest.writes.as_deref()));
+        if action.reused {
+            action.status = ActionStatus::Completed;
+            return Some(with_change(action, Change::Same));
+        }
+        action.status = ActionStatus::NotSent;
         Some(RehearsedAction {
-            change: if action.reused {
-                Change::Same
-            } else {
-                Change::New
-            },
-            diff: None,
-            failed_before: (error.filter(|_| !action.reused)).map(|it| it.message.clone()),
-            action,
+            failed_before: error.map(|it| it.message.clone()),
+            ..with_change(action, Change::New)
         })
     }
 }

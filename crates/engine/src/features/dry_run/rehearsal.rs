@@ -6,6 +6,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use rehook_model::api::{Change, Rehearsal, RehearsalOutcome, RehearsalRequest, RehearsedRun};
 use rehook_model::{EventId, Mode, Problem, RunId};
+use rehook_store::runs::Matched;
 
 use super::input::DryRunInput;
 use super::player::Player;
@@ -43,19 +44,14 @@ pub(super) async fn rehearse(
         let name = Some(hook.row.name.as_str());
         let selection = selection(tx, &catalog, hook.row.workspace, name, request.filter, now)?;
         let mut oldest = BTreeMap::new();
-        let found = survey(
-            tx,
-            &selection,
-            Mode::Replay,
-            &request.include,
-            &gate,
-            |run| {
-                oldest.insert(run.event, run.latest.id);
-                if oldest.len() > limit {
-                    oldest.pop_last();
-                }
-            },
-        )?;
+        let keep_oldest = |run: Matched<'_>| {
+            oldest.insert(run.event, run.latest.id);
+            if oldest.len() > limit {
+                oldest.pop_last();
+            }
+        };
+        let include = &request.include;
+        let found = survey(tx, &selection, Mode::Replay, include, &gate, keep_oldest)?;
         Ok((found, oldest))
     });
     let (found, oldest) = surveyed.await?;
@@ -101,10 +97,8 @@ pub(super) fn abridged(mut run: RehearsedRun) -> RehearsedRun {
     for action in run.actions.iter_mut() {
         let is_news = matches!(action.change, Change::New | Change::Changed);
         let request = (!is_news).then_some(&mut action.action.request.body);
-        for body in request
-            .into_iter()
-            .chain(action.action.reply.as_mut().map(|reply| &mut reply.body))
-        {
+        let reply = action.action.reply.as_mut().map(|reply| &mut reply.body);
+        for body in request.into_iter().chain(reply) {
             if body.len() > LONGEST_BODY {
                 *body = format!("{}…", &body[..body.floor_char_boundary(LONGEST_BODY)]);
             }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use rehook_model::api::{ActionStatus, Change, RehearsalOutcome, RehearsedAction, RehearsedRun};
+use rehook_model::api::{
+    self, ActionStatus, Change, RehearsalOutcome, RehearsedAction, RehearsedRun,
+};
 use rehook_model::journal::{Execution, History, Key, Outcome, Permit, action_view, to_json};
 use rehook_model::script::OpId;
 use rehook_model::{RunError, RunId, Time};
@@ -10,6 +12,16 @@ use rehook_model::{RunError, RunId, Time};
 use super::diff;
 use crate::runtime::actions::action::Action;
 use crate::runtime::execute::effects::{Effects, Permitted, Stop};
+
+/// Reports an action with no diff and no earlier failure.
+pub(super) fn with_change(action: api::Action, change: Change) -> RehearsedAction {
+    RehearsedAction {
+        change,
+        diff: None,
+        failed_before: None,
+        action,
+    }
+}
 
 /// Effects that change nothing.
 pub(super) struct StubEffects {
@@ -43,42 +55,27 @@ impl StubEffects {
         now: Time,
     ) -> RehearsedRun {
         let history = History::of(id, execution.take_records());
-        let mut actions: Vec<_> = self
-            .asked
-            .iter()
-            .filter_map(|op| self.action(&execution, *op, now))
-            .collect();
+        let action = |op: &OpId| self.action(&execution, *op, now);
+        let mut actions: Vec<_> = self.asked.iter().filter_map(action).collect();
+        let cut_off = || RunError::new("internal_error", "the rehearsal was cut off");
         let (output, error) = match stop {
             Stop::Returned(output) => (output.as_deref().map(to_json), None),
             Stop::Failed(error, _) | Stop::Closed(_, error) => (None, Some(error)),
-            Stop::Suspended(_) | Stop::Abandoned => (
-                None,
-                Some(RunError::new("internal_error", "the rehearsal was cut off")),
-            ),
+            Stop::Suspended(_) | Stop::Abandoned => (None, Some(cut_off())),
         };
+        let is_unsent = |it: &RehearsedAction| it.action.status == ActionStatus::NotSent;
         let outcome = match &error {
             None => RehearsalOutcome::Passes,
-            Some(_)
-                if actions
-                    .iter()
-                    .any(|it| it.action.status == ActionStatus::NotSent) =>
-            {
-                RehearsalOutcome::Unknown
-            }
+            Some(_) if actions.iter().any(is_unsent) => RehearsalOutcome::Unknown,
             Some(_) => RehearsalOutcome::Fails,
         };
-        // Code that stopped short may well have gone on to make them.
-        let dropped = execution
-            .dropped_writes()
-            .into_iter()
-            .filter(|_| error.is_none() || lists_unreached);
-        let dropped = dropped.filter_map(|(ask, outcome)| action_view(ask, Some(outcome), 1, now));
-        actions.extend(dropped.map(|action| RehearsedAction {
-            change: Change::Dropped,
-            diff: None,
-            failed_before: None,
-            action,
-        }));
+        // Code that stopped short may well have gone on to make the writes that it did not reach.
+        if error.is_none() || lists_unreached {
+            for (ask, outcome) in execution.dropped_writes() {
+                let action = action_view(ask, Some(outcome), 1, now);
+                actions.extend(action.map(|it| with_change(it, Change::Dropped)));
+            }
+        }
         RehearsedRun {
             outcome,
             error,
@@ -93,39 +90,27 @@ impl StubEffects {
     fn action(&self, execution: &Execution, op: OpId, now: Time) -> Option<RehearsedAction> {
         let (ask, outcome) = execution.answered_action(op)?;
         let Some(permit) = self.permitted.get(&op) else {
-            let action = action_view(ask, Some(outcome), 1, now)?;
-            return Some(RehearsedAction {
-                // The journal also gives again a failure that the script caught.
-                change: match action.status {
-                    ActionStatus::Completed => Change::Same,
-                    _ => Change::New,
-                },
-                diff: None,
-                failed_before: None,
-                action: rehook_model::api::Action {
-                    reused: true,
-                    ..action
-                },
+            let mut action = action_view(ask, Some(outcome), 1, now)?;
+            action.reused = true;
+            // The journal also gives again a failure that the script caught.
+            return Some(match action.status {
+                ActionStatus::Completed => with_change(action, Change::Same),
+                _ => with_change(action, Change::New),
             });
         };
         let mut action = action_view(ask, Some(outcome).filter(|_| self.is_sent(permit)), 1, now)?;
         if !self.is_sent(permit) {
             action.status = ActionStatus::NotSent;
         }
-        let diff = permit
-            .replaces
-            .as_ref()
-            .map(|sent| diff::between(&sent.request, &action.request));
-        Some(RehearsedAction {
-            change: if diff.is_some() {
-                Change::Changed
-            } else {
-                Change::New
+        Some(match &permit.replaces {
+            Some(sent) => RehearsedAction {
+                diff: Some(diff::between(&sent.request, &action.request)),
+                ..with_change(action, Change::Changed)
             },
-            failed_before: (self.failed_writes.get(&permit.key).cloned())
-                .filter(|_| diff.is_none()),
-            diff,
-            action,
+            None => RehearsedAction {
+                failed_before: self.failed_writes.get(&permit.key).cloned(),
+                ..with_change(action, Change::New)
+            },
         })
     }
 }

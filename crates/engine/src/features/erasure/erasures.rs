@@ -5,21 +5,17 @@ use std::sync::Arc;
 use rehook_model::api::{Erased, Erasure, ErasureRequest};
 use rehook_model::event::Facts;
 use rehook_model::{ErasureId, Problem};
-use rehook_store::events;
-use rehook_store::packing::unpack_delivery;
 
 use super::job::{EraseJob, count_erasable};
 use crate::base::erasures::scope::{Scope, Target, fingerprint};
 use crate::base::erasures::state::NewErasure;
 use crate::base::jobs::outcome;
-use crate::base::runs::lookup::one_event;
 use crate::base::{Caller, CallerDb, JobRunner, Result, Transaction};
+use crate::features::queries::events::with_payload;
 
 fn order_for_event(tx: &mut Transaction<'_>, caller: &Caller, id: &str) -> Result<NewErasure> {
-    let stored = one_event(tx, caller.workspace, id)?;
+    let (stored, delivery) = with_payload(tx, caller.workspace, id)?;
     let event = stored.event;
-    let packed = events::payloads(tx, [event.id])?.remove(&event.id);
-    let delivery = packed.map(unpack_delivery).transpose()?;
     let scope = Scope::Copies {
         provider_id: event.provider_id,
         size: event.size as usize,
@@ -30,13 +26,8 @@ fn order_for_event(tx: &mut Transaction<'_>, caller: &Caller, id: &str) -> Resul
         account: None,
         cutoff: None,
     };
-    Ok(NewErasure::new(
-        tx,
-        caller,
-        stored.source,
-        Some(event.id),
-        target,
-    ))
+    let id = Some(event.id);
+    Ok(NewErasure::new(tx, caller, stored.source, id, target))
 }
 
 fn order(tx: &mut Transaction<'_>, caller: &Caller, request: ErasureRequest) -> Result<NewErasure> {
@@ -56,11 +47,10 @@ fn order(tx: &mut Transaction<'_>, caller: &Caller, request: ErasureRequest) -> 
         .find(|source| source.row.name == name)
         .ok_or_else(|| Problem::not_found(format!("source named {name:?}")))?;
     let text = request.resource_id;
-    let typed = text
-        .as_deref()
-        .and_then(|it| source.provider().resource_named(it));
+    let provider = source.provider();
+    let typed = text.as_deref().and_then(|it| provider.resource_named(it));
     let (kind, id) = typed.map(|it| (it.kind, it.id)).unzip();
-    // As they are stored.
+    // The names are put in the form in which events store them.
     let named = Facts {
         account: request.account.map(|name| name.to_lowercase()),
         resource_id: id.or(text),
@@ -76,13 +66,8 @@ fn order(tx: &mut Transaction<'_>, caller: &Caller, request: ErasureRequest) -> 
         account: named.account,
         cutoff: None,
     };
-    Ok(NewErasure::new(
-        tx,
-        caller,
-        Some(source.row.id),
-        None,
-        target,
-    ))
+    let source = Some(source.row.id);
+    Ok(NewErasure::new(tx, caller, source, None, target))
 }
 
 pub struct Erasures {
@@ -94,10 +79,8 @@ impl Erasures {
     /// Success means that the bytes are gone. An erasure that has begun goes on without its caller.
     pub async fn erase(&self, request: ErasureRequest) -> Result<Erasure> {
         let dry_run = request.dry_run;
-        let erasure = self
-            .db
-            .read(move |tx, caller| order(tx, caller, request))
-            .await?;
+        let erasure = self.db.read(move |tx, caller| order(tx, caller, request));
+        let erasure = erasure.await?;
         let id = (!dry_run).then_some(ErasureId(erasure.job.key));
         let erased = match dry_run {
             true => count_erasable(&self.db.db, erasure).await?,

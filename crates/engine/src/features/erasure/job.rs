@@ -17,7 +17,7 @@ use crate::base::erasures::state::{Cursor, ErasureState, ErasureStep, NewErasure
 use crate::base::{Caller, Db, Error, Job, Result, Transaction, audit};
 use crate::features::scrubbing::scrub_recoveries;
 
-const LONGEST_REST: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// A step can lose a deadlock on PostgreSQL, and is then simply made again.
 const TRIES: u32 = 3;
 /// Longer than any read of the server's own.
@@ -44,9 +44,8 @@ fn look(tx: &mut Transaction<'_>, job: JobRow, state: &ErasureState) -> Result<O
 
 fn note(state: &mut ErasureState, found: Found) {
     state.pending = found.events;
-    state.step = found
-        .next
-        .map_or(ErasureStep::Recoveries { after: 0 }, ErasureStep::Search);
+    let after_search = ErasureStep::Recoveries { after: 0 };
+    state.step = found.next.map_or(after_search, ErasureStep::Search);
 }
 
 /// Removes the deliveries that are not events: those in the quarantine, and stubs.
@@ -166,12 +165,15 @@ impl Job for EraseJob {
         while !matches!(state.step, ErasureStep::Log) {
             let began = Instant::now();
             match step(db, lease).await {
-                Ok(next) => (state, failures) = (next, 0),
+                Ok(next) => {
+                    state = next;
+                    failures = 0;
+                }
                 Err(Error::Store(_)) if failures + 1 < TRIES => failures += 1,
                 Err(error) => return Err(error),
             }
             // Deliveries and runs get the writer, and the hooks' locks, in between.
-            tokio::time::sleep((began.elapsed() / 2).min(LONGEST_REST)).await;
+            tokio::time::sleep((began.elapsed() / 2).min(LONGEST_PAUSE)).await;
         }
         let began = Instant::now();
         while !db.store.empty_log().await? {

@@ -27,7 +27,8 @@ impl Chunk {
     pub fn take(tx: &mut Tx<'_>, pending: &mut Vec<EventId>) -> Result<Self> {
         let last = &pending[pending.len().saturating_sub(MOST_EVENTS)..];
         let sizes: HashMap<EventId, usize> = removal::unerased(tx, last)?.into_iter().collect();
-        let (mut taken, mut bytes) = (Vec::new(), 0);
+        let mut taken = Vec::new();
+        let mut bytes = 0;
         while taken.len() < MOST_EVENTS
             && bytes < MOST_BYTES
             && let Some(event) = pending.pop()
@@ -35,7 +36,7 @@ impl Chunk {
             bytes += sizes.get(&event).unwrap_or(&0);
             taken.push(event);
         }
-        // Those of an erased event too: the erasure that took it may not have reached them yet.
+        // This includes the children of an erased event, as the erasure that took it may not have reached them yet.
         pending.extend(removal::children(tx, &taken)?);
         taken.retain(|event| sizes.contains_key(event));
         Ok(Self {

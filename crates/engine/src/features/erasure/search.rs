@@ -11,6 +11,7 @@ use crate::base::erasures::scope::{Scope, Target};
 use crate::base::erasures::state::Cursor;
 use crate::base::vault::Vault;
 use crate::base::{Result, Source};
+use crate::features::receive::quarantine::unseal;
 
 const PAGE: usize = 512;
 /// A page ends once so many bytes of payloads have been looked into.
@@ -35,7 +36,8 @@ pub(super) struct Search<'a> {
 
 impl Search<'_> {
     pub fn look(&self, tx: &mut Tx<'_>, cursor: Cursor) -> Result<Found> {
-        let (source, mut found) = (self.source.row.id, Found::default());
+        let source = self.source.row.id;
+        let mut found = Found::default();
         found.next = match cursor {
             Cursor::Quarantine { after } => {
                 let page = search::quarantined(tx, source, QuarantineId(after), PAGE)?;
@@ -117,13 +119,8 @@ impl Search<'_> {
     }
 
     fn quarantined(&self, tx: &mut Tx<'_>, id: QuarantineId) -> Result<Option<Delivery>> {
-        let Some(kept) = quarantine::load(tx, [id])?.pop() else {
-            return Ok(None);
-        };
-        Ok(Some(Delivery {
-            headers: self.vault.open(&kept.sealed_headers)?,
-            body: unpack_delivery(kept.packed_body)?.body,
-        }))
+        let kept = quarantine::load(tx, [id])?.pop();
+        kept.map(|kept| unseal(self.vault, kept)).transpose()
     }
 
     fn covers_stub(&self, id: EventId, pointer: Delivery) -> Result<bool> {

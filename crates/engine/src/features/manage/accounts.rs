@@ -64,25 +64,23 @@ pub struct Accounts {
 impl Accounts {
     pub async fn list(&self, source: &str) -> Result<Page<api::Account>> {
         let source = source.to_owned();
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let source = catalog.source_named(caller.workspace, &source)?;
-                Ok(Page::whole(views(tx, &catalog, source, None)?))
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let source = catalog.source_named(caller.workspace, &source)?;
+            Ok(Page::whole(views(tx, &catalog, source, None)?))
+        });
+        read.await
     }
 
     pub async fn get(&self, source: &str, name: &str) -> Result<api::Account> {
         let source = source.to_owned();
         let name = name.to_lowercase();
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let source = catalog.source_named(caller.workspace, &source)?;
-                view(tx, &catalog, source, &name)
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let source = catalog.source_named(caller.workspace, &source)?;
+            view(tx, &catalog, source, &name)
+        });
+        read.await
     }
 
     /// Adds an account, or changes its settings, and makes it active.
@@ -101,9 +99,8 @@ impl Accounts {
             return Err(Problem::invalid(remedy).into());
         }
         if body.contains_key("version") {
-            return Err(
-                Problem::invalid("version: accounts have no versions; remove this key").into(),
-            );
+            let remedy = "version: accounts have no versions; remove this key";
+            return Err(Problem::invalid(remedy).into());
         }
         // A PUT may be an answer sent back. In a PATCH it is a wish, and the opposite would happen.
         if verb == Verb::Patch && body.get("active") == Some(&json!(false)) {
@@ -160,11 +157,8 @@ impl Accounts {
             } else if !source.row.from_files {
                 let mut config = SourceConfig::clone(&source.config);
                 config.accounts.remove(&account);
-                Change::new(tx.now(), old, caller, false)?.save_source(
-                    tx,
-                    &source_name,
-                    &config,
-                )?;
+                let mut change = Change::new(tx.now(), old, caller, false)?;
+                change.save_source(tx, &source_name, &config)?;
                 accounts::remove(tx, source.row.id, &account)?;
             } else if old.added.get(source, &account).is_some() {
                 accounts::set_config(tx, source.row.id, &account, None)?;
@@ -179,7 +173,7 @@ impl Accounts {
         .await
     }
 
-    /// Those whose names have `part` in them, in order, from the one that follows `after`.
+    /// Lists the accounts whose names have `part` in them, in order, from the one that follows `after`.
     pub async fn find(
         &self,
         source: &str,
@@ -196,6 +190,7 @@ impl Accounts {
             Ok(accounts::names(tx, source, &part, &after, limit + 1)?)
         });
         let names = Page::cut(names.await?, limit, String::clone);
+        let next_cursor = names.next_cursor;
         let mut items = Vec::new();
         for name in &names.items {
             match self.get(source, name).await {
@@ -204,9 +199,6 @@ impl Accounts {
                 found => items.push(found?),
             }
         }
-        Ok(Page {
-            items,
-            next_cursor: names.next_cursor,
-        })
+        Ok(Page { items, next_cursor })
     }
 }

@@ -28,10 +28,8 @@ pub(crate) async fn change_catalog<T: Send + 'static>(
             match part {
                 Part::Hook(id) => tx.wake(id),
                 Part::Workspace(id) => {
-                    let hooks = old
-                        .workspace(id)
-                        .into_iter()
-                        .flat_map(|it| old.hooks_of(it));
+                    let workspace = old.workspace(id).into_iter();
+                    let hooks = workspace.flat_map(|it| old.hooks_of(it));
                     hooks.for_each(|hook| tx.wake(hook.id()));
                 }
                 Part::Source(id) => {
@@ -94,7 +92,7 @@ pub(super) struct Change<'a> {
     now: Time,
     last_source: i64,
     last_hook: i64,
-    /// How many the workspace has so far.
+    /// How many sources and hooks the workspace has so far.
     sources: usize,
     hooks: usize,
     /// After a restore, a script that the backup lacks may have been running since.
@@ -107,6 +105,7 @@ impl<'a> Change<'a> {
     pub fn new(now: Time, old: &'a Catalog, caller: &'a Caller, is_deploy: bool) -> Result<Self> {
         let workspace = old.workspace(caller.workspace)?;
         let (last_source, last_hook) = old.last_ids();
+        let sources = old.sources_of(workspace).filter(|it| !it.row.deleted);
         Ok(Self {
             old,
             workspace,
@@ -115,10 +114,7 @@ impl<'a> Change<'a> {
             now,
             last_source: last_source.0,
             last_hook: last_hook.0,
-            sources: old
-                .sources_of(workspace)
-                .filter(|it| !it.row.deleted)
-                .count(),
+            sources: sources.count(),
             hooks: old.hooks_of(workspace).filter(|it| !it.row.deleted).count(),
             holds_new_scripts: false,
             held: Vec::new(),
@@ -170,9 +166,8 @@ impl<'a> Change<'a> {
             self.leave_provider(tx, before)?;
         }
         let limits = Limits(self.workspace.id);
-        limits
-            .source(config)
-            .map_err(|error| error.within(&["sources", name]))?;
+        let checked = limits.source(config);
+        checked.map_err(|error| error.within(&["sources", name]))?;
         self.sources += usize::from(live.is_none());
         limits.count("sources", self.sources, MOST_SOURCES)?;
         self.last_source += i64::from(before.is_none());
@@ -236,10 +231,8 @@ impl<'a> Change<'a> {
             return Err(Problem::refused("source_in_use", detail).into());
         }
         self.sources -= 1;
-        let row = SourceRow {
-            deleted: true,
-            ..source.row.clone()
-        };
+        let mut row = source.row.clone();
+        row.deleted = true;
         Ok(catalog::save_source(tx, &row)?)
     }
 
@@ -263,9 +256,8 @@ impl<'a> Change<'a> {
             }
         }
         let limits = Limits(self.workspace.id);
-        limits
-            .hook(config)
-            .map_err(|error| error.within(&["hooks", name]))?;
+        let checked = limits.hook(config);
+        checked.map_err(|error| error.within(&["hooks", name]))?;
         self.hooks += usize::from(live.is_none());
         limits.count("hooks", self.hooks, MOST_HOOKS)?;
         self.last_hook += i64::from(before.is_none());
@@ -302,10 +294,8 @@ impl<'a> Change<'a> {
     pub fn remove_hook(&mut self, tx: &mut Transaction<'_>, hook: &Hook) -> Result<()> {
         check_owner("hook", &hook.row.name, hook.row.from_files, self.is_deploy)?;
         self.hooks -= 1;
-        let row = HookRow {
-            deleted: true,
-            ..hook.row.clone()
-        };
+        let mut row = hook.row.clone();
+        row.deleted = true;
         Ok(catalog::save_hook(tx, &row)?)
     }
 }

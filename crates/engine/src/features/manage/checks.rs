@@ -24,11 +24,10 @@ pub fn check(project: &Project) -> Result<(), ConfigError> {
         plan.check().map_err(|error| error.within(&["plan"]))?;
     }
     check_alerts(project).map_err(|error| error.within(&["alerts"]))?;
-    project.email.iter().try_for_each(|email| {
-        Mailer::new(email)
-            .map(drop)
-            .map_err(|error| error.within(&["email"]))
-    })
+    if let Some(email) = &project.email {
+        Mailer::new(email).map_err(|error| error.within(&["email"]))?;
+    }
+    Ok(())
 }
 
 fn source_in<'a>(
@@ -36,13 +35,8 @@ fn source_in<'a>(
     hook: &HookConfig,
 ) -> Result<Option<&'a SourceConfig>, ConfigError> {
     let find = |name: &String| {
-        let missing = || {
-            no_such_source(
-                name,
-                &format!("add [sources.{name}]"),
-                project.sources.keys(),
-            )
-        };
+        let remedy = format!("add [sources.{name}]");
+        let missing = || no_such_source(name, &remedy, project.sources.keys());
         project.sources.get(name).ok_or_else(missing)
     };
     hook.source.as_ref().map(find).transpose()
@@ -73,10 +67,10 @@ pub(super) fn check_hook(
 ) -> Result<(), ConfigError> {
     hook.check()?;
     if let Some(source) = source {
-        let mut topics = hook.topics.iter();
-        topics
-            .try_for_each(|topic| provider(source.provider).check_type(topic))
-            .map_err(|remedy| ConfigError::at("topics", remedy))?;
+        for topic in &hook.topics {
+            let checked = provider(source.provider).check_type(topic);
+            checked.map_err(|remedy| ConfigError::at("topics", remedy))?;
+        }
     }
     let usable = match (&hook.signing_secret, source) {
         (None, _) => return Ok(()),

@@ -52,8 +52,8 @@ impl Deploys {
         compiled: Vec<Program>,
     ) -> Result<Option<Deployed>> {
         let programs = compiled.into_iter().map(|it| (it.entry.clone(), it));
-        self.apply(project, programs.collect(), Occasion::Start)
-            .await
+        let made = self.apply(project, programs.collect(), Occasion::Start);
+        made.await
     }
 
     async fn apply(
@@ -62,7 +62,7 @@ impl Deploys {
         mut programs: Programs,
         occasion: Occasion,
     ) -> Result<Option<Deployed>> {
-        // Before anything is compiled.
+        // The limits are checked before anything is compiled.
         let limits = Limits(self.db.workspace());
         limits.count("hooks", project.hooks.len(), MOST_HOOKS)?;
         limits.code(&project.files)?;
@@ -70,9 +70,8 @@ impl Deploys {
         check(&project)?;
         for source in project.sources.values_mut() {
             let accounts = std::mem::take(&mut source.accounts).into_iter();
-            source.accounts = accounts
-                .map(|(name, account)| (name.to_lowercase(), account))
-                .collect();
+            let lowered = accounts.map(|(name, account)| (name.to_lowercase(), account));
+            source.accounts = lowered.collect();
         }
         for entry in project.hooks.values().filter_map(|it| it.script.as_ref()) {
             if !programs.contains_key(entry) {
@@ -199,11 +198,8 @@ fn save(
         }
     }
     for (name, config) in &project.sources {
-        note(
-            &mut made.sources,
-            name,
-            change.save_source(tx, name, config)?,
-        );
+        let saved = change.save_source(tx, name, config)?;
+        note(&mut made.sources, name, saved);
     }
     for (name, config) in &project.hooks {
         let program = config.script.as_ref().and_then(|entry| programs.get(entry));

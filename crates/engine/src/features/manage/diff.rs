@@ -16,7 +16,7 @@ fn code(settings: &Keys) -> String {
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-/// One for each setting, variable and secret.
+/// Gives one line for each setting, variable and secret.
 fn lines(settings: &Keys) -> String {
     let others = settings.iter().filter(|(key, _)| *key != "code");
     let line = |(key, value): (&String, &Value)| match value {

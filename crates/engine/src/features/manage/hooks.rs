@@ -28,10 +28,8 @@ fn source_for<'a>(
     if let Ok(source) = catalog.source_named(caller.workspace, name) {
         return Ok(Some(&source.config));
     }
-    let rows = catalog
-        .sources_of(catalog.workspace(caller.workspace)?)
-        .map(|it| &it.row);
-    let known = rows.filter(|row| !row.deleted).map(|row| &row.name);
+    let all = catalog.sources_of(catalog.workspace(caller.workspace)?);
+    let known = all.filter(|it| !it.row.deleted).map(|it| &it.row.name);
     Err(no_such_source(name, "make it first", known).into())
 }
 
@@ -74,13 +72,8 @@ impl HookEdit {
             catalog::save_hook(tx, &row)?;
         }
         if enabled != hook.is_enabled() {
-            audit(
-                tx,
-                caller,
-                &switches::action("hook", enabled),
-                name,
-                json!({}),
-            )?;
+            let action = switches::action("hook", enabled);
+            audit(tx, caller, &action, name, json!({}))?;
         }
         Ok(())
     }
@@ -100,10 +93,8 @@ impl HookEdit {
         check_hook(&config, source_for(old, caller, &config)?).map_err(in_body)?;
         let kept = live.map(|it| catalog::program(tx, it.id(), it.row.version));
         let kept = kept.transpose()?.flatten();
-        let program = config
-            .script
-            .as_ref()
-            .and(self.code.as_ref().or(kept.as_ref()));
+        let code = self.code.as_ref().or(kept.as_ref());
+        let program = code.filter(|_| config.script.is_some());
         let mut change = Change::new(tx.now(), old, caller, false)?;
         let saved = change.save_hook(tx, name, &config, program, self.enabled)?;
         trust::note(tx, old, caller, (stored, &config))?;
@@ -157,41 +148,32 @@ pub struct Hooks {
 impl Hooks {
     pub async fn list(&self) -> Result<Page<api::Hook>> {
         let catalog = self.db.catalog().await?;
-        let hooks = catalog
-            .hooks_of(catalog.workspace(self.db.workspace())?)
-            .filter(|hook| !hook.row.deleted);
+        let all = catalog.hooks_of(catalog.workspace(self.db.workspace())?);
+        let hooks = all.filter(|hook| !hook.row.deleted);
         Ok(Page::whole(hooks.map(|hook| hook_view(hook)).collect()))
     }
 
-    /// The first `limit`, which is far cheaper than [`list`](Self::list) when there are many.
+    /// Gives the first `limit` names, which is far cheaper than [`list`](Self::list) when there are many.
     pub async fn names(&self, limit: usize) -> Result<Vec<String>> {
         let catalog = self.db.catalog().await?;
-        let hooks = catalog
-            .hooks_of(catalog.workspace(self.db.workspace())?)
-            .filter(|hook| !hook.row.deleted);
+        let all = catalog.hooks_of(catalog.workspace(self.db.workspace())?);
+        let hooks = all.filter(|hook| !hook.row.deleted);
         Ok(hooks.take(limit).map(|it| it.row.name.clone()).collect())
     }
 
     pub async fn get(&self, name: &str) -> Result<api::Hook> {
-        let hook = self
-            .db
-            .catalog()
-            .await?
-            .hook_named(self.db.workspace(), name)?
-            .clone();
-        let code = self.scripts.code(hook.id(), hook.row.version).await?;
-        Ok(api::Hook {
-            code,
-            ..hook_view(&hook)
-        })
+        let catalog = self.db.catalog().await?;
+        let hook = catalog.hook_named(self.db.workspace(), name)?;
+        let mut view = hook_view(hook);
+        view.code = self.scripts.code(hook.id(), hook.row.version).await?;
+        Ok(view)
     }
 
-    /// Without its code, and even if it has been removed, as its runs and versions can still be read.
+    /// Gives a hook without its code, even if it has been removed, as its runs and versions can still be read.
     pub async fn any(&self, name: &str) -> Result<api::Hook> {
         let catalog = self.db.catalog().await?;
-        Ok(hook_view(
-            catalog.any_hook_named(self.db.workspace(), name)?,
-        ))
+        let hook = catalog.any_hook_named(self.db.workspace(), name)?;
+        Ok(hook_view(hook))
     }
 
     /// While a hook is off, its new events are kept as `unprocessed`, and its queued runs wait.
@@ -230,7 +212,7 @@ impl Hooks {
         self.scripts.compile(&path, &files).await
     }
 
-    /// Gives it as it was. Its runs and versions stay readable.
+    /// Gives the hook as it was. Its runs and versions stay readable.
     pub async fn delete(&self, name: &str) -> Result<api::Hook> {
         let before = self.get(name).await?;
         let name = name.to_owned();

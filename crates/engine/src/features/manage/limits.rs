@@ -16,7 +16,7 @@ const MOST_CONCURRENCY: u32 = 256;
 const MOST_SETTINGS_KB: usize = 64;
 const MOST_CODE_MB: usize = 4;
 
-/// The default workspace belongs to whoever runs the server, and has none.
+/// The default workspace belongs to whoever runs the server, and has no limits.
 #[derive(Clone, Copy)]
 pub(super) struct Limits(pub WorkspaceId);
 
@@ -39,11 +39,8 @@ impl Limits {
         let memory = Size::megabytes(256);
         let timeout = Period::seconds(300);
         self.check("memory", hook.memory > memory, &format!("{memory} at most"))?;
-        self.check(
-            "timeout",
-            hook.timeout > timeout,
-            &format!("{timeout} at most"),
-        )?;
+        let limit = format!("{timeout} at most");
+        self.check("timeout", hook.timeout > timeout, &limit)?;
         let limit = format!("{MOST_CONCURRENCY} at most");
         self.check("concurrency", hook.concurrency > MOST_CONCURRENCY, &limit)?;
         self.settings(hook)

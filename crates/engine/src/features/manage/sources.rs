@@ -73,30 +73,23 @@ impl Sources {
     }
 
     pub async fn list(&self) -> Result<Page<api::Source>> {
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let workspace = catalog.workspace(caller.workspace)?;
-                let sources = catalog
-                    .sources_of(workspace)
-                    .filter(|source| !source.row.deleted);
-                Ok(Page::whole(
-                    sources
-                        .map(|source| source_view(tx, &catalog, source))
-                        .collect::<Result<_>>()?,
-                ))
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let workspace = catalog.workspace(caller.workspace)?;
+            let sources = catalog.sources_of(workspace).filter(|it| !it.row.deleted);
+            let views = sources.map(|source| source_view(tx, &catalog, source));
+            Ok(Page::whole(views.collect::<Result<_>>()?))
+        });
+        read.await
     }
 
     pub async fn get(&self, name: &str) -> Result<api::Source> {
         let name = name.to_owned();
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                source_view(tx, &catalog, catalog.source_named(caller.workspace, &name)?)
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            source_view(tx, &catalog, catalog.source_named(caller.workspace, &name)?)
+        });
+        read.await
     }
 
     pub async fn edit(&self, name: &str, verb: Verb, body: Keys) -> Result<api::Source> {
@@ -117,7 +110,7 @@ impl Sources {
         self.get(name).await
     }
 
-    /// Gives it as it was. Its events stay, and its accounts lose their credentials.
+    /// Gives the source as it was. Its events stay, and its accounts lose their credentials.
     pub async fn delete(&self, name: &str) -> Result<api::Source> {
         let before = self.get(name).await?;
         let name = name.to_owned();

@@ -35,6 +35,7 @@ pub(super) fn account(
     if !accounts::set_enabled(tx, source.row.id, name, enabled)? {
         return Ok(());
     }
-    let (action, details) = (action("account", enabled), json!({ "account": name }));
+    let action = action("account", enabled);
+    let details = json!({ "account": name });
     audit(tx, caller, &action, &source.row.name, details)
 }

@@ -12,7 +12,7 @@ use rehook_store::catalog;
 use url::Url;
 
 use crate::base::mail::Mailer;
-use crate::base::{Caller, Catalog, Result, Settings, Transaction, Workspace};
+use crate::base::{Caller, Catalog, Result, Transaction, Workspace};
 
 /// Settings that say where to send.
 pub(super) trait Outbound {
@@ -41,20 +41,16 @@ impl Outbound for SourceConfig {
     fn destinations(&self) -> BTreeSet<String> {
         let polled = self.url.iter().filter_map(|url| of_url(url.expose()));
         let accounts = self.accounts.values().chain(&self.api);
-        polled
-            .chain(accounts.flat_map(Outbound::destinations))
-            .collect()
+        let apis = accounts.flat_map(Outbound::destinations);
+        polled.chain(apis).collect()
     }
 }
 
 impl Outbound for Project {
     fn destinations(&self) -> BTreeSet<String> {
         let mailers = self.email.iter().filter_map(|it| Mailer::new(it).ok());
-        let alerts = self
-            .alerts
-            .url
-            .iter()
-            .filter_map(|url| of_url(url.expose()));
+        let urls = self.alerts.url.iter();
+        let alerts = urls.filter_map(|url| of_url(url.expose()));
         (mailers.map(|it| it.destination()).chain(alerts))
             .chain(self.sources.values().flat_map(Outbound::destinations))
             .chain(self.hooks.values().flat_map(Outbound::destinations))
@@ -92,9 +88,8 @@ pub(super) fn note<T: Outbound>(
         return Ok(());
     }
     let mut row = catalog::workspace(tx, workspace.id)?;
-    row.settings = Some(tx.node.vault.seal(&Settings {
-        trusted,
-        ..workspace.settings.clone()
-    })?);
+    let mut settings = workspace.settings.clone();
+    settings.trusted = trusted;
+    row.settings = Some(tx.node.vault.seal(&settings)?);
     Ok(catalog::save_workspace(tx, &row)?)
 }

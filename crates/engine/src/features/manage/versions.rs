@@ -19,16 +19,14 @@ pub struct Versions {
 impl Versions {
     async fn hook_part(&self, name: &str) -> Result<Part> {
         let catalog = self.db.catalog().await?;
-        Ok(Part::Hook(
-            catalog.any_hook_named(self.db.workspace(), name)?.id(),
-        ))
+        let hook = catalog.any_hook_named(self.db.workspace(), name)?;
+        Ok(Part::Hook(hook.id()))
     }
 
     async fn source_part(&self, name: &str) -> Result<Part> {
         let catalog = self.db.catalog().await?;
-        Ok(Part::Source(
-            catalog.any_source_named(self.db.workspace(), name)?.row.id,
-        ))
+        let source = catalog.any_source_named(self.db.workspace(), name)?;
+        Ok(Part::Source(source.row.id))
     }
 
     async fn versions(&self, of: Part, page: Paging<i64>) -> Result<Page<Version>> {

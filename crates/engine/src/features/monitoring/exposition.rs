@@ -55,11 +55,7 @@ impl Scrape<'_> {
 
     fn in_workspace(&self, id: WorkspaceId) -> Labels {
         let workspace = self.scope.catalog.workspace(id);
-        with(
-            &Vec::new(),
-            "workspace",
-            workspace.map_or("", |it| &it.name),
-        )
+        vec![("workspace", workspace.map_or("", |it| &it.name).to_owned())]
     }
 
     fn of_source(&self, Source { row, .. }: &Source) -> Labels {
@@ -135,10 +131,8 @@ impl Scrape<'_> {
 
     fn add_sources(&mut self, sample: &Sample) {
         let quarantined = self.gauges("quarantined_deliveries", "Deliveries in the quarantine");
-        let lag = self.gauges(
-            "reconciliation_lag_seconds",
-            "The age of the source's earliest watermark",
-        );
+        let help = "The age of the source's earliest watermark";
+        let lag = self.gauges("reconciliation_lag_seconds", help);
         for source in &self.scope.sources {
             let id = source.row.id;
             let labels = self.of_source(source);
@@ -186,16 +180,13 @@ impl Scrape<'_> {
         let help = "The size of SQLite's write-ahead log";
         self.gauge("wal_bytes", help, file_size("-wal"));
         let help = "Room on the disk that holds the SQLite file";
-        self.gauge(
-            "disk_free_bytes",
-            help,
-            free_disk(node.database_file.as_deref()),
-        );
+        let free = free_disk(node.database_file.as_deref());
+        self.gauge("disk_free_bytes", help, free);
         self.gauge("nodes", "Nodes with a lease", sample.map(|it| it.nodes));
     }
 }
 
-/// Only Linux tells.
+/// Only Linux reports this figure.
 fn resident_bytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|it| it.strip_prefix("VmRSS:"))?;
@@ -236,10 +227,8 @@ impl Metrics {
         let sees_node = caller.workspace == WorkspaceId::DEFAULT;
         let only = (!(sees_node && caller.is_instance_admin())).then_some(caller.workspace);
         let scope = Scope::of(self.db.catalog(), only);
-        let sample = self
-            .samples
-            .of(&self.db.on_behalf_of(caller.workspace), &scope)
-            .await;
+        let db = self.db.on_behalf_of(caller.workspace);
+        let sample = self.samples.of(&db, &scope).await;
         let metrics = self.clone();
         let render = move || metrics.render(&scope, sample.as_deref(), sees_node);
         (tokio::task::spawn_blocking(render).await).unwrap_or_default()

@@ -73,16 +73,15 @@ impl Readiness {
         if self.counters.has_intake_failed(FAILURE_COUNTS_FOR) {
             return Err(takes_no_writes());
         }
-        match self.counters.stuck_hooks(self.db.now()) {
-            0 => Ok(()),
-            hooks => Err(red(
-                "dispatch_stuck",
-                format!(
-                    "for over {} s, {hooks} of the hooks could not store results or claim runs; see the server's log",
-                    LONGEST_CYCLE.as_secs()
-                ),
-            )),
+        let hooks = self.counters.stuck_hooks(self.db.now());
+        if hooks == 0 {
+            return Ok(());
         }
+        let detail = format!(
+            "for over {} s, {hooks} of the hooks could not store results or claim runs; see the server's log",
+            LONGEST_CYCLE.as_secs()
+        );
+        Err(red("dispatch_stuck", detail))
     }
 
     /// Begins no probe while one is under way, however long that takes.

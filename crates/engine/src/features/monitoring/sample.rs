@@ -33,7 +33,8 @@ pub(super) struct Scope {
 
 impl Scope {
     pub fn of(catalog: Arc<Catalog>, only: Option<WorkspaceId>) -> Self {
-        let (mut sources, mut hooks) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut hooks = Vec::new();
         for workspace in (catalog.workspaces()).filter(|it| only.is_none_or(|id| id == it.id)) {
             let live_sources = catalog.sources_of(workspace).filter(|it| !it.row.deleted);
             let live_hooks = catalog.hooks_of(workspace).filter(|it| !it.row.deleted);
@@ -69,7 +70,7 @@ pub(super) struct Sample {
 
 type Dated = (Instant, Arc<Sample>);
 
-/// The latest for each scope.
+/// The latest sample of each scope.
 #[derive(Default)]
 pub(super) struct Samples(Mutex<HashMap<Option<WorkspaceId>, Dated>>);
 
@@ -108,15 +109,10 @@ fn take(tx: &mut Tx<'_>, scope: &Scope, now: Time) -> Result<Sample> {
 impl Samples {
     /// Gives `None` if the store does not answer, which is when the node's own counts are needed most.
     pub(super) async fn of(&self, db: &Db, scope: &Scope) -> Option<Arc<Sample>> {
-        let samples = &self.0;
         let only = scope.only;
-        let kept = {
-            let mut samples = samples.lock();
-            samples.retain(|_, (at, _)| at.elapsed() < KEPT_FOR);
-            samples.get(&only).map(|(_, sample)| sample.clone())
-        };
-        if kept.is_some() {
-            return kept;
+        self.0.lock().retain(|_, (at, _)| at.elapsed() < KEPT_FOR);
+        if let Some((_, sample)) = self.0.lock().get(&only) {
+            return Some(sample.clone());
         }
         let scope = scope.clone();
         let now = db.now();
@@ -124,7 +120,7 @@ impl Samples {
         let taken = timeout(PATIENCE, taking).await.ok()?;
         let taken = taken.inspect_err(|error| tracing::warn!(%error, "cannot read metrics"));
         let sample = Arc::new(taken.ok()?);
-        (samples.lock()).insert(only, (Instant::now(), sample.clone()));
+        self.0.lock().insert(only, (Instant::now(), sample.clone()));
         Some(sample)
     }
 }

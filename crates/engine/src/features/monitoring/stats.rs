@@ -22,15 +22,10 @@ pub(crate) async fn keep_saving_traffic(db: Db) {
 pub(crate) async fn stats(db: &Db, workspace: WorkspaceId, range: Range) -> Result<Stats> {
     let (count, length) = range.intervals();
     let from = stretch_of(db.now(), length) - length * (count - 1);
-    let counted = db
-        .node
-        .traffic
-        .since(&db.store, workspace, length, from)
-        .await?;
-    let mut sums: BTreeMap<Time, Traffic> = (0..count)
-        .map(|index| (from + length * index, Traffic::default()))
-        .collect();
-    for (at, counts) in counted {
+    let counted = db.node.traffic.since(&db.store, workspace, length, from);
+    let starts = (0..count).map(|index| from + length * index);
+    let mut sums: BTreeMap<Time, Traffic> = starts.map(|at| (at, Traffic::default())).collect();
+    for (at, counts) in counted.await? {
         if let Some(sum) = sums.get_mut(&stretch_of(at, length)) {
             sum.add(&counts);
         }

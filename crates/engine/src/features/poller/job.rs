@@ -23,7 +23,7 @@ pub(crate) struct PollJob(pub Client);
 impl Job for PollJob {
     const KIND: JobKind = JobKind::Poll;
     type State = PollerState;
-    /// It gives `None` if it did not poll.
+    /// The output is `None` if the job did not poll.
     type Output = Option<Poll>;
 
     async fn run(&self, db: &Db, lease: Lease, state: PollerState) -> Result<Option<Poll>> {
@@ -67,16 +67,15 @@ impl Pollers {
             }
             let job = poll_job(source.row.workspace, source.row.id);
             let reservation = self.runner.reserve(job.key).await;
-            let claim = self
-                .db
-                .write(move |tx, _| JobRunner::<PollJob>::claim_now(tx, job));
+            let db = &self.db;
+            let claim = db.write(move |tx, _| JobRunner::<PollJob>::claim_now(tx, job));
             if let Some((lease, mut state)) = claim.await? {
                 state.is_asked = true;
                 match outcome(self.runner.spawn(reservation, (lease, state))).await {
-                    Ok(Some(Poll {
-                        error: Some(cause), ..
-                    })) => return Err(Problem::new(502, "poll_failed", cause).into()),
-                    Ok(Some(poll)) => return Ok(poll),
+                    Ok(Some(poll)) => match poll.error {
+                        Some(cause) => return Err(Problem::new(502, "poll_failed", cause).into()),
+                        None => return Ok(poll),
+                    },
                     Ok(None) | Err(Error::Store(rehook_store::Error::Fenced)) => {}
                     Err(error) => return Err(error),
                 }

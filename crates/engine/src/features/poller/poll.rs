@@ -124,10 +124,8 @@ impl Polling<'_> {
         request.follow_redirects = source.config.headers.is_empty();
         request.headers = poller::headers(&source.config);
         self.report.requests += 1;
-        let client = self
-            .db
-            .catalog()
-            .client_for_settings(source.row.workspace, self.guarded);
+        let catalog = self.db.catalog();
+        let client = catalog.client_for_settings(source.row.workspace, self.guarded);
         let result = client.send(request).await;
         // Some APIs have their key in the path.
         let shown = url.join("/").unwrap_or(url);
@@ -149,11 +147,8 @@ impl Polling<'_> {
         };
         let read = move || {
             let headers = header_map(&reply.headers);
-            Ok(Page::read(
-                &source.config,
-                &reply.body,
-                headers.get("link").map(String::as_str),
-            ))
+            let link = headers.get("link").map(String::as_str);
+            Ok(Page::read(&source.config, &reply.body, link))
         };
         let about = |cause| unreadable(format!("the reply of {} {cause}", destination(&shown)));
         sized(LARGEST_BODY, read).await?.map_err(about)
@@ -161,14 +156,12 @@ impl Polling<'_> {
 
     async fn only_new(&mut self, mut items: Vec<Item>) -> Result<Vec<Item>> {
         let source = self.source.row.id;
-        let mut items = self
-            .db
-            .read(move |tx| {
-                let known = events::known_ids(tx, source, items.iter().map(Item::key))?;
-                items.retain(|item| !known.contains(item.key()));
-                Ok(items)
-            })
-            .await?;
+        let unknown = self.db.read(move |tx| {
+            let known = events::known_ids(tx, source, items.iter().map(Item::key))?;
+            items.retain(|item| !known.contains(item.key()));
+            Ok(items)
+        });
+        let mut items = unknown.await?;
         items.retain(|item| self.keys.insert(item.key().to_owned()));
         Ok(items)
     }
@@ -185,29 +178,21 @@ impl Polling<'_> {
         let prepared = sized(bytes, move || {
             // An event's own deduplication key covers its item; the others need one each.
             let has_own_event = emits && !source.config.bulk;
-            let keys: Vec<String> = items
-                .iter()
-                .filter(|_| !has_own_event)
-                .map(|item| item.key().to_owned())
-                .collect();
-            let bodies = match (emits && !items.is_empty(), source.config.bulk) {
-                (false, _) => Vec::new(),
-                (true, false) => items
-                    .into_iter()
-                    .map(|item| (item.facts, item.body))
-                    .collect(),
-                (true, true) => vec![(
-                    Facts {
-                        event_type: poller::bulk_type(&source.config),
-                        ..Facts::default()
-                    },
-                    array_of(&items),
-                )],
+            let event =
+                |facts, body| event_of(&source, Origin::Poller, facts, &json_delivery(body));
+            if has_own_event {
+                let events = items.into_iter().map(|item| event(item.facts, item.body));
+                return Ok((Vec::new(), events.collect::<Result<_>>()?));
+            }
+            let keys: Vec<String> = items.iter().map(|item| item.key().to_owned()).collect();
+            if !emits || items.is_empty() {
+                return Ok((keys, Vec::new()));
+            }
+            let facts = Facts {
+                event_type: poller::bulk_type(&source.config),
+                ..Facts::default()
             };
-            let events = bodies.into_iter().map(|(facts, body)| {
-                event_of(&source, Origin::Poller, facts, &json_delivery(body))
-            });
-            Ok((keys, events.collect::<Result<Vec<_>>>()?))
+            Ok((keys, vec![event(facts, array_of(&items))?]))
         });
         let (keys, new_events) = prepared.await?;
         let scope = DedupScope::Source(self.source.row.id);
@@ -231,9 +216,8 @@ impl Polling<'_> {
 
     /// Releases the job until the next poll is due.
     async fn finish(mut self, failure: Option<Failure>, is_cut_short: bool) -> Result<Poll> {
-        let Self {
-            lease, mut state, ..
-        } = self;
+        let lease = self.lease;
+        let mut state = self.state;
         let every = poller::every(&self.source.config);
         let name = &self.source.row.name;
         let now = self.db.now();
@@ -241,19 +225,13 @@ impl Polling<'_> {
             None if is_cut_short => now + every.min(Duration::from_secs(1)),
             None => now + every,
             Some(failure) => {
-                let backoff = (every.min(FIRST_BACKOFF) * (2 << state.failures.min(20)))
-                    .min(LONGEST_BACKOFF.max(every));
-                now + backoff.max(
-                    Duration::from_millis(failure.retry_after_ms.unwrap_or(0))
-                        .min(LONGEST_RETRY_AFTER),
-                )
+                let backoff = every.min(FIRST_BACKOFF) * (2 << state.failures.min(20));
+                let backoff = backoff.min(LONGEST_BACKOFF.max(every));
+                let retry_after = Duration::from_millis(failure.retry_after_ms.unwrap_or(0));
+                now + backoff.max(retry_after.min(LONGEST_RETRY_AFTER))
             }
         };
-        state.failures = if failure.is_some() {
-            state.failures + 1
-        } else {
-            0
-        };
+        state.failures = failure.as_ref().map_or(0, |_| state.failures + 1);
         if let Some(failure) = failure {
             tracing::warn!(source = name, "a poll failed: {}", failure.message);
             if failure.kind == FailureKind::Refused {
@@ -261,12 +239,8 @@ impl Polling<'_> {
             }
             self.report.error = Some(failure.message);
         }
-        if let Some(warning) = self.report.warning.as_ref().filter(|_| {
-            state
-                .last_poll
-                .as_ref()
-                .is_none_or(|last| last.warning.is_none())
-        }) {
+        let was_warned = state.last_poll.is_some_and(|last| last.warning.is_some());
+        if let Some(warning) = self.report.warning.as_ref().filter(|_| !was_warned) {
             tracing::warn!(source = name, "{warning}");
         }
         state.version = self.source.row.version;
@@ -281,10 +255,6 @@ impl Polling<'_> {
 }
 
 fn array_of(items: &[Item]) -> Bytes {
-    let members = items
-        .iter()
-        .map(|item| &item.body[..])
-        .collect::<Vec<_>>()
-        .join(&b","[..]);
-    [&b"["[..], &members, b"]"].concat().into()
+    let members: Vec<_> = items.iter().map(|item| &item.body[..]).collect();
+    [&b"["[..], &members.join(&b','), b"]"].concat().into()
 }

@@ -13,7 +13,7 @@ use crate::base::runs::lookup::{run_id, selection};
 use crate::base::runs::view::{list_runs, whole_run};
 use crate::base::{Catalog, Clock, Result};
 
-/// It needs no secret key, so it sees no hook's settings, and calls no run replayable: none is, until a server runs.
+/// An archive needs no secret key, so it sees no hook's settings, and calls no run replayable: none is, until a server runs.
 pub struct Archive {
     store: Store,
     catalog: Arc<Catalog>,
@@ -38,9 +38,9 @@ impl Archive {
         let Self { workspace, now, .. } = *self;
         let catalog = self.catalog.clone();
         let id = run_id(id)?;
-        self.store
-            .read(move |tx| whole_run(tx, &catalog, workspace, id, now))
-            .await
+        let store = &self.store;
+        let read = store.read(move |tx| whole_run(tx, &catalog, workspace, id, now));
+        read.await
     }
 
     pub async fn runs(
@@ -61,9 +61,8 @@ impl Archive {
     pub async fn event(&self, id: &str) -> Result<Event> {
         let workspace = self.workspace;
         let id = id.to_owned();
-        self.store
-            .read(move |tx| events::event(tx, workspace, &id))
-            .await
+        let read = self.store.read(move |tx| events::event(tx, workspace, &id));
+        read.await
     }
 
     pub async fn events(&self, filter: EventFilter, page: Paging<EventId>) -> Result<Page<Event>> {

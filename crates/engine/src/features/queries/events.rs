@@ -19,7 +19,7 @@ use crate::runtime::execute::forward::ready_to_send;
 /// How many rows one step of a search may read.
 const MOST_EVENTS: u64 = 50_000;
 
-fn with_payload(
+pub(crate) fn with_payload(
     tx: &mut Tx<'_>,
     workspace: WorkspaceId,
     id: &str,
@@ -48,11 +48,11 @@ pub(super) fn event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result
 }
 
 fn check_source(catalog: &Catalog, workspace: WorkspaceId, filter: &EventFilter) -> Result<()> {
-    if let Some(name) = &filter.source
-        && !catalog
-            .sources_of(catalog.workspace(workspace)?)
-            .any(|source| source.row.name == *name)
-    {
+    let Some(name) = &filter.source else {
+        return Ok(());
+    };
+    let mut sources = catalog.sources_of(catalog.workspace(workspace)?);
+    if !sources.any(|source| source.row.name == *name) {
         return Err(Problem::not_found(format!("source named {name:?}")).into());
     }
     Ok(())
@@ -66,11 +66,8 @@ pub(super) fn list(
     page: Paging<EventId>,
 ) -> Result<Page<Event>> {
     check_source(catalog, workspace, filter)?;
-    Ok(Page::cut(
-        events::list(tx, workspace, filter, page)?,
-        page.limit,
-        |event| event.id,
-    ))
+    let found = events::list(tx, workspace, filter, page)?;
+    Ok(Page::cut(found, page.limit, |event| event.id))
 }
 
 pub struct Events {
@@ -80,49 +77,36 @@ pub struct Events {
 impl Events {
     pub async fn get(&self, id: &str) -> Result<Event> {
         let id = id.to_owned();
-        let mut event = self
-            .db
-            .read(move |tx, caller| event(tx, caller.workspace, &id))
-            .await?;
+        let db = &self.db;
+        let read = db.read(move |tx, caller| event(tx, caller.workspace, &id));
+        let mut event = read.await?;
         let catalog = self.db.catalog().await?;
         signatures::hide(&catalog, &self.db.caller, &mut event.headers)?;
         Ok(event)
     }
 
-    /// The exact bytes, with the id that Rehook knows the event by.
+    /// Gives the exact bytes, with the id that Rehook knows the event by.
     pub async fn body(&self, id: &str) -> Result<(EventId, Bytes)> {
         let id = id.to_owned();
-        let (stored, delivery) = self
-            .db
-            .read(move |tx, caller| delivery(tx, caller.workspace, &id))
-            .await?;
-        Ok((stored.event.id, delivery.body))
+        let read = self.db.read(move |tx, caller| {
+            let (stored, delivery) = delivery(tx, caller.workspace, &id)?;
+            Ok((stored.event.id, delivery.body))
+        });
+        read.await
     }
 
-    /// The headers with which the event's body can be sent somewhere else.
+    /// Gives the headers with which the event's body can be sent somewhere else.
     pub async fn sign(&self, id: &str, request: SignRequest) -> Result<Signed> {
         let id = id.to_owned();
-        self.db.read(move |tx, caller| {
-            let catalog = tx.catalog()?;
-let (stored, mut delivery) = delivery(tx, caller.workspace, &id)?;
+        let signed = self.db.read(move |tx, caller| { let catalog = tx.catalog()?; let (stored, mut delivery) = delivery(tx, caller.workspace, &id)?;
             catalog.require_replay(caller.workspace)?;
             let source = catalog.source(stored.source);
-            if request.secret.is_none() && source.is_some_and(|it| token_header(&it.config).is_some()) {
+            let secret = request.secret.as_ref(); if secret.is_none() && source.is_some_and(|it| token_header(&it.config).is_some()) {
                 let detail = "this source's deliveries carry the secret itself, which is never given out; name the secret to send";
                 return Err(Problem::refused("secret_required", detail).into());
             }
-            ready_to_send(
-                &mut delivery,
-                source,
-                request.secret.as_ref(),
-                stored.event.id,
-                tx.now(),
-            );
-            Ok(Signed {
-                headers: delivery.headers,
-            })
-        })
-        .await
+            ready_to_send(&mut delivery, source, secret, stored.event.id, tx.now()); let headers = delivery.headers; Ok(Signed { headers }) });
+        signed.await
     }
 
     /// Lists events. It examines a bounded number of rows, so a page may be short and still have a cursor.
@@ -131,14 +115,12 @@ let (stored, mut delivery) = delivery(tx, caller.workspace, &id)?;
         filter: EventFilter,
         page: Paging<EventId>,
     ) -> Result<Searched<Event>> {
-        self.db
-            .read(move |tx, caller| {
-                check_source(&*tx.catalog()?, caller.workspace, &filter)?;
-                let (found, stop) =
-                    events::search(tx, caller.workspace, &filter, page, MOST_EVENTS)?;
-                let page = Page::cut(found, page.limit, |event| event.id);
-                Ok(Searched::new(page, stop.map(|id| (id, id.created_at()))))
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            check_source(&*tx.catalog()?, caller.workspace, &filter)?;
+            let (found, stop) = events::search(tx, caller.workspace, &filter, page, MOST_EVENTS)?;
+            let page = Page::cut(found, page.limit, |event| event.id);
+            Ok(Searched::new(page, stop.map(|id| (id, id.created_at()))))
+        });
+        read.await
     }
 }

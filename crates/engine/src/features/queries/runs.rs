@@ -30,13 +30,12 @@ fn named_or_live_hooks(
     workspace: WorkspaceId,
     name: Option<&str>,
 ) -> Result<Vec<HookId>> {
-    Ok(match name {
-        Some(name) => vec![catalog.any_hook_named(workspace, name)?.id()],
-        None => (catalog.hooks_of(catalog.workspace(workspace)?))
-            .filter(|hook| !hook.row.deleted)
-            .map(|hook| hook.id())
-            .collect(),
-    })
+    if let Some(name) = name {
+        return Ok(vec![catalog.any_hook_named(workspace, name)?.id()]);
+    }
+    let all = catalog.hooks_of(catalog.workspace(workspace)?);
+    let live = all.filter(|hook| !hook.row.deleted);
+    Ok(live.map(|hook| hook.id()).collect())
 }
 
 pub struct Runs {
@@ -73,10 +72,9 @@ impl Runs {
     ) -> Result<Searched<Run>> {
         let read = self.db.read(move |tx, caller| {
             let (catalog, now, selection) = select(tx, caller, hook, filter)?;
-            let most = if tx.is_shared() {
-                MOST_RUNS_ON_POSTGRES
-            } else {
-                MOST_RUNS
+            let most = match tx.is_shared() {
+                true => MOST_RUNS_ON_POSTGRES,
+                false => MOST_RUNS,
             };
             let (found, stop) = runs::search(tx, &selection, page, most)?;
             let page = page_of_runs(tx, &catalog, found, page.limit, now)?;
@@ -95,53 +93,50 @@ impl Runs {
 
     /// Gives the error groups of one hook, or of all that have not been removed.
     pub async fn error_groups(&self, hook: Option<String>) -> Result<Vec<HookErrorGroup>> {
-        self.db
-            .scan(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let hooks = named_or_live_hooks(&catalog, caller.workspace, hook.as_deref())?;
-                let groups = runs::error_groups(tx, &hooks, ErrorGroup::MOST)?.into_iter();
-                let named = groups.map(|(hook, group)| {
-                    let hook = catalog.hook(hook)?.row.name.clone();
-                    Ok(HookErrorGroup { hook, group })
-                });
-                named.collect()
-            })
-            .await
+        let scanned = self.db.scan(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let hooks = named_or_live_hooks(&catalog, caller.workspace, hook.as_deref())?;
+            let groups = runs::error_groups(tx, &hooks, ErrorGroup::MOST)?.into_iter();
+            let named = groups.map(|(hook, group)| {
+                let hook = catalog.hook(hook)?.row.name.clone();
+                Ok(HookErrorGroup { hook, group })
+            });
+            named.collect()
+        });
+        scanned.await
     }
 
-    /// Gives the error groups of one hook, or of all that have not been removed.
+    /// Gives the error groups of one hook, or of all that have not been removed, up to `limit` of the largest.
     pub async fn largest_error_groups(
         &self,
         hook: Option<String>,
         limit: usize,
     ) -> Result<Vec<HookErrors>> {
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let hooks = named_or_live_hooks(&catalog, caller.workspace, hook.as_deref())?;
-                let groups = runs::largest_error_groups(tx, &hooks, limit)?.into_iter();
-                let named = groups.map(|(hook, group, count)| {
-                    let hook = catalog.hook(hook)?.row.name.clone();
-                    Ok(HookErrors { hook, group, count })
-                });
-                named.collect()
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let hooks = named_or_live_hooks(&catalog, caller.workspace, hook.as_deref())?;
+            let groups = runs::largest_error_groups(tx, &hooks, limit)?.into_iter();
+            let named = groups.map(|(hook, group, count)| {
+                let hook = catalog.hook(hook)?.row.name.clone();
+                Ok(HookErrors { hook, group, count })
+            });
+            named.collect()
+        });
+        read.await
     }
 
     /// Counts the unresolved runs by the name of their hook. Hooks that have none are left out.
     pub async fn unresolved_by_hook(&self) -> Result<HashMap<String, RoughCount>> {
-        self.db
-            .read(move |tx, caller| {
-                let catalog = tx.catalog()?;
-                let hooks = catalog.hooks_of(catalog.workspace(caller.workspace)?);
-                let hooks: Vec<_> = hooks.map(|hook| hook.id()).collect();
-                let counts = runs::unresolved_by_hook(tx, &hooks)?.into_iter();
-                let named =
-                    counts.map(|(hook, count)| Ok((catalog.hook(hook)?.row.name.clone(), count)));
-                named.collect()
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let hooks = catalog.hooks_of(catalog.workspace(caller.workspace)?);
+            let hooks: Vec<_> = hooks.map(|hook| hook.id()).collect();
+            let counts = runs::unresolved_by_hook(tx, &hooks)?.into_iter();
+            let named =
+                counts.map(|(hook, count)| Ok((catalog.hook(hook)?.row.name.clone(), count)));
+            named.collect()
+        });
+        read.await
     }
 
     /// Gives each run as one of its attempts ends, on any node. A reader that falls behind gets how many it missed.

@@ -48,9 +48,8 @@ pub(super) fn judge(source: &Source, mut delivery: Delivery, arrived_at: Time) -
 
 /// The most bytes that judging a delivery can go over.
 pub(super) fn weight(delivery: &Delivery) -> usize {
-    if delivery.header("content-encoding").is_some() {
-        LARGEST_BODY
-    } else {
-        delivery.body.len()
+    match delivery.header("content-encoding") {
+        Some(_) => LARGEST_BODY,
+        None => delivery.body.len(),
     }
 }

@@ -12,16 +12,17 @@ use rehook_model::event::Delivery;
 use rehook_model::{QuarantineId, SourceId, Time, digest};
 use rehook_providers::Rejection;
 use rehook_store::Tx;
-use rehook_store::packing::Payload;
-use rehook_store::quarantine::{self, Refused};
+use rehook_store::packing::{Payload, unpack_delivery};
+use rehook_store::quarantine::{self, Kept, Refused};
 use tokio::time::Instant;
 
 use super::judge::weight;
 use crate::base::permits::{Permits, promptly};
+use crate::base::vault::Vault;
 use crate::base::{CallerDb, Db, Error, Node, Result, Source, sized};
 use crate::runtime::execute::forward::is_about_the_hop;
 
-/// For each source: 128 MiB.
+/// Each source's quarantine may hold this many bytes.
 const ROOM: u64 = 128 << 20;
 /// A delivery with no signature is seldom genuine, so those get a part of the room only.
 const ROOM_FOR_UNSIGNED: u64 = ROOM / 16;
@@ -61,25 +62,20 @@ impl Quarantine {
     }
 
     fn with<T>(&self, source: SourceId, work: impl FnOnce(&mut Limiter) -> T) -> T {
-        work(
-            self.limiters
-                .lock()
-                .entry(source)
-                .or_insert_with(|| Limiter {
-                    allowance: BURST,
-                    at: Instant::now(),
-                    dropped: 0,
-                }),
-        )
+        let mut limiters = self.limiters.lock();
+        work(limiters.entry(source).or_insert_with(|| Limiter {
+            allowance: BURST,
+            at: Instant::now(),
+            dropped: 0,
+        }))
     }
 
     fn lets_through(&self, source: SourceId, bytes: usize) -> bool {
         self.with(source, |limiter| {
             let now = Instant::now();
             let bytes = bytes.max(LEAST_BYTES) as f64;
-            limiter.allowance = (limiter.allowance
-                + now.duration_since(limiter.at).as_secs_f64() * BYTES_PER_SECOND)
-                .min(BURST);
+            let earned = now.duration_since(limiter.at).as_secs_f64() * BYTES_PER_SECOND;
+            limiter.allowance = (limiter.allowance + earned).min(BURST);
             limiter.at = now;
             let fits = limiter.allowance >= bytes;
             limiter.allowance -= if fits { bytes } else { 0.0 };
@@ -97,18 +93,14 @@ impl Quarantine {
     ) {
         let id = source.row.id;
         let node = self.db.node.clone();
-        let bytes = delivery.body.len()
-            + delivery
-                .headers
-                .iter()
-                .map(|(name, value)| name.len() + value.len())
-                .sum::<usize>();
+        let headers = delivery.headers.iter();
+        let header_bytes: usize = headers.map(|(name, value)| name.len() + value.len()).sum();
+        let bytes = delivery.body.len() + header_bytes;
         let keep = async {
             let permit = self.writes.take().await?;
-            let refused = sized(weight(&delivery), move || {
-                prepare(&node, &source, delivery, &why, now)
-            })
-            .await?;
+            let weight = weight(&delivery);
+            let refused =
+                sized(weight, move || prepare(&node, &source, delivery, &why, now)).await?;
             let kept = self.db.store.write(move |tx| {
                 let _permit = permit;
                 keep(tx, &refused)
@@ -158,11 +150,8 @@ impl Quarantine {
     async fn count_drops(&self, source: &Source) -> Result<()> {
         let id = source.row.id;
         let now = self.db.now();
-        let dropped = self
-            .limiters
-            .lock()
-            .get_mut(&id)
-            .map_or(0, |limiter| std::mem::take(&mut limiter.dropped));
+        let take = |limiter: &mut Limiter| std::mem::take(&mut limiter.dropped);
+        let dropped = self.limiters.lock().get_mut(&id).map_or(0, take);
         if dropped == 0 {
             return Ok(());
         }
@@ -173,9 +162,8 @@ impl Quarantine {
             quarantine::save_totals(tx, id, &totals)?;
             Ok(before)
         });
-        let before = counted
-            .await
-            .inspect_err(|_| self.with(id, |limiter| limiter.dropped += dropped))?;
+        let put_back = |_: &Error| self.with(id, |limiter| limiter.dropped += dropped);
+        let before = counted.await.inspect_err(put_back)?;
         if before.is_none_or(|at| now.since(at) > Duration::from_secs(60)) {
             tracing::warn!(
                 source = source.row.name,
@@ -202,24 +190,28 @@ fn keep(tx: &mut Tx<'_>, refused: &Refused) -> rehook_store::Result<bool> {
     quarantine::save_totals(tx, refused.source, &totals).map(|()| true)
 }
 
+/// Gives the delivery that the quarantine kept.
+pub(crate) fn unseal(vault: &Vault, kept: Kept) -> Result<Delivery> {
+    Ok(Delivery {
+        headers: vault.open(&kept.sealed_headers)?,
+        body: unpack_delivery(kept.packed_body)?.body,
+    })
+}
+
 /// Identifies a delivery that is sent again. It includes the signature, so that a forgery cannot stand in for the genuine delivery that it copies.
 fn fingerprint(delivery: &Delivery) -> i64 {
-    let mut headers: Vec<_> = delivery
-        .headers
-        .iter()
-        .filter(|(name, _)| !is_about_the_hop(name))
-        .collect();
+    let mut headers: Vec<_> = delivery.headers.iter().collect();
+    headers.retain(|(name, _)| !is_about_the_hop(name));
     headers.sort_unstable();
-    let parts = headers
-        .iter()
-        .flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
+    let headers = headers.into_iter();
+    let parts = headers.flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
     digest(&parts.chain([&delivery.body[..]]).collect::<Vec<_>>()) as i64
 }
 
 fn prepare(
     node: &Node,
     source: &Source,
-    delivery: Delivery,
+    mut delivery: Delivery,
     why: &Rejection,
     now: Time,
 ) -> Result<Refused> {
@@ -227,11 +219,8 @@ fn prepare(
     let fingerprint = fingerprint(&delivery);
     let size = delivery.body.len() as u64;
     let sealed_headers = node.vault.seal(&delivery.headers)?;
-    let body = Payload::of(&Delivery {
-        headers: Vec::new(),
-        body: delivery.body,
-    })?
-    .compressed();
+    delivery.headers.clear();
+    let body = Payload::of(&delivery)?.compressed();
     let view = Quarantined {
         id: node.ids.next(now),
         received_at: now,

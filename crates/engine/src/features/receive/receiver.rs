@@ -55,12 +55,8 @@ impl Receiver {
         let catalog = self.db.catalog();
         let source = catalog.source_named(catalog.workspace_named(workspace)?.id, name)?;
         if source.config.provider == ProviderKind::Poller {
-            return Err(Problem::new(
-                404,
-                "not_found",
-                format!("{name} is a poller, and takes no deliveries"),
-            )
-            .into());
+            let detail = format!("{name} is a poller, and takes no deliveries");
+            return Err(Problem::new(404, "not_found", detail).into());
         }
         Ok(source.clone())
     }
@@ -128,8 +124,7 @@ impl Receiver {
         let bytes = data.as_ref().map_or(0, Bytes::len);
         let made = sized(bytes, move || {
             let name = &source.row.name;
-            let config = &source.config;
-            let made = rehook_providers::trial(name, config, &event_type, data, now);
+            let made = rehook_providers::trial(name, &source.config, &event_type, data, now);
             Ok(made.map_err(Problem::invalid)?)
         });
         let (delivery, event_type) = made.await?;

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rehook_model::event::Delivery;
 use rehook_model::{QuarantineId, SourceId, Time, digest};
 use rehook_store::catalog::SourceRow;
 use rehook_store::events::NewEvent;
-use rehook_store::packing::unpack_delivery;
 use rehook_store::quarantine::{self, Kept};
 use serde_json::json;
 
 use super::judge::{Judged, judge};
+use super::quarantine::unseal;
 use super::stubs::store_stub;
 use crate::base::expiry_clock::ExpiryClock;
 use crate::base::ingest::event::LARGEST_BODY;
@@ -78,21 +77,18 @@ fn judge_all(
     kept: Vec<Kept>,
 ) -> Result<Vec<(QuarantineId, Judged)>> {
     let judge_one = |kept: Kept| {
-        let delivery = Delivery {
-            headers: vault.open(&kept.sealed_headers)?,
-            body: unpack_delivery(kept.packed_body)?.body,
-        };
+        let id = kept.id;
+        let delivery = unseal(vault, kept)?;
         let body = digest(&[&delivery.body]).to_be_bytes();
-        let mut verdict = judge(source, delivery, kept.id.created_at())?;
+        let mut verdict = judge(source, delivery, id.created_at())?;
         // With no id to go by, deliveries that differ only in their other headers are retries of one refusal.
         if let Judged::Event(NewEvent { facts, .. }) = &mut verdict {
             let account = facts.account.as_deref().unwrap_or_default();
             let content = digest(&[facts.event_type.as_bytes(), account.as_bytes(), &body]);
-            facts
-                .provider_id
-                .get_or_insert_with(|| format!("content-{content:032x}"));
+            let provider_id = format!("content-{content:032x}");
+            facts.provider_id.get_or_insert(provider_id);
         }
-        Ok((kept.id, verdict))
+        Ok((id, verdict))
     };
     kept.into_iter().map(judge_one).collect()
 }
@@ -107,10 +103,8 @@ async fn judge_chunk(db: &Db, source: &Arc<Source>) -> Result<Option<u64>> {
             bytes += size;
             has_room
         };
-        let ids = quarantine::unjudged(tx, id, version, CHUNK)?
-            .into_iter()
-            .take_while(fits)
-            .map(|(id, _)| id);
+        let unjudged = quarantine::unjudged(tx, id, version, CHUNK)?;
+        let ids = unjudged.into_iter().take_while(fits).map(|(id, _)| id);
         Ok(quarantine::load(tx, ids)?)
     });
     let kept = kept.await?;
@@ -124,11 +118,8 @@ async fn judge_chunk(db: &Db, source: &Arc<Source>) -> Result<Option<u64>> {
     let stored = db.write(move |tx| {
         let mut totals = quarantine::lock(tx, id)?;
         let is_genuine = |(_, verdict): &&(_, Judged)| !matches!(verdict, Judged::Refused(..));
-        let genuine: Vec<_> = verdicts
-            .iter()
-            .filter(is_genuine)
-            .map(|(id, _)| *id)
-            .collect();
+        let genuine = verdicts.iter().filter(is_genuine);
+        let genuine: Vec<_> = genuine.map(|(id, _)| *id).collect();
         // Another node may have released some of them first.
         let ours = quarantine::remove(tx, &genuine, &mut totals)?;
         let mut events = Vec::new();
@@ -156,13 +147,8 @@ async fn judge_chunk(db: &Db, source: &Arc<Source>) -> Result<Option<u64>> {
         quarantine::save_totals(tx, id, &totals)?;
         if released > 0 {
             let server = Caller::acting_as("rehook", source.row.workspace);
-            audit(
-                tx,
-                &server,
-                "quarantine.release",
-                &source.row.name,
-                json!({ "events": released }),
-            )?;
+            let details = json!({ "events": released });
+            audit(tx, &server, "quarantine.release", &source.row.name, details)?;
         }
         Ok(released)
     });
@@ -171,14 +157,13 @@ async fn judge_chunk(db: &Db, source: &Arc<Source>) -> Result<Option<u64>> {
 
 /// Gives whether there may be more.
 async fn expire_chunk(db: &Db, source: SourceId, oldest: Time) -> Result<bool> {
-    let old = db
-        .store
-        .read(move |tx| quarantine::older_than(tx, source, oldest, CHUNK))
-        .await?;
+    let store = &db.store;
+    let old = store.read(move |tx| quarantine::older_than(tx, source, oldest, CHUNK));
+    let old = old.await?;
     if old.is_empty() {
         return Ok(false);
     }
-    let expired = db.store.write(move |tx| {
+    let expired = store.write(move |tx| {
         let mut totals = quarantine::lock(tx, source)?;
         let removed = quarantine::remove(tx, &old, &mut totals)?;
         totals.expired += removed.len() as u64;

@@ -108,17 +108,14 @@ impl Job for FetchBody {
             }
         };
         let catalog = db.fresh_catalog().await?;
-        let source = catalog
-            .source(Some(stub.source))
-            .ok_or_else(no_source)?
-            .clone();
+        let source = catalog.source(Some(stub.source));
+        let source = source.ok_or_else(no_source)?.clone();
         let sender = source.clone();
         let event = sized(LARGEST_BODY, move || {
             let mut delivery = unpack_delivery(stub.packed)?;
             delivery.body = body.unwrap_or(delivery.body);
-            delivery
-                .headers
-                .retain(|(name, _)| name != "content-length");
+            let headers = &mut delivery.headers;
+            headers.retain(|(name, _)| name != "content-length");
             let facts = describe(&source.config, &delivery);
             event_of(&source, Origin::Webhook, facts, &delivery)
         });
@@ -141,9 +138,8 @@ impl Job for FetchBody {
 
 /// The address comes from a delivery, and not from the admin, so it goes through the guard.
 async fn fetch(db: &Db, guarded: &Client, url: &str) -> Result<bytes::Bytes, Failure> {
-    let url: url::Url = url
-        .parse()
-        .map_err(|_| Failure::refused("invalid_request", "it is not a URL"))?;
+    let invalid = |_| Failure::refused("invalid_request", "it is not a URL");
+    let url: url::Url = url.parse().map_err(invalid)?;
     let request = Request::get(url.clone(), Instant::now() + FETCH_TIMEOUT, LARGEST_BODY);
     let result = guarded.send(request).await;
     match judge("GET", &url, false, &result, db.now()) {

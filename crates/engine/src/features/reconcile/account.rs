@@ -16,6 +16,7 @@ use crate::base::Result;
 /// A resource in full costs a second or so of a shop's budget, and other accounts are waiting.
 const RESOURCES_AT_ONCE: usize = 10;
 
+#[derive(Default)]
 pub(super) struct Account {
     name: String,
     has_begun: bool,
@@ -35,14 +36,9 @@ impl Account {
     pub fn new(name: String, scans: Vec<PlannedScan>) -> Self {
         Self {
             name,
-            has_begun: false,
             has_scans: !scans.is_empty(),
             scans: scans.into(),
-            scan: None,
-            gaps: Vec::new(),
-            gone: 0,
-            check_error: None,
-            outcome: Outcome::default(),
+            ..Self::default()
         }
     }
 
@@ -65,9 +61,8 @@ impl Account {
                 "{} of the gaps were deleted, or changed again, before they could be fetched",
                 self.gone
             );
-            self.outcome
-                .omissions
-                .push(self.error(None, "gone", message));
+            let error = self.error(None, "gone", message);
+            self.outcome.omissions.push(error);
         }
         let mut outcome = self.outcome;
         if let Some(error) = self.check_error {
@@ -86,9 +81,8 @@ impl Account {
     /// Uses the credentials as they are now, which may be newer than the job.
     fn access(&self, job: &Gaps) -> Access {
         let catalog = job.db.catalog();
-        let source = catalog
-            .source(Some(job.source.row.id))
-            .unwrap_or(&job.source);
+        let source = catalog.source(Some(job.source.row.id));
+        let source = source.unwrap_or(&job.source);
         job.apis.access(&catalog, source, &self.name)
     }
 
@@ -132,10 +126,8 @@ impl Account {
     async fn go_on(&mut self, job: &Gaps, planned: &PlannedScan) -> Result<Result<bool, Failure>> {
         let now = job.db.now();
         let scan = self.scan.take().map(Ok);
-        let begin = || {
-            job.records
-                .scan(self.access(job), planned.window.clone(), now)
-        };
+        let window = &planned.window;
+        let begin = || job.records.scan(self.access(job), window.clone(), now);
         let mut scan = match scan.unwrap_or_else(begin) {
             Ok(scan) => scan,
             Err(failure) => return Ok(Err(failure)),
@@ -176,11 +168,8 @@ impl Account {
         });
         job.note(Counts::default(), mark).await?;
         if let Some(failure) = failure {
-            let error = self.error(
-                Some(planned.window.event_type),
-                &failure.code,
-                failure.message,
-            );
+            let event_type = Some(planned.window.event_type);
+            let error = self.error(event_type, &failure.code, failure.message);
             self.outcome.failures.push(error);
         }
         Ok(())

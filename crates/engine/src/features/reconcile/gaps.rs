@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rehook_model::event::{Delivery, Facts};
+use rehook_model::event::Delivery;
 use rehook_model::{Origin, ReconciliationId, SourceId};
 use rehook_providers::describe;
 use rehook_providers::scan::{Record, Records};
@@ -51,9 +51,8 @@ impl Received {
         });
         let recorded = facts::recorded(tx, self.source, &self.account, facts)?;
         let items = items.into_iter().enumerate();
-        let mut items: Vec<T> = items
-            .filter_map(|(at, item)| (!recorded.contains(&at)).then_some(item))
-            .collect();
+        let unrecorded = items.filter(|(at, _)| !recorded.contains(at));
+        let mut items: Vec<T> = unrecorded.map(|(_, item)| item).collect();
         let known_keys: Vec<String> = items.iter().map(|item| known_key(record(item))).collect();
         let ids = items.iter().map(|item| &record(item).provider_id);
         let keys = ids.chain(&known_keys).map(String::as_str);
@@ -93,10 +92,8 @@ impl Gaps {
             checked: page.len() as u64,
             ..Counts::default()
         };
-        let gaps = self
-            .db
-            .store
-            .read(move |tx| received.only_gaps(tx, page, |record| record));
+        let store = &self.db.store;
+        let gaps = store.read(move |tx| received.only_gaps(tx, page, |record| record));
         let (known, mut gaps): (Vec<_>, Vec<_>) = gaps.await?.into_iter().partition(|record| {
             let mut ids = record.resource_id.iter().chain([&record.provider_id]);
             ids.any(|id| self.known_ids.contains(id))
@@ -155,13 +152,10 @@ impl Gaps {
         let pairs: Vec<_> = gaps.into_iter().zip(found).collect();
         let prepared = sized(bytes, move || {
             let event = |record: &Record, delivery: Delivery| {
-                let told = describe(&source.config, &delivery);
-                let facts = Facts {
-                    provider_id: Some(record.provider_id.clone()),
-                    account: Some(name.clone()),
-                    occurred_at: Some(record.occurred_at),
-                    ..told
-                };
+                let mut facts = describe(&source.config, &delivery);
+                facts.provider_id = Some(record.provider_id.clone());
+                facts.account = Some(name.clone());
+                facts.occurred_at = Some(record.occurred_at);
                 Ok::<_, Error>(NewEvent {
                     reconciliation: Some(ReconciliationId(lease.job.key)),
                     ..event_of(&source, Origin::Reconciled, facts, &delivery)?

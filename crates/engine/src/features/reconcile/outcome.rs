@@ -93,30 +93,15 @@ impl Outcome {
             failure => failure,
         };
         let findings = self.findings.iter().map(|it| (&it.account, &it.message));
-        let Reconciliation {
-            id,
-            gaps,
-            recovered,
-            ..
-        } = *report;
+        let gaps = (report.gaps > 0 && !request.backfill).then(|| { format!("{name} missed deliveries: {} found {} and recovered {}. Check that the provider can reach this server.", report.id, report.gaps, report.recovered) });
+        let failure = failure.map(|cause| format!("{name} cannot be reconciled whole. {cause}"));
+        let missing = summary(findings)
+            .map(|cause| format!("A subscription of {name} was not in order. {cause}"));
+        let checked_all = is_of_all && !self.has_unchecked;
         let alerts = [
-            (
-                AlertKind::GapsFound,
-                (gaps > 0 && !request.backfill).then(|| {
-                    format!("{name} missed deliveries: {id} found {gaps} and recovered {recovered}. Check that the provider can reach this server.")
-                }),
-                is_of_all && !request.backfill,
-            ),
-            (
-                AlertKind::ReconcileFailed,
-                failure.map(|cause| format!("{name} cannot be reconciled whole. {cause}")),
-                true,
-            ),
-            (
-                AlertKind::SubscriptionMissing,
-                summary(findings).map(|cause| format!("A subscription of {name} was not in order. {cause}")),
-                is_of_all && !self.has_unchecked,
-            ),
+            (AlertKind::GapsFound, gaps, is_of_all && !request.backfill),
+            (AlertKind::ReconcileFailed, failure, true),
+            (AlertKind::SubscriptionMissing, missing, checked_all),
         ];
         for (kind, text, may_clear) in alerts {
             if text.is_some() || may_clear {
@@ -133,11 +118,8 @@ fn earlier_failure(tx: &mut Transaction<'_>, source: &Source) -> Result<Option<S
     let catalog = tx.catalog()?;
     let types = schedule::types(tx, source)?;
     let all = accounts::list(tx, id, None)?;
-    let active: HashSet<_> = all
-        .iter()
-        .filter(|it| it.is_watched())
-        .map(|it| &it.name)
-        .collect();
+    let watched = all.iter().filter(|it| it.is_watched());
+    let active: HashSet<_> = watched.map(|it| &it.name).collect();
     let marks = accounts::watermarks(tx, id, None)?;
     let failed = marks
         .iter()

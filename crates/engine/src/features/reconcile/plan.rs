@@ -27,7 +27,7 @@ const REACH_MARGIN: Duration = Duration::from_secs(3_600);
 const TYPE_GRACE: Duration = Period::days(1).0;
 
 const BEFORE_FIRST_SEEN: &str = "before_first_seen";
-const BEFORE_RECEIPTS: &str = "before_receipts";
+const BEFORE_KEYS_KEPT: &str = "before_receipts";
 
 /// One scan of one type of one account.
 pub(super) struct PlannedScan {
@@ -49,15 +49,12 @@ pub(super) fn order(source: &Source, request: ReconcileRequest, now: Time) -> Re
         let checked = records.check_type(name);
         checked.map_err(|why| Problem::invalid(format!("types: {name:?}: {why}")))?;
     }
-    let mistake = match request.from {
-        None if request.backfill => Some("backfill needs from; give the time to go back to"),
-        Some(from) if from >= request.to.unwrap_or(now).min(now) => {
-            Some("from must be in the past, and before to")
-        }
-        _ => None,
-    };
-    if let Some(mistake) = mistake {
-        return Err(Problem::invalid(mistake).into());
+    if request.from.is_none() && request.backfill {
+        return Err(Problem::invalid("backfill needs from; give the time to go back to").into());
+    }
+    let end = request.to.unwrap_or(now).min(now);
+    if request.from.is_some_and(|from| from >= end) {
+        return Err(Problem::invalid("from must be in the past, and before to").into());
     }
     Ok(Order {
         to: (request.to.unwrap_or(now - schedule::settle(source))).min(now),
@@ -66,7 +63,7 @@ pub(super) fn order(source: &Source, request: ReconcileRequest, now: Time) -> Re
     })
 }
 
-/// Each type, and since when it has been expected.
+/// Gives each type, and since when it has been expected.
 fn types(
     tx: &mut Tx<'_>,
     catalog: &Catalog,
@@ -74,7 +71,8 @@ fn types(
     order: &Order,
     seen: &[TypeRow],
 ) -> Result<BTreeMap<String, Time>> {
-    let (records, scheduled) = (records_of(source)?, schedule::types(tx, source)?);
+    let records = records_of(source)?;
+    let scheduled = schedule::types(tx, source)?;
     let mut names = order.request.types.clone();
     if names.is_empty() && !order.scheduled {
         names.extend(scheduled.into_keys());
@@ -171,7 +169,7 @@ impl Planner<'_> {
                 let why = format!(
                     "receipts are kept for {KEYS_KEPT}, so all before {kept} would look missing"
                 );
-                self.omit(name, BEFORE_RECEIPTS, why);
+                self.omit(name, BEFORE_KEYS_KEPT, why);
             }
         }
         if let Some(reach) = reach.filter(|reach| from < *reach) {
@@ -210,46 +208,36 @@ impl Plan {
             return Err(Problem::not_found(format!("account named {name:?}")).into());
         }
         rows.retain(|row| row.active || named.is_some());
-        let (rows, off): (Vec<_>, Vec<_>) = rows
-            .into_iter()
-            .partition(|row| row.enabled || named.is_some());
-        let (usable, unusable): (Vec<_>, Vec<_>) = rows
-            .into_iter()
-            .partition(|row| catalog.has_credentials(source, &row.name));
+        let is_on = |row: &AccountRow| row.enabled || named.is_some();
+        let (rows, off): (Vec<_>, Vec<_>) = rows.into_iter().partition(is_on);
+        let is_usable = |row: &AccountRow| catalog.has_credentials(source, &row.name);
+        let (usable, unusable): (Vec<_>, Vec<_>) = rows.into_iter().partition(is_usable);
         let name = &source.row.name;
         let remedy = format!("add them under [sources.{name}.accounts] or [sources.{name}.api]");
-        if usable.is_empty() && unusable.is_empty() {
-            let detail = match off.is_empty() {
-                true => format!(
-                    "{name} has no active account; add one, with its credentials, under [sources.{name}.accounts]"
-                ),
-                false => {
-                    format!("every account of {name} is switched off; name one, or switch it on")
-                }
-            };
-            return Err(Problem::refused("no_credentials", detail).into());
-        }
         if usable.is_empty() {
             let whom = named.unwrap_or("any active account");
-            let detail = format!("{name} has no credentials for {whom}; {remedy}");
+            let detail = if !unusable.is_empty() {
+                format!("{name} has no credentials for {whom}; {remedy}")
+            } else if off.is_empty() {
+                format!(
+                    "{name} has no active account; add one, with its credentials, under [sources.{name}.accounts]"
+                )
+            } else {
+                format!("every account of {name} is switched off; name one, or switch it on")
+            };
             return Err(Problem::refused("no_credentials", detail).into());
         }
         let seen = accounts::types(tx, id)?;
         let types = types(tx, catalog, source, order, &seen)?;
-        let named_in_every = source
-            .config
-            .reconcile
-            .as_ref()
-            .is_some_and(|it| !it.every.is_empty());
+        let config = source.config.reconcile.as_ref();
+        let named_in_every = config.is_some_and(|it| !it.every.is_empty());
         let is_default = order.request.types.is_empty() && !named_in_every;
-        let delivered = seen
-            .into_iter()
-            .filter(|row| is_default && row.delivered && row.event_type != "*");
+        let seen = seen.into_iter();
+        let delivered = seen.filter(|row| is_default && row.delivered && row.event_type != "*");
         let marks = accounts::watermarks(tx, id, named)?;
-        let marks: HashMap<_, _> = marks
-            .iter()
-            .filter_map(|it| Some(((&it.account, &it.event_type), it.through?)))
-            .collect();
+        let marks = marks.iter();
+        let marks = marks.filter_map(|it| Some(((&it.account, &it.event_type), it.through?)));
+        let marks: HashMap<_, _> = marks.collect();
         let mut planner = Planner {
             order,
             settled: now - schedule::settle(source),
@@ -263,10 +251,8 @@ impl Plan {
             let records = records_of(source)?;
             let reach = records.reach(&access);
             let watermark = |name| marks.get(&(&row.name, name)).copied();
-            let mut scans: Vec<_> = types
-                .iter()
-                .filter_map(|it| planner.planned(row, it, watermark(it.0), reach))
-                .collect();
+            let plan = |it: (_, _)| planner.planned(row, it, watermark(it.0), reach);
+            let mut scans: Vec<_> = types.iter().filter_map(plan).collect();
             // A hook should hear of a resource before it hears of a change to it.
             scans.sort_by_key(|planned| !records.is_creation(&planned.window.event_type));
             accounts.push((row.name.clone(), scans));
@@ -288,11 +274,11 @@ impl Plan {
     /// Refuses a window that was asked to begin where everything would look missing.
     pub fn refuse_if_early(&self) -> Result<()> {
         let is_early =
-            |it: &&AccountError| [BEFORE_FIRST_SEEN, BEFORE_RECEIPTS].contains(&&*it.code);
-        let early = self.omissions.iter().find(is_early);
-        early.map_or(Ok(()), |it| {
-            let remedy = "begin later, or set backfill, with the knownIds that the app already has";
-            Err(Problem::refused(&it.code, format!("{}; {remedy}", it.message)).into())
-        })
+            |it: &&AccountError| [BEFORE_FIRST_SEEN, BEFORE_KEYS_KEPT].contains(&&*it.code);
+        let Some(it) = self.omissions.iter().find(is_early) else {
+            return Ok(());
+        };
+        let remedy = "begin later, or set backfill, with the knownIds that the app already has";
+        Err(Problem::refused(&it.code, format!("{}; {remedy}", it.message)).into())
     }
 }

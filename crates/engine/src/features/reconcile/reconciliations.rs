@@ -46,23 +46,20 @@ impl Reconciliations {
             Ok((source.clone(), order))
         });
         let (source, order) = checked.await?;
-        let begun = self
-            .db
-            .write(move |tx, caller| begin(tx, caller, &source, &order));
+        let db = &self.db;
+        let begun = db.write(move |tx, caller| begin(tx, caller, &source, &order));
         begun.await
     }
 
     pub async fn get(&self, id: &str) -> Result<Reconciliation> {
-        let id: ReconciliationId = id
-            .parse()
-            .map_err(|cause| Problem::new(404, "not_found", cause))?;
-        self.db
-            .read(move |tx, caller| {
-                let now = tx.now();
-                let found = reconciliations::get(tx, caller.workspace, id, now)?;
-                Ok(found.ok_or_else(|| Problem::not_found(format!("reconciliation {id}")))?)
-            })
-            .await
+        let malformed = |cause| Problem::new(404, "not_found", cause);
+        let id: ReconciliationId = id.parse().map_err(malformed)?;
+        let read = self.db.read(move |tx, caller| {
+            let now = tx.now();
+            let found = reconciliations::get(tx, caller.workspace, id, now)?;
+            Ok(found.ok_or_else(|| Problem::not_found(format!("reconciliation {id}")))?)
+        });
+        read.await
     }
 
     pub async fn list(
@@ -71,13 +68,12 @@ impl Reconciliations {
         page: Paging<ReconciliationId>,
     ) -> Result<Page<Reconciliation>> {
         let name = source.to_owned();
-        self.db
-            .read(move |tx, caller| {
-                let source = tx.catalog()?.source_named(caller.workspace, &name)?.row.id;
-                let now = tx.now();
-                let found = reconciliations::list(tx, source, page, now)?;
-                Ok(Page::cut(found, page.limit, |it| it.id))
-            })
-            .await
+        let read = self.db.read(move |tx, caller| {
+            let source = tx.catalog()?.source_named(caller.workspace, &name)?.row.id;
+            let now = tx.now();
+            let found = reconciliations::list(tx, source, page, now)?;
+            Ok(Page::cut(found, page.limit, |it| it.id))
+        });
+        read.await
     }
 }

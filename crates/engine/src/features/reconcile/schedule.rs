@@ -22,9 +22,8 @@ pub(crate) fn check_settings(source: &SourceConfig) -> Result<(), ConfigError> {
     };
     let at = |table, key: &str, why| ConfigError::at(key, why).within(&["reconcile", table]);
     for (name, every) in &config.every {
-        records
-            .check_type(name)
-            .map_err(|why| at("every", name, why))?;
+        let checked = records.check_type(name);
+        checked.map_err(|why| at("every", name, why))?;
         if every.0 < Duration::from_secs(1) {
             let remedy = "give at least 1s, or remove the type".to_owned();
             return Err(at("every", name, remedy));
@@ -35,9 +34,8 @@ pub(crate) fn check_settings(source: &SourceConfig) -> Result<(), ConfigError> {
             let remedy = "only Shopify's subscriptions have filters; remove it".to_owned();
             return Err(at("filter", name, remedy));
         }
-        records
-            .check_type(name)
-            .map_err(|why| at("filter", name, why))?;
+        let checked = records.check_type(name);
+        checked.map_err(|why| at("filter", name, why))?;
     }
     Ok(())
 }
@@ -82,11 +80,10 @@ fn interval(config: &SourceConfig, row: &TypeRow) -> Option<Duration> {
 
 /// The types of the schedule, whether or not it is on, each with when it was first seen.
 pub(super) fn types(tx: &mut Tx<'_>, source: &Source) -> Result<BTreeMap<String, Time>> {
-    let rows = accounts::types(tx, source.row.id)?.into_iter();
-    Ok(rows
-        .filter(|row| row.event_type != SUBSCRIPTIONS && interval(&source.config, row).is_some())
-        .map(|row| (row.event_type, row.first_seen_at))
-        .collect())
+    let mut rows = accounts::types(tx, source.row.id)?;
+    rows.retain(|row| row.event_type != SUBSCRIPTIONS && interval(&source.config, row).is_some());
+    let types = rows.into_iter().map(|it| (it.event_type, it.first_seen_at));
+    Ok(types.collect())
 }
 
 /// The types that are due. One that has never been looked at joins them early, so that they then keep step.
@@ -97,7 +94,8 @@ pub(super) fn due(
     now: Time,
 ) -> Result<Vec<String>> {
     let plan = catalog.workspace(source.row.workspace)?.plan;
-    let (mut due, mut new) = (Vec::new(), Vec::new());
+    let mut due = Vec::new();
+    let mut new = Vec::new();
     for row in accounts::types(tx, source.row.id)? {
         let Some(every) = interval(&source.config, &row) else {
             continue;

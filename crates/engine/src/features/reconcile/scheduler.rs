@@ -17,10 +17,8 @@ pub(crate) async fn keep_scheduling_reconciliations(db: Db) {
     let mut failures = FailureLog::default();
     loop {
         let next = db.now() + LOOK_EVERY;
-        failures.note(
-            begin_due(&db).await,
-            "look for reconciliations that are due",
-        );
+        let begun = begin_due(&db).await;
+        failures.note(begun, "look for reconciliations that are due");
         db.node.clock.sleep_until(next).await;
     }
 }
@@ -33,9 +31,8 @@ async fn begin_due(db: &Db) -> Result<()> {
 }
 
 fn is_on_schedule(running: &[Running], source: &Source) -> bool {
-    running
-        .iter()
-        .any(|it| it.scheduled && it.source == source.row.id)
+    let is_its_own = |it: &Running| it.scheduled && it.source == source.row.id;
+    running.iter().any(is_its_own)
 }
 
 fn sources_due(tx: &mut Transaction<'_>) -> Result<Vec<Arc<Source>>> {
@@ -72,11 +69,12 @@ fn begin_scheduled(tx: &mut Transaction<'_>, source: &Source) -> Result<()> {
         return Ok(());
     }
     types.retain(|name| name != SUBSCRIPTIONS);
+    let request = ReconcileRequest {
+        types,
+        ..ReconcileRequest::default()
+    };
     let order = Order {
-        request: ReconcileRequest {
-            types,
-            ..ReconcileRequest::default()
-        },
+        request,
         to: now - schedule::settle(source),
         scheduled: true,
     };

@@ -21,10 +21,10 @@ use crate::features::reconcile::order::ProviderApis;
 use crate::features::reconcile::reconciliations::Reconciliations;
 use crate::features::recovery_state::{HookProgress, RecoveryState};
 
-const SHORTEST_REST: Duration = Duration::from_millis(100);
-/// It rests this many times as long as a look took, so that watching a great backlog does not slow it.
-const REST_RATIO: u32 = 4;
-const LONGEST_REST: Duration = Duration::from_secs(5);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// The job pauses this many times as long as a look took, so that watching a great backlog does not slow it.
+const PAUSE_RATIO: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) struct RecoverJob(pub ProviderApis);
 
@@ -69,8 +69,8 @@ impl Job for RecoverJob {
             });
             saved.await?;
             if !is_ready {
-                let rest = (began.elapsed() * REST_RATIO).clamp(SHORTEST_REST, LONGEST_REST);
-                tokio::time::sleep(rest).await;
+                let pause = (began.elapsed() * PAUSE_RATIO).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+                tokio::time::sleep(pause).await;
             }
         }
         Ok(())
@@ -81,9 +81,8 @@ async fn load_state(db: &Db, lease: Lease) -> Result<RecoveryState> {
     let JobRow { key, workspace, .. } = lease.job;
     let id = RecoveryId(key);
     let found = db.store.read(move |tx| recoveries::get(tx, workspace, id));
-    Ok(found
-        .await?
-        .ok_or_else(|| Problem::not_found(format!("recovery {id}")))?)
+    let missing = || Problem::not_found(format!("recovery {id}"));
+    Ok(found.await?.ok_or_else(missing)?)
 }
 
 /// Makes one move, and gives whether there is more to do at once.
@@ -133,15 +132,16 @@ fn end(job: &mut Recovering, failure: Option<String>) -> bool {
 /// Runs that cannot start are not waited for: those of a disabled hook, and those asleep or in line
 /// behind a retry. Nor are those of a hook that the recovery has given up on.
 async fn have_had_attempts(job: &mut Recovering, last_lane: Lane) -> Result<bool> {
-    let RecoveryState {
-        recovery, hooks, ..
-    } = &job.state;
+    let recovery = &job.state.recovery;
+    let hooks = &job.state.hooks;
     if recovery.dry_run {
         return Ok(true);
     }
     let given_up = hooks.iter().filter(|hook| hook.failure().is_some());
     let given_up: Vec<String> = given_up.map(|hook| hook.name().to_owned()).collect();
-    let (workspace, id, only) = (job.db.workspace(), recovery.id, recovery.hook.clone());
+    let workspace = job.db.workspace();
+    let id = recovery.id;
+    let only = recovery.hook.clone();
     let counted = job.db.db.scan(move |tx| {
         let catalog = tx.catalog()?;
         let now = tx.now();

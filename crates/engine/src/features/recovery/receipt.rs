@@ -79,14 +79,14 @@ impl Count {
         let only = only.transpose()?;
         let window = window(recovery, workspace, None);
         let events = recoveries::events(tx, recovery.id, window, self.after, CHUNK)?;
-        (self.after, self.is_done) = (events.last().map(|event| event.id), events.is_empty());
+        self.after = events.last().map(|event| event.id);
+        self.is_done = events.is_empty();
 
         let mut latest = recoveries::latest_runs(tx, &events)?;
         latest.retain(|run| only.is_none_or(|hook| hook.id() == run.hook));
-        let may_be_stale = latest
-            .iter()
-            .filter(|run| run.whole_state && run.error_group.is_some());
-        let superseded = runs::are_superseded(tx, may_be_stale.map(|run| run.id))?;
+        let may_be_stale = |run: &&LatestRun| run.whole_state && run.error_group.is_some();
+        let candidates = latest.iter().filter(may_be_stale).map(|run| run.id);
+        let superseded = runs::are_superseded(tx, candidates)?;
         let mut worst = HashMap::<EventId, Fate>::with_capacity(events.len());
         for run in latest {
             let fate = Fate::of(&run, superseded.contains(&run.id));
@@ -161,8 +161,6 @@ pub(super) async fn receipt(job: &mut Recovering) -> Result<Receipt> {
         });
         count = next.await?;
     }
-    Ok(Receipt {
-        unknown: unknowns(job, count.types).await?,
-        ..count.receipt
-    })
+    count.receipt.unknown = unknowns(job, count.types).await?;
+    Ok(count.receipt)
 }

@@ -14,20 +14,19 @@ use crate::features::batch::batches::Batches;
 use crate::features::recovery_state::RecoveryState;
 
 fn range(request: &RecoveryRequest, now: Time) -> Result<(Time, Time), Problem> {
-    let Some((from, to)) = request.from.zip(request.to) else {
-        return Err(Problem::invalid(
-            "a recovery needs both from and to; give the times when the outage began and ended",
-        ));
-    };
+    let remedy =
+        "a recovery needs both from and to; give the times when the outage began and ended";
+    let range = request.from.zip(request.to);
+    let (from, to) = range.ok_or_else(|| Problem::invalid(remedy))?;
     if from > to {
-        return Err(Problem::invalid(format!(
-            "the range is reversed: from ({from}) is after to ({to}); swap them"
-        )));
+        let detail = format!("the range is reversed: from ({from}) is after to ({to}); swap them");
+        return Err(Problem::invalid(detail));
     }
     if from > now {
-        return Err(Problem::invalid(format!(
+        let detail = format!(
             "from ({from}) is still to come, as it is now {now}; check the date and the time zone"
-        )));
+        );
+        return Err(Problem::invalid(detail));
     }
     Ok((from, to.min(now)))
 }
@@ -60,13 +59,13 @@ fn sources_meant(
         };
         names.extend(has_account.then(|| source.row.name.clone()));
     }
-    match &request.account {
-        Some(account) if names.is_empty() => Err(Problem::not_found(format!(
+    if let Some(account) = request.account.as_ref().filter(|_| names.is_empty()) {
+        let what = format!(
             "account named {account:?} behind the sources chosen; write it as its events show it"
-        ))
-        .into()),
-        _ => Ok(names),
+        );
+        return Err(Problem::not_found(what).into());
     }
+    Ok(names)
 }
 
 pub struct Recoveries {
@@ -115,15 +114,13 @@ impl Recoveries {
             };
             let state = RecoveryState::new(recovery.clone(), caller.name.clone());
             recoveries::insert(tx, id, window(&recovery, caller.workspace, source), &state)?;
-            tx.enqueue(
-                JobRow {
-                    kind: JobKind::Recover,
-                    key: id.0,
-                    workspace: caller.workspace,
-                    source: None,
-                },
-                &(),
-            )?;
+            let job = JobRow {
+                kind: JobKind::Recover,
+                key: id.0,
+                workspace: caller.workspace,
+                source: None,
+            };
+            tx.enqueue(job, &())?;
             Ok(recovery)
         });
         stored.await
@@ -139,19 +136,12 @@ impl Recoveries {
     }
 
     pub async fn list(&self, page: Paging<RecoveryId>) -> Result<Page<Recovery>> {
-        let found = self.db.read(move |tx, caller| {
-            Ok(recoveries::list::<RecoveryState>(
-                tx,
-                caller.workspace,
-                page,
-            )?)
+        let read = self.db.read(move |tx, caller| {
+            let found = recoveries::list(tx, caller.workspace, page)?;
+            let views = found.into_iter().map(RecoveryState::into_view);
+            Ok(Page::cut(views.collect(), page.limit, |it| it.id))
         });
-        let views = found
-            .await?
-            .into_iter()
-            .map(RecoveryState::into_view)
-            .collect();
-        Ok(Page::cut(views, page.limit, |recovery| recovery.id))
+        read.await
     }
 
     /// Ends a recovery early. It starts nothing more, stays `running` until its executing runs have finished, and still gives its receipt.
@@ -174,13 +164,10 @@ impl Recoveries {
             Ok(state)
         });
         let state = marked.await?;
-        let batches = Batches {
-            db: self.db.clone(),
-        };
-        for hook in &state.hooks {
-            if let Some(batch) = hook.sending {
-                cancel_if_active(&batches, batch).await?;
-            }
+        let db = self.db.clone();
+        let batches = Batches { db };
+        for batch in state.hooks.iter().filter_map(|hook| hook.sending) {
+            cancel_if_active(&batches, batch).await?;
         }
         Ok(state.into_view())
     }

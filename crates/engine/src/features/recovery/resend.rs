@@ -37,9 +37,8 @@ pub(super) async fn list_hooks(job: &mut Recovering) -> Result<()> {
     let catalog = job.db.catalog().await?;
     let ceiling = job.db.db.node.ids.next(job.db.db.now());
     let only = &job.state.recovery.hook;
-    let hooks = catalog
-        .hooks_of(catalog.workspace(job.db.workspace())?)
-        .filter(|hook| only.as_ref().is_none_or(|only| *only == hook.row.name));
+    let all = catalog.hooks_of(catalog.workspace(job.db.workspace())?);
+    let hooks = all.filter(|hook| only.as_ref().is_none_or(|only| *only == hook.row.name));
     job.state.hooks = hooks.map(|hook| HookProgress::new(hook, ceiling)).collect();
     Ok(())
 }
@@ -77,10 +76,8 @@ pub(super) async fn watch_batch(job: &mut Recovering, index: usize, id: BatchId)
         hook.halt(reason, message, 0);
         return Ok(false);
     }
-    let is_stuck = is_held
-        && hook
-            .held_since
-            .is_some_and(|at| now.since(at) > LONGEST_HOLD);
+    let is_too_long = |since| now.since(since) > LONGEST_HOLD;
+    let is_stuck = is_held && hook.held_since.is_some_and(is_too_long);
     if pause.is_some() || is_stuck {
         // Left active, it would stand in the way of the next recovery.
         cancel_if_active(&job.batches, id).await?;
@@ -95,7 +92,9 @@ async fn is_held_in_line(job: &Recovering, batch: &Batch) -> Result<bool> {
     if !hook.config.ordered || batch.state != BatchState::Running || batch.tally.running > 0 {
         return Ok(false);
     }
-    let (recovery, hook, id) = (job.state.recovery.id, hook.id(), batch.id);
+    let recovery = job.state.recovery.id;
+    let hook = hook.id();
+    let id = batch.id;
     let checked = job.db.db.write(move |tx| {
         let mut locked = HookTransaction::open(tx, hook)?;
         Ok(feed::is_held_in_line(&mut locked, id)?
@@ -139,11 +138,9 @@ async fn send_slice(job: &mut Recovering, index: usize, mode: Mode) -> Result<bo
         }
         _ if is_dry => hook.count_sent(mode, preview.count),
         _ => {
-            let request = BatchRequest {
-                as_of: Some(preview.as_of),
-                count: Some(preview.count),
-                ..slice.request
-            };
+            let mut request = slice.request;
+            request.as_of = Some(preview.as_of);
+            request.count = Some(preview.count);
             return start_slice(job, index, request, slice.last, preview.skipped).await;
         }
     }
@@ -167,7 +164,9 @@ async fn start_slice(
         let batch = start_batch(tx, caller, hook.name(), request)?;
         hook.count_skipped(skipped);
         hook.done.batches.push(batch.id);
-        (hook.after, hook.sending, hook.done.queued) = (last, Some(batch.id), batch.total);
+        hook.after = last;
+        hook.sending = Some(batch.id);
+        hook.done.queued = batch.total;
         save_state(tx, lease, &state).map(|()| state)
     });
     match started.await {
@@ -206,19 +205,16 @@ async fn next_slice(job: &Recovering, index: usize, mode: Mode) -> Result<Option
         let catalog = tx.catalog()?;
         let now = tx.now();
         let hook = catalog.any_hook_named(workspace, &name)?;
-        let (gate, filter) = (catalog.gate(tx, hook, now)?, request.filter.clone());
+        let gate = catalog.gate(tx, hook, now)?;
+        let filter = request.filter.clone();
         let selection = selection(tx, &catalog, workspace, Some(&name), filter, now)?;
         let size = gate.plan.max_batch.clamp(1, LARGEST_SLICE) as usize;
-        let Filter {
-            first_run,
-            last_run,
-            ..
-        } = &mut request.filter;
+        let filter = &mut request.filter;
         runs::scan(tx, &selection, Some((after, size)), |run| {
-            first_run.get_or_insert(run.run);
-            *last_run = Some(run.run);
+            filter.first_run.get_or_insert(run.run);
+            filter.last_run = Some(run.run);
         })?;
-        let Some(last) = first_run.and(*last_run) else {
+        let Some(last) = filter.first_run.and(filter.last_run) else {
             return Ok(None);
         };
         let active = batches::active(tx, hook.id())?;

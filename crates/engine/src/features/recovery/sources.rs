@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rehook_model::api::{
-    AccountError, JobState, ReconcileRequest, Reconciliation, SourceRecovery, Unknown, UnknownCause,
+    AccountError, JobState, ReconcileRequest, Reconciliation, Unknown, UnknownCause,
 };
 use rehook_model::config::HookConfig;
 use rehook_model::{Period, SourceId};
@@ -40,7 +40,9 @@ fn cause_of(error: &AccountError) -> UnknownCause {
 
 /// What a reconciliation that has ended did not read, or may have read too soon.
 fn unread(ended: Reconciliation, settle: Period) -> Vec<Unknown> {
-    let (id, source, mut notes) = (ended.id, &ended.source, Vec::new());
+    let id = ended.id;
+    let source = &ended.source;
+    let mut notes = Vec::new();
     if ended.state == JobState::Failed && ended.errors.is_empty() {
         let message = format!("reconciliation {id} failed; recover again");
         notes.push(note(UnknownCause::AccountError, source, message));
@@ -101,12 +103,9 @@ pub(super) async fn release(job: &mut Recovering) -> Result<()> {
 
 /// Starts or looks at each source's reconciliation, and gives whether all have ended.
 pub(super) async fn reconcile(job: &mut Recovering) -> Result<bool> {
-    let Recovering {
-        db,
-        reconciliations,
-        state,
-        ..
-    } = job;
+    let db = &job.db;
+    let reconciliations = &job.reconciliations;
+    let state = &mut job.state;
     let recovery = &mut state.recovery;
     let request = ReconcileRequest {
         from: Some(recovery.from),
@@ -128,7 +127,8 @@ pub(super) async fn reconcile(job: &mut Recovering) -> Result<bool> {
         match looked {
             Ok(found) => {
                 each.reconciliation_id = Some(found.id);
-                (each.checked, each.gaps) = (found.checked, found.gaps);
+                each.checked = found.checked;
+                each.gaps = found.gaps;
                 each.recovered = found.recovered;
                 if found.state == JobState::Running {
                     continue;
@@ -161,11 +161,8 @@ pub(super) async fn unknowns(
     let workspace = job.db.workspace();
     let mut notes = job.state.unknown.clone();
     for index in 0..job.state.recovery.sources.len() {
-        let SourceRecovery {
-            source: name,
-            reconciliation_id,
-            ..
-        } = job.state.recovery.sources[index].clone();
+        let name = job.state.recovery.sources[index].source.clone();
+        let reconciliation_id = job.state.recovery.sources[index].reconciliation_id;
         let Ok(source) = catalog.source_named(workspace, &name) else {
             continue;
         };
@@ -210,11 +207,8 @@ pub(super) async fn unknowns(
             .flat_map(|hook| &hook.config.topics);
         let seen = types.iter().filter(|it| it.0 == id).map(|it| &it.1);
         let wanted: BTreeSet<&String> = seen.chain(listened_for).collect();
-        let subscribed = source
-            .config
-            .subscriptions
-            .iter()
-            .filter(|_| !scheduled.is_empty());
+        let subscribed = source.config.subscriptions.iter();
+        let subscribed = subscribed.filter(|_| !scheduled.is_empty());
         let scheduled = HookConfig {
             topics: scheduled.keys().chain(subscribed).cloned().collect(),
             ..HookConfig::default()

@@ -39,7 +39,7 @@ impl Pace {
         self.items
     }
 
-    /// Commits `work` on this many items, gives back the space that it freed, and rests.
+    /// Commits `work` on this many items, gives back the space that it freed, and pauses.
     pub async fn step(
         &mut self,
         db: &Db,
@@ -66,12 +66,12 @@ impl Pace {
         } else if items >= self.items {
             self.items = (self.items * 9 / 8).min(MOST_ITEMS);
         }
-        // Three times as long as it held the writer, which also spreads out the checkpoints that its pages cause.
-        // The wait for the next step is a rest too.
+        // The pause is three times as long as the step held the writer, which also spreads out the checkpoints that its pages cause.
+        // The wait for the next step counts toward the pause.
         let held = asked.elapsed().saturating_sub(waited);
-        let rest = held.saturating_sub(self.wait * 2) * 3;
-        if !rest.is_zero() {
-            tokio::time::sleep(rest).await;
+        let pause = held.saturating_sub(self.wait * 2) * 3;
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
         }
         Ok(())
     }

@@ -33,9 +33,8 @@ pub(super) async fn prune(db: &Db, expiry: &ExpiryClock, pace: &mut Pace) -> Res
     let last = store.read(pruning::keys_pruned_at).await?;
     if last.is_none_or(|last| last + KEYS_EVERY <= now) {
         prune_keys(db, now - RECORDS_KEPT, pace).await?;
-        store
-            .write(move |tx| pruning::note_keys_pruned(tx, now))
-            .await?;
+        let noted = store.write(move |tx| pruning::note_keys_pruned(tx, now));
+        noted.await?;
     }
     Ok(())
 }
@@ -55,22 +54,18 @@ async fn prune_keys(db: &Db, oldest: Time, pace: &mut Pace) -> Result<()> {
             let catalog = tx.catalog()?;
             let found = pruning::keys_after(tx, &after, oldest, CHUNK)?;
             let last = found.get(CHUNK - 1).map(|(key, _)| key.clone());
-            let old = found
-                .into_iter()
-                .filter_map(|(key, is_old)| is_old.then_some(key));
-            Ok((
-                old.filter(|key| !is_for_good(&catalog, key)).collect(),
-                last,
-            ))
+            let old = found.into_iter().filter(|(_, is_old)| *is_old);
+            let keys = old.map(|(key, _)| key);
+            let keys = keys.filter(|key| !is_for_good(&catalog, key));
+            Ok((keys.collect(), last))
         });
         let mut keys: Vec<StoredKey>;
         (keys, next) = chunk.await?;
         while !keys.is_empty() {
             let some = keys.split_off(keys.len().saturating_sub(pace.items()));
-            pace.step(db, some.len(), move |tx| {
-                Ok(pruning::remove_keys(tx, &some)?)
-            })
-            .await?;
+            let count = some.len();
+            let removed = pace.step(db, count, move |tx| Ok(pruning::remove_keys(tx, &some)?));
+            removed.await?;
         }
     }
     Ok(())

@@ -47,7 +47,8 @@ pub(super) fn fate(event: &AgedEvent, caller_since: Option<Time>, at: Moment) ->
             kept_since: Some(since),
         };
     }
-    let (mut fate, mut held_chains) = (Fate::default(), HashSet::new());
+    let mut fate = Fate::default();
+    let mut held_chains = HashSet::new();
     for run in &event.runs {
         let since = if held_chains.contains(&run.chain) {
             fate.kept_since
@@ -80,7 +81,8 @@ mod tests {
 
     #[test]
     fn nothing_goes_early_and_nothing_kept_is_due_again_at_once() {
-        let (mut random, now) = (StdRng::seed_from_u64(7), Time::from_ms(1_800_000_000_000));
+        let mut random = StdRng::seed_from_u64(7);
+        let now = Time::from_ms(1_800_000_000_000);
         let cutoff = now - Period::days(30).0;
         let id = EventId::first_at(now - Period::days(60).0);
         for _ in 0..2_000 {

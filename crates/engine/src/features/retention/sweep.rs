@@ -62,22 +62,18 @@ fn next_round(tx: &mut Transaction<'_>, mut reached: AllMarks, now: Time) -> Res
     };
     let first = stored.get(&NEWCOMERS).copied();
     // Workspaces with the same period share a walk.
-    let (mut walks, mut cutoffs) = (BTreeMap::<_, HashMap<_, _>>::new(), Vec::new());
+    let mut walks = BTreeMap::<_, HashMap<_, _>>::new();
+    let mut cutoffs = Vec::new();
     for workspace in catalog.workspaces() {
         let id = workspace.id;
         let retention = workspace.plan.retention.0;
         let start = stored.get(&id).copied().or(first);
-        let marks = reached
-            .entry(id)
-            .or_insert(start.unwrap_or(all_at(EventId(0))));
-        for (walk, age) in [
-            (Walk::Payloads, retention),
-            (Walk::Records, retention.max(RECORDS_KEPT)),
-        ] {
-            walks
-                .entry((walk, age))
-                .or_default()
-                .insert(id, *walk.mark(marks));
+        let start = start.unwrap_or(all_at(EventId(0)));
+        let marks = reached.entry(id).or_insert(start);
+        let records_kept = retention.max(RECORDS_KEPT);
+        for (walk, age) in [(Walk::Payloads, retention), (Walk::Records, records_kept)] {
+            let starts = walks.entry((walk, age)).or_default();
+            starts.insert(id, *walk.mark(marks));
         }
         cutoffs.push((id, now - retention));
     }
@@ -91,15 +87,11 @@ fn next_round(tx: &mut Transaction<'_>, mut reached: AllMarks, now: Time) -> Res
         };
         has_more |= found.len() == CHUNK;
         let is_ours = |it: &Candidate| starts.get(&it.workspace).is_some_and(|at| it.event > *at);
-        due.extend(
-            found
-                .into_iter()
-                .filter(|it| is_ours(it) && walk.has_work(it)),
-        );
+        let is_due = |it: &Candidate| is_ours(it) && walk.has_work(it);
+        due.extend(found.into_iter().filter(is_due));
         for (id, start) in starts {
-            reached
-                .entry(id)
-                .and_modify(|marks| *walk.mark(marks) = last.max(start));
+            let marks = reached.entry(id);
+            marks.and_modify(|marks| *walk.mark(marks) = last.max(start));
         }
     }
     // Callers come before what they called.
@@ -113,9 +105,8 @@ fn next_round(tx: &mut Transaction<'_>, mut reached: AllMarks, now: Time) -> Res
         let records = marks.records.min(safe);
         (*id, Marks { payloads, records })
     });
-    let mut to_save: Vec<_> = clipped
-        .filter(|(id, it)| stored.get(id) != Some(it))
-        .collect();
+    let mut to_save: Vec<_> = clipped.collect();
+    to_save.retain(|(id, it)| stored.get(id) != Some(it));
     if !to_save.is_empty() {
         to_save.push((NEWCOMERS, all_at(settled)));
     }

@@ -17,32 +17,28 @@ pub(crate) enum Input {
 
 impl Input {
     pub fn of(catalog: &Catalog, hook: &Hook, request: RunRequest, now: Time) -> Result<Self> {
-        match request {
-            RunRequest {
-                event_id: Some(id),
-                event_type: None,
-                data: None,
-                account: None,
-            } => Ok(Self::Stored(id)),
-            RunRequest {
-                event_id: Some(_), ..
-            } => Err(Problem::invalid("give eventId, or type and data, but not both").into()),
-            RunRequest {
-                event_type,
-                data,
-                account,
-                ..
-            } => {
-                let event_type = event_type.unwrap_or_else(|| "api".to_owned());
-                check_line("type", &event_type, "orders/create")?;
-                if let Some(account) = &account {
-                    check_line("account", account, "acme.myshopify.com")?;
-                }
-                Ok(Self::Typed(Box::new(compose(
-                    catalog, hook, event_type, data, account, now,
-                ))))
+        if let Some(id) = request.event_id {
+            if request.event_type.is_some() || request.data.is_some() || request.account.is_some() {
+                return Err(
+                    Problem::invalid("give eventId, or type and data, but not both").into(),
+                );
             }
+            return Ok(Self::Stored(id));
         }
+        let event_type = request.event_type.unwrap_or_else(|| "api".to_owned());
+        check_line("type", &event_type, "orders/create")?;
+        if let Some(account) = &request.account {
+            check_line("account", account, "acme.myshopify.com")?;
+        }
+        let typed = compose(
+            catalog,
+            hook,
+            event_type,
+            request.data,
+            request.account,
+            now,
+        );
+        Ok(Self::Typed(Box::new(typed)))
     }
 }
 
@@ -64,39 +60,30 @@ fn compose(
     account: Option<String>,
     now: Time,
 ) -> (Facts, Delivery) {
-    let body = data.map_or(Bytes::from_static(b"{}"), |json| {
-        Bytes::from(json.get().to_owned())
-    });
+    let body = Bytes::from(data.as_ref().map_or("{}", |json| json.get()).to_owned());
     let account = account.map(|name| name.to_lowercase());
     let Some(source) = catalog.source_of(hook) else {
-        return (
-            Facts {
-                event_type,
-                account,
-                ..Facts::default()
-            },
-            json_delivery(body),
-        );
-    };
-    let account = account.or_else(|| source.config.only_account().map(str::to_owned));
-    let delivery = source.provider().compose(
-        &source.config,
-        Draft {
-            event_type: &event_type,
-            account: account.as_deref(),
-            body,
-            now,
-        },
-    );
-    let facts = source.provider().describe(&source.config, &delivery);
-    (
-        Facts {
+        let facts = Facts {
             event_type,
             account,
-            provider_id: None,
-            carries: Carries::Occurrence,
-            ..facts
-        },
-        delivery,
-    )
+            ..Facts::default()
+        };
+        return (facts, json_delivery(body));
+    };
+    let account = account.or_else(|| source.config.only_account().map(str::to_owned));
+    let draft = Draft {
+        event_type: &event_type,
+        account: account.as_deref(),
+        body,
+        now,
+    };
+    let delivery = source.provider().compose(&source.config, draft);
+    let facts = Facts {
+        event_type,
+        account,
+        provider_id: None,
+        carries: Carries::Occurrence,
+        ..source.provider().describe(&source.config, &delivery)
+    };
+    (facts, delivery)
 }

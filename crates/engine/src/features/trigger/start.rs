@@ -68,36 +68,25 @@ pub(crate) fn start_chain(
         scope: DedupScope::Hook(hook.id()),
         event: id,
     });
-    let used_for = dedup_key
-        .map(|dedup_key| events::use_key(tx, dedup_key))
-        .transpose()?
-        .flatten();
+    let used_for = dedup_key.map(|dedup_key| events::use_key(tx, dedup_key));
+    let used_for = used_for.transpose()?.flatten();
     let earlier = runs::first_run_of(tx, hook.id(), used_for.unwrap_or(id))?
         .filter(|_| origin != Origin::Test);
+    let is_rerun = matches!(event, Event::Stored(_)) && origin != Origin::Test;
     match (used_for, earlier) {
         (Some(_), Some(run)) => return Ok(run),
         (Some(_), None) => {
-            return Err(Problem::refused(
-                "event_expired",
-                "this Idempotency-Key was used for a run that has expired",
-            )
-            .into());
+            let detail = "this Idempotency-Key was used for a run that has expired";
+            return Err(Problem::refused("event_expired", detail).into());
         }
         (None, Some(run)) => {
-            let mut problem = Problem::refused(
-                "already_run",
-                format!("the hook has run on this event, as {run}; replay that run"),
-            );
-            problem.about.latest_run_id = runs::latest(tx, [run])?
-                .remove(&run)
-                .map(|latest| latest.state.id);
+            let detail = format!("the hook has run on this event, as {run}; replay that run");
+            let mut problem = Problem::refused("already_run", detail);
+            let latest = runs::latest(tx, [run])?.remove(&run);
+            problem.about.latest_run_id = latest.map(|latest| latest.state.id);
             return Err(problem.into());
         }
-        (None, None)
-            if matches!(event, Event::Stored(_))
-                && origin != Origin::Test
-                && retention::has_run(tx, hook.id(), id)? =>
-        {
+        (None, None) if is_rerun && retention::has_run(tx, hook.id(), id)? => {
             let detail = "the hook has run on this event, and that run has expired";
             return Err(Problem::refused(Refusal::EventExpired.as_str(), detail).into());
         }
@@ -146,10 +135,8 @@ pub(crate) async fn start_run(
     key: Option<String>,
 ) -> Result<Run> {
     let most = Facts::LONGEST;
-    if key
-        .as_ref()
-        .is_some_and(|key| key.is_empty() || key.len() > most)
-    {
+    let is_invalid = |key: &String| key.is_empty() || key.len() > most;
+    if key.as_ref().is_some_and(is_invalid) {
         return Err(Problem::invalid(format!("an Idempotency-Key is 1 to {most} bytes")).into());
     }
     let hook = hook.to_owned();
