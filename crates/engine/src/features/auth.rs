@@ -189,13 +189,9 @@ impl Auth {
             .await
     }
 
-    pub async fn caller_in_session(
-        &self,
-        session: &str,
-        workspace: Option<&str>,
-    ) -> Result<Caller> {
+    pub async fn caller_in_session(&self, secret: &str, workspace: Option<&str>) -> Result<Caller> {
         let ended = "the session has ended; sign in again";
-        let token = self.token_of(Kind::Session.hash(session), ended).await?;
+        let token = self.token_of(Kind::Session.hash(secret), ended).await?;
         self.caller_of(token, workspace).await
     }
 

@@ -2,7 +2,8 @@
 
 use rehook_model::api::{ReplayRequest, RetryRequest, Run, RunRequest};
 use rehook_model::eligibility::{Asker, Gate, Refusal};
-use rehook_model::{Mode, Problem, RunId, RunStatus};
+use rehook_model::event::Facts;
+use rehook_model::{Mode, Origin, Problem, RunId, RunStatus};
 use rehook_store::runs::{self, Latest};
 use rehook_store::{Tx, queue};
 use rehook_wording::prelude::*;
@@ -15,7 +16,7 @@ use crate::base::{
     Caller, CallerDb, Error, HookTransaction, Result, Transaction, Transition, Verdict, audit,
     cancelled,
 };
-use crate::features::trigger::start::start_run;
+use crate::features::trigger::{checked_input, start_chain};
 
 /// The chain of `named`, if a person may take it up again in this way.
 fn eligible(tx: &mut Tx<'_>, gate: Gate, named: RunId, mode: Mode, force: bool) -> Result<Latest> {
@@ -80,7 +81,21 @@ impl Chains {
     }
 
     pub async fn start(&self, hook: &str, request: RunRequest, key: Option<String>) -> Result<Run> {
-        start_run(&self.db, hook, request, key).await
+        let most = Facts::LONGEST;
+        let is_invalid = |key: &String| key.is_empty() || key.len() > most;
+        if key.as_ref().is_some_and(is_invalid) {
+            let remedy = format!("an Idempotency-Key is 1 to {most} bytes");
+            return Err(Problem::invalid(remedy).into());
+        }
+        let hook = hook.to_owned();
+        let started = self.db.write(move |tx, caller| {
+            let catalog = tx.catalog()?;
+            let hook = catalog.hook_named(caller.workspace, &hook)?;
+            let input = checked_input(tx, &catalog, hook, request)?;
+            let run = start_chain(tx, &catalog, hook, input, Origin::Api, key.as_deref())?;
+            run_view(tx, caller.workspace, run)
+        });
+        started.await
     }
 
     pub async fn replay(&self, id: &str, request: ReplayRequest) -> Result<Run> {

@@ -1,7 +1,7 @@
 //! Takes the errors of erased and expired runs out of the records that quote them. An error may hold a piece of a payload.
 
+use rehook_model::RecoveryId;
 use rehook_model::eligibility::Refusal;
-use rehook_model::{RecoveryId, WorkspaceId};
 use rehook_store::erasure::removal;
 use rehook_store::{Tx, recoveries};
 use rehook_wording::batch::scrubbed;
@@ -39,16 +39,4 @@ pub(crate) fn scrub_recovery(tx: &mut Tx<'_>, id: RecoveryId) -> Result<()> {
         state.save(tx)?;
     }
     Ok(())
-}
-
-/// Scrubs a page of the workspace's recoveries. Gives the last one, if there may be more.
-pub(crate) fn scrub_recoveries(
-    tx: &mut Tx<'_>,
-    workspace: WorkspaceId,
-    after: RecoveryId,
-) -> Result<Option<RecoveryId>> {
-    const PAGE: usize = 16;
-    let page = recoveries::ids(tx, workspace, after, PAGE)?;
-    page.iter().try_for_each(|id| scrub_recovery(tx, *id))?;
-    Ok(page.get(PAGE - 1).copied())
 }

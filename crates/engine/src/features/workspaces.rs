@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::base::{Caller, CallerDb, Catalog, Result, audit};
 use crate::features::manage::change::change_catalog;
-use crate::features::manage::shortening::shortening_refusal;
+use crate::features::manage::deploy::shortening_refusal;
 
 fn view(workspace: &crate::base::Workspace) -> Workspace {
     Workspace {

@@ -97,10 +97,9 @@ impl Message {
     pub fn email(&self, to: &str) -> Email {
         Email {
             to: vec![to.to_owned()],
-            cc: Vec::new(),
             subject: self.title(),
             text: Some(self.body()),
-            html: None,
+            ..Email::default()
         }
     }
 

@@ -1,12 +1,10 @@
 //! What needs a person, told once when it opens and once when it clears.
 
 pub(crate) mod baseline;
-pub(crate) mod disk;
 pub(crate) mod hooks;
 pub(crate) mod message;
 pub(crate) mod open;
 pub(crate) mod outbox;
-pub(crate) mod rounds;
 pub(crate) mod sign;
 pub(crate) mod sources;
 pub(crate) mod watch;

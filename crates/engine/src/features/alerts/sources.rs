@@ -56,16 +56,11 @@ pub(super) fn signs(
 }
 
 /// Nothing that a refused delivery says of itself is quoted, since anyone can send one.
-fn refused(
-    tx: &mut Tx<'_>,
-    source: &Source,
-    refusals: &[Refusal],
-    now: Time,
-) -> Result<Option<Level>> {
+fn refused(tx: &mut Tx<'_>, source: &Source, all: &[Refusal], now: Time) -> Result<Option<Level>> {
     let id = source.row.id;
     let name = &source.row.name;
     let count = |is_unsigned: bool| -> u64 {
-        let own = refusals.iter().filter(|it| it.source == id);
+        let own = all.iter().filter(|it| it.source == id);
         let alike = own.filter(|it| it.is_unsigned == is_unsigned);
         alike.map(|it| it.times).sum()
     };

@@ -4,26 +4,27 @@
 //! an alert, so another node may take over at any time.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rehook_egress::Client;
 use rehook_model::api::{AlertKind, AlertState};
-use rehook_model::{AlertId, Time, WorkspaceId};
+use rehook_model::{AlertId, Size, Time, WorkspaceId};
 use rehook_store::alerts::{self, AlertRow};
 use rehook_store::nodes;
 
 use super::baseline::Baselines;
+use super::hooks::Rounds;
 use super::open::set_alert;
 use super::outbox::Outbox;
-use super::rounds::Rounds;
 use super::sign::{Level, Sign};
-use super::{disk, hooks, sources};
+use super::{hooks, sources};
 use crate::base::{Catalog, Db, FailureLog, Result, Tasks};
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// Trouble that comes back within this time is the same alert.
 const CALM: Duration = Duration::from_secs(300);
+const AMPLE_MEGABYTES: u64 = 5_000;
 
 /// The arguments of one call of [`set_alert`].
 type Change = (WorkspaceId, AlertKind, String, Option<String>);
@@ -37,18 +38,13 @@ struct Watch {
     outbox: Outbox,
 }
 
-pub(crate) async fn watch_for_trouble(
-    db: Db,
-    guarded: Client,
-    tasks: Tasks,
-    database_file: Option<PathBuf>,
-) {
+pub(crate) async fn watch_for_trouble(db: Db, client: Client, tasks: Tasks, file: Option<PathBuf>) {
     let mut watch = Watch {
-        database_file,
+        database_file: file,
         baselines: None,
         rounds: Rounds::default(),
         calm_since: HashMap::new(),
-        outbox: Outbox::new(guarded, tasks),
+        outbox: Outbox::new(client, tasks),
     };
     let mut failures = FailureLog::default();
     let mut now = db.now();
@@ -86,7 +82,7 @@ impl Watch {
             let mut signs = rounds.signs(tx, &catalog, now)?;
             signs.extend(hooks::paused_batches(tx, &catalog)?);
             signs.extend(sources::signs(tx, &catalog, &baselines, now)?);
-            signs.extend(file.and_then(|file| disk::sign(&file, &catalog)));
+            signs.extend(file.and_then(|file| low_disk(&file, &catalog)));
             Ok((catalog, signs, alerts::unsettled(tx)?, rounds))
         });
         let (catalog, signs, alerts, rounds) = seen.await?;
@@ -149,4 +145,22 @@ impl Watch {
         }
         changes
     }
+}
+
+/// Looks at the room left on the disk that holds the SQLite file.
+fn low_disk(file: &Path, catalog: &Catalog) -> Option<Sign> {
+    let workspace = catalog.workspace(WorkspaceId::DEFAULT).ok()?;
+    let disk = rustix::fs::statvfs(file).ok()?;
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    let total = disk.f_blocks.saturating_mul(disk.f_frsize);
+    let usual = Size::megabytes((total / 10 / 1_000_000).min(AMPLE_MEGABYTES));
+    let least = workspace.settings.alerts.min_free_disk.unwrap_or(usual);
+    let lingers = free < least.0.saturating_add(least.0 / 4);
+    let level = Level::of(free < least.0, lingers, || {
+        format!(
+            "The disk that holds the database has less than {least} free. \
+             Make room: once it is full, every delivery is answered with 503."
+        )
+    })?;
+    Some(level.about(workspace.id, AlertKind::DiskLow, "database"))
 }

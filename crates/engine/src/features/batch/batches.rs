@@ -6,10 +6,10 @@ use rehook_model::eligibility::Refusal;
 use rehook_model::{BatchId, Mode, Period, Problem, Time, WorkspaceId};
 use rehook_store::Tx;
 use rehook_store::batches::{self, BatchRow};
+use rehook_store::jobs::{JobKind, JobRow};
 use rehook_wording::prelude::*;
 use serde_json::json;
 
-use super::listing::enqueue_listing;
 use super::survey::{check_include, preview};
 use crate::base::{Caller, CallerDb, Catalog, HookTransaction, Result, Transaction, audit};
 
@@ -102,7 +102,13 @@ pub(crate) fn start_batch(
     batches::save(tx, lock, &batch)?;
     let details = json!({ "hook": catalog.hook(hook)?.row.name, "request": batch.request });
     audit(tx, caller, "batch.start", batch.id, details)?;
-    enqueue_listing(tx, caller.workspace, batch.id)?;
+    let listing = JobRow {
+        kind: JobKind::ListBatch,
+        key: batch.id.0,
+        workspace: caller.workspace,
+        source: None,
+    };
+    tx.enqueue(listing, &())?;
     view(&catalog, batch, now)
 }
 
@@ -162,6 +168,7 @@ impl Batches {
 
     /// Asking for the state that a batch is already in changes nothing, and succeeds.
     pub async fn command(&self, id: &str, command: BatchCommand) -> Result<Batch> {
+        use BatchCommand::{Cancel, Dismiss, Pause, Resume};
         let id = id.to_owned();
         let written = self.db.write(move |tx, caller| {
             let catalog = tx.catalog()?;
@@ -172,18 +179,15 @@ impl Batches {
             let id = batch.id;
             let state = batch.progress.state;
             let action = match (command, state) {
-                (BatchCommand::Pause, BatchState::Paused)
-                | (BatchCommand::Resume, BatchState::Running)
-                | (BatchCommand::Cancel, BatchState::Cancelled) => {
-                    return view(&catalog, batch, now);
-                }
-                (BatchCommand::Dismiss, _) if state.is_active() => {
-                    let detail = format!(
-                        "batch {id} is {state}; cancel it, or wait for it, before dismissing it"
-                    );
+                (Pause, BatchState::Paused)
+                | (Resume, BatchState::Running)
+                | (Cancel, BatchState::Cancelled) => return view(&catalog, batch, now),
+                (Dismiss, _) if state.is_active() => {
+                    let remedy = "cancel it, or wait for it, before dismissing it";
+                    let detail = format!("batch {id} is {state}; {remedy}");
                     return Err(Problem::refused("batch_active", detail).into());
                 }
-                (BatchCommand::Dismiss, _) => {
+                (Dismiss, _) => {
                     batch.dismissed = true;
                     "batch.dismiss"
                 }
@@ -191,15 +195,15 @@ impl Batches {
                     let detail = format!("batch {id} is {state}; start a new one");
                     return Err(Problem::refused("batch_ended", detail).into());
                 }
-                (BatchCommand::Pause, _) => {
+                (Pause, _) => {
                     batch.progress.state = BatchState::Paused;
                     "batch.pause"
                 }
-                (BatchCommand::Resume, _) => {
+                (Resume, _) => {
                     batch.progress.resume();
                     "batch.resume"
                 }
-                (BatchCommand::Cancel, _) => {
+                (Cancel, _) => {
                     batch.progress.cancel(now);
                     "batch.cancel"
                 }

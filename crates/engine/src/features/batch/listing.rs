@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use rehook_model::eligibility::{Asker, Refusal};
-use rehook_model::{BatchId, EventId, HookId, RunId, WorkspaceId};
-use rehook_store::jobs::{JobKind, JobRow, Lease};
+use rehook_model::{BatchId, EventId, HookId, RunId};
+use rehook_store::jobs::{JobKind, Lease};
 use rehook_store::{Store, batches, runs};
 
 use crate::base::runs::lookup::selection;
@@ -18,20 +18,6 @@ struct Chunk {
     /// The last run that was looked at, unless there are no more.
     last: Option<RunId>,
     members: Vec<(EventId, RunId)>,
-}
-
-pub(super) fn enqueue_listing(
-    tx: &mut Transaction<'_>,
-    workspace: WorkspaceId,
-    batch: BatchId,
-) -> Result<()> {
-    let job = JobRow {
-        kind: JobKind::ListBatch,
-        key: batch.0,
-        workspace,
-        source: None,
-    };
-    tx.enqueue(job, &())
 }
 
 /// The batch's own progress says how far the listing has got, so the job needs no state.

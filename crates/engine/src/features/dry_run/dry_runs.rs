@@ -16,15 +16,13 @@ use rehook_wording::prelude::*;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::input::DryRunInput;
-use super::player::Player;
-use super::rehearsal::{abridged, checked_limit, rehearse};
+use super::player::{DryRunInput, Player};
+use super::rehearsal::{abridged, check_request, rehearse};
 use super::stub_effects::with_change;
 use crate::base::runs::view::run_view;
 use crate::base::scripts::Scripts;
 use crate::base::{Access, CallerDb, Hook, Result, audit};
-use crate::features::trigger::input::Input;
-use crate::features::trigger::start::{checked_input, start_chain};
+use crate::features::trigger::{Input, checked_input, start_chain};
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
@@ -44,13 +42,7 @@ impl DryRuns {
         self.scripts.compile_draft(hook, draft).await
     }
 
-    async fn player(
-        &self,
-        hook: &str,
-        draft: Option<Draft>,
-        live_reads: bool,
-        origin: Origin,
-    ) -> Result<Player> {
+    async fn player(&self, hook: &str, draft: Option<Draft>, live_reads: bool) -> Result<Player> {
         let catalog = self.db.catalog().await?;
         let hook = catalog.hook_named(self.db.workspace(), hook)?.clone();
         let version = if draft.is_some() { 0 } else { hook.row.version };
@@ -67,25 +59,23 @@ impl DryRuns {
             script,
             version,
             live_reads,
-            origin,
+            origin: Origin::Replayed,
             lists_unreached: false,
         })
     }
 
     pub async fn rehearse(&self, hook: &str, mut request: RehearsalRequest) -> Result<Rehearsal> {
-        let limit = checked_limit(&request)?;
+        check_request(&request)?;
         let draft = request.code.take();
-        let player = self.player(hook, draft, request.live_reads, Origin::Replayed);
-        let player = player.await?;
+        let player = self.player(hook, draft, request.live_reads).await?;
         player.check_reads(true).await?;
-        rehearse(&player, request, limit).await
+        rehearse(&player, request).await
     }
 
     /// Rehearses the current code on the run's event. If that is slow, it gives what the run itself did, and `false`,
     /// unless the caller `waits`.
     pub async fn forecast(&self, run: &Run, waits: bool) -> Result<(RehearsedRun, bool)> {
-        let player = self.player(&run.hook, None, false, Origin::Replayed);
-        let mut player = player.await?;
+        let mut player = self.player(&run.hook, None, false).await?;
         // With real replies the code may get further, so no completed write can go unmentioned.
         player.lists_unreached = true;
         let play = player.play_stored(run.event_id.to_string(), Some(run.id));
@@ -115,8 +105,8 @@ impl DryRuns {
         if request.live {
             return self.test_live(hook, input, request.code).await;
         }
-        let player = self.player(hook, request.code, request.live_reads, Origin::Test);
-        let player = player.await?;
+        let mut player = self.player(hook, request.code, request.live_reads).await?;
+        player.origin = Origin::Test;
         let input = Input::of(&player.catalog, &player.hook, input, player.db.now())?;
         let is_stored = matches!(input, Input::Stored(_));
         player.check_reads(is_stored).await?;

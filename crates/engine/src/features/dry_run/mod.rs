@@ -2,7 +2,6 @@
 
 pub(crate) mod diff;
 pub(crate) mod dry_runs;
-pub(crate) mod input;
 pub(crate) mod player;
 pub(crate) mod rehearsal;
 pub(crate) mod stub_effects;

@@ -9,24 +9,81 @@ use rehook_model::api::{
     RehearsedRun,
 };
 use rehook_model::eligibility::Refusal;
+use rehook_model::event::{Delivery, Facts};
 use rehook_model::journal::{
     Ask, Begin, Class, Consent, Description, Execution, Forwarded, Journal, OnChange, Record,
     action_view,
 };
 use rehook_model::script::{Scope, ScriptEvent, ScriptRun};
-use rehook_model::{EventId, Origin, RunId, Time};
+use rehook_model::{EventId, Origin, RunId, SourceId};
 use rehook_sandbox::{Sandbox, Script};
+use rehook_store::events::{self, Stored};
+use rehook_store::packing::unpack_delivery;
 use rehook_store::runs::{self, Latest};
+use rehook_store::{Tx, journal};
 use rehook_wording::prelude::*;
 
-use super::input::{DryRunInput, load_inputs};
 use super::stub_effects::{StubEffects, with_change};
-use crate::base::runs::lookup::one_event;
+use crate::base::runs::lookup::{no_payload, one_event};
 use crate::base::{Catalog, Db, Hook, Result};
 use crate::runtime::actions::context::ActionContext;
 use crate::runtime::execute::executor::Sandboxed;
 use crate::runtime::execute::runner::Runner;
 use crate::runtime::execute::script::{key_seed, policy, start_of};
+
+/// The input of a dry run: an event, and what the hook's chain on it has done.
+pub(super) struct DryRunInput {
+    pub event: Option<EventId>,
+    pub source: Option<SourceId>,
+    pub facts: Facts,
+    pub delivery: Delivery,
+    pub chain: Option<(Latest, Vec<Record>)>,
+}
+
+impl DryRunInput {
+    /// An event that a person typed, which is not stored and has no chain.
+    pub fn typed(facts: Facts, delivery: Delivery) -> Self {
+        Self {
+            event: None,
+            source: None,
+            facts,
+            delivery,
+            chain: None,
+        }
+    }
+
+    /// Loads the input of each event, in order. Each event comes with a run of its chain, if it has one.
+    pub fn load(tx: &mut Tx<'_>, wanted: Vec<(Stored, Option<RunId>)>) -> Result<Vec<Self>> {
+        let mut payloads = events::payloads(tx, wanted.iter().map(|(it, _)| it.event.id))?;
+        let mut chains = runs::latest(tx, wanted.iter().filter_map(|(_, run)| *run))?;
+        let mut journals = journal::load(tx, chains.values().map(|it| (it.state.id, true)))?;
+        let input = |(stored, run): (Stored, Option<RunId>)| {
+            let event = stored.event;
+            let packed = payloads.remove(&event.id);
+            let delivery = unpack_delivery(packed.ok_or_else(|| no_payload(&event))?)?;
+            let mut chain = None;
+            if let Some(latest) = run.and_then(|run| chains.remove(&run)) {
+                let records = journals.remove(&latest.state.id).unwrap_or_default();
+                chain = Some((latest, records.unpack()?));
+            }
+            let facts = Facts {
+                event_type: event.event_type,
+                account: event.account,
+                resource_id: event.resource_id,
+                occurred_at: event.occurred_at,
+                ..Facts::default()
+            };
+            Ok(Self {
+                event: Some(event.id),
+                source: stored.source,
+                facts,
+                delivery,
+                chain,
+            })
+        };
+        wanted.into_iter().map(input).collect()
+    }
+}
 
 /// What all the dry runs of one request share.
 pub(super) struct Player {
@@ -73,7 +130,7 @@ impl Player {
                 Some(run) => Some(run),
                 None => runs::first_run_of(tx, hook, stored.event.id)?,
             };
-            Ok(load_inputs(tx, vec![(stored, run)])?.remove(0))
+            Ok(DryRunInput::load(tx, vec![(stored, run)])?.remove(0))
         });
         Ok(self.play(input.await?).await)
     }
@@ -86,7 +143,7 @@ impl Player {
                 Ok((one_event(tx, workspace, &event.to_string())?, Some(run)))
             };
             let wanted = runs.into_iter().map(find).collect::<Result<_>>()?;
-            load_inputs(tx, wanted)
+            DryRunInput::load(tx, wanted)
         });
         inputs.await
     }
@@ -109,7 +166,7 @@ impl Player {
             logs: Vec::new(),
         };
         let Some(script) = &self.script else {
-            let forward = self.forward(latest.as_ref(), &records, now);
+            let forward = self.forward(latest.as_ref(), &records);
             report.actions.extend(forward);
             return report;
         };
@@ -167,12 +224,7 @@ impl Player {
         effects.report(report, id, stop, execution, self.lists_unreached, now)
     }
 
-    fn forward(
-        &self,
-        latest: Option<&Latest>,
-        records: &[Record],
-        now: Time,
-    ) -> Option<RehearsedAction> {
+    fn forward(&self, latest: Option<&Latest>, records: &[Record]) -> Option<RehearsedAction> {
         let url = public_form(self.hook.forward.as_ref()?);
         let last = records.iter().rev().find_map(|record| match record {
             Record::Forwarded(sent) => Some(sent),
@@ -195,7 +247,7 @@ impl Player {
             content: 0,
             action: Some(Arc::new(description)),
         };
-        let mut action = action_view(&ask, None, 1, now)?;
+        let mut action = action_view(&ask, None, 1, self.db.now())?;
         action.reused = latest.is_some_and(|latest| runs::has_forwarded(latest.writes.as_deref()));
         if action.reused {
             action.status = ActionStatus::Completed;

@@ -8,8 +8,7 @@ use rehook_model::api::{Change, Rehearsal, RehearsalOutcome, RehearsalRequest, R
 use rehook_model::{EventId, Mode, Problem, RunId};
 use rehook_store::runs::Matched;
 
-use super::input::DryRunInput;
-use super::player::Player;
+use super::player::{DryRunInput, Player};
 use crate::base::Result;
 use crate::base::runs::lookup::selection;
 use crate::features::batch::survey::{check_include, survey};
@@ -22,20 +21,17 @@ const READ_TOGETHER: usize = 12;
 /// How much is shown of a body in the report of many runs. The Tester shows more.
 const LONGEST_BODY: usize = 4 << 10;
 
-pub(super) fn checked_limit(request: &RehearsalRequest) -> Result<usize> {
+pub(super) fn check_request(request: &RehearsalRequest) -> Result<()> {
     check_include(&request.include)?;
     let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
     if !(1..=LARGEST_LIMIT).contains(&limit) {
         return Err(Problem::invalid(format!("limit is from 1 to {LARGEST_LIMIT}")).into());
     }
-    Ok(limit)
+    Ok(())
 }
 
-pub(super) async fn rehearse(
-    player: &Player,
-    request: RehearsalRequest,
-    limit: usize,
-) -> Result<Rehearsal> {
+pub(super) async fn rehearse(player: &Player, request: RehearsalRequest) -> Result<Rehearsal> {
+    let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
     let catalog = player.catalog.clone();
     let hook = player.hook.clone();
     let surveyed = player.db.scan(move |tx| {

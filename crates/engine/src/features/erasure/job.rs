@@ -5,9 +5,9 @@
 use std::time::{Duration, Instant};
 
 use rehook_model::api::Erased;
-use rehook_model::{ErasureId, Problem, RecoveryId, SourceId};
+use rehook_model::{ErasureId, Problem, RecoveryId};
 use rehook_store::jobs::{self, JobKind, JobRow, Lease};
-use rehook_store::{Tx, facts, locks, quarantine, stubs};
+use rehook_store::{Tx, facts, locks, quarantine, recoveries, stubs};
 use serde_json::json;
 
 use super::removal::Chunk;
@@ -15,8 +15,9 @@ use super::search::{Found, Search};
 use crate::base::erasures::scope::Scope;
 use crate::base::erasures::state::{Cursor, ErasureState, ErasureStep, NewErasure};
 use crate::base::{Caller, Db, Error, Job, Result, Transaction, audit};
-use crate::features::scrubbing::scrub_recoveries;
+use crate::features::scrubbing::scrub_recovery;
 
+const RECOVERIES_AT_ONCE: usize = 16;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// A step can lose a deadlock on PostgreSQL, and is then simply made again.
 const TRIES: u32 = 3;
@@ -48,41 +49,28 @@ fn note(state: &mut ErasureState, found: Found) {
     state.step = found.next.map_or(after_search, ErasureStep::Search);
 }
 
-/// Removes the deliveries that are not events: those in the quarantine, and stubs.
-fn remove_unstored(
-    tx: &mut Tx<'_>,
-    source: SourceId,
-    state: &mut ErasureState,
-    found: &Found,
-) -> Result<()> {
-    if !found.quarantined.is_empty() {
-        let mut totals = quarantine::lock(tx, source)?;
-        let removed = quarantine::remove(tx, &found.quarantined, &mut totals)?;
-        state.erased.quarantined += removed.len() as u64;
-        quarantine::save_totals(tx, source, &totals)?;
+/// Notes what a search found, and removes the deliveries that are not events: those in the quarantine, and stubs.
+fn take_in(tx: &mut Tx<'_>, job: JobRow, state: &mut ErasureState, found: Found) -> Result<()> {
+    if let Some(source) = job.source {
+        if !found.quarantined.is_empty() {
+            let mut totals = quarantine::lock(tx, source)?;
+            let removed = quarantine::remove(tx, &found.quarantined, &mut totals)?;
+            state.erased.quarantined += removed.len() as u64;
+            quarantine::save_totals(tx, source, &totals)?;
+        }
+        for stub in &found.stubs {
+            state.erased.events += u64::from(stubs::remove(tx, *stub)?);
+        }
+        if matches!(found.next, Some(Cursor::BeforeEvents)) {
+            // Whatever is being stored without knowing of the tombstones is there before the search for events begins.
+            facts::lock(tx, source)?;
+        }
     }
-    for stub in &found.stubs {
-        state.erased.events += u64::from(stubs::remove(tx, *stub)?);
-    }
-    if matches!(found.next, Some(Cursor::BeforeEvents)) {
-        // Whatever is being stored without knowing of the tombstones is there before the search for events begins.
-        facts::lock(tx, source)?;
-    }
+    note(state, found);
     Ok(())
 }
 
-fn advance(
-    tx: &mut Transaction<'_>,
-    job: JobRow,
-    state: &mut ErasureState,
-    found: Option<Found>,
-) -> Result<()> {
-    if let Some(found) = found {
-        if let Some(source) = job.source {
-            remove_unstored(tx, source, state, &found)?;
-        }
-        note(state, found);
-    }
+fn advance(tx: &mut Transaction<'_>, job: JobRow, state: &mut ErasureState) -> Result<()> {
     if !state.pending.is_empty() {
         let locks = locks::hooks_of_workspace(tx, job.workspace)?;
         let chunk = Chunk::take(tx, &mut state.pending)?;
@@ -90,7 +78,9 @@ fn advance(
         return chunk.erase(tx, locks);
     }
     if let ErasureStep::Recoveries { after } = state.step {
-        match scrub_recoveries(tx, job.workspace, RecoveryId(after))? {
+        let page = recoveries::ids(tx, job.workspace, RecoveryId(after), RECOVERIES_AT_ONCE)?;
+        page.iter().try_for_each(|id| scrub_recovery(tx, *id))?;
+        match page.get(RECOVERIES_AT_ONCE - 1) {
             Some(after) => state.step = ErasureStep::Recoveries { after: after.0 },
             None => {
                 state.step = ErasureStep::Log;
@@ -142,7 +132,10 @@ async fn step(db: &Db, lease: Lease) -> Result<ErasureState> {
     let (found, mut state) = looked.await?;
     let advanced = db.write(move |tx| {
         lease.check(tx)?;
-        advance(tx, job, &mut state, found)?;
+        if let Some(found) = found {
+            take_in(tx, job, &mut state, found)?;
+        }
+        advance(tx, job, &mut state)?;
         lease.save(tx, &state)?;
         Ok(state)
     });

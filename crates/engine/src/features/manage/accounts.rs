@@ -11,8 +11,9 @@ use serde_json::json;
 
 use super::change::{Change, change_catalog};
 use super::checks::check_source;
+use super::edit::switch_action;
 use super::limits::{Limits, MOST_ACCOUNTS};
-use super::{switches, trust};
+use super::trust;
 use crate::base::catalog::credentials::with_only;
 use crate::base::{CallerDb, Catalog, Error, Result, Source, Transaction, audit};
 
@@ -116,8 +117,12 @@ impl Accounts {
                 view(tx, old, source, &account)?;
             }
             let switch = |tx: &mut Transaction<'_>| match enabled {
-                Some(enabled) => switches::account(tx, caller, (source, &account), enabled),
-                None => Ok(()),
+                Some(on) if accounts::set_enabled(tx, source.row.id, &account, on)? => {
+                    let action = switch_action("account", on);
+                    let details = json!({ "account": account });
+                    audit(tx, caller, &action, &source.row.name, details)
+                }
+                _ => Ok(()),
             };
             if enabled.is_some() && edit.changes_nothing() {
                 return switch(tx);

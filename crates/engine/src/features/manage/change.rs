@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::checks::check_hook;
 use super::limits::{Limits, MOST_HOOKS, MOST_SOURCES};
 use crate::base::{Caller, CallerDb, Catalog, Error, Hook, Result, Source, Transaction, Workspace};
-use crate::features::poller::state::enqueue_poll;
+use crate::features::poller::state::{PollerState, poll_job};
 use crate::features::reconcile::schedule;
 
 /// Runs one change to what is deployed, after all earlier ones, on the catalog as they left it.
@@ -66,31 +66,29 @@ fn same(a: &impl Serialize, b: &impl Serialize) -> bool {
 
 /// Each hook and source is changed only from where it was made, so that neither side undoes the other's work.
 pub(super) fn check_owner(what: &str, name: &str, from_files: bool, is_deploy: bool) -> Result<()> {
-    let refusal = match (from_files, is_deploy) {
-        (true, false) => Problem::refused(
-            "from_files",
-            format!("the {what} {name} comes from files; edit rehook.toml, and deploy"),
-        ),
-        (false, true) => Problem::refused(
-            "name_taken",
-            format!(
-                "the {what} {name} was made through the API; give the one in rehook.toml another name, \
+    if from_files == is_deploy {
+        return Ok(());
+    }
+    if from_files {
+        let detail = format!("the {what} {name} comes from files; edit rehook.toml, and deploy");
+        return Err(Problem::refused("from_files", detail).into());
+    }
+    let detail = format!(
+        "the {what} {name} was made through the API; give the one in rehook.toml another name, \
                  or first remove that one with DELETE /api/{what}s/{name}"
-            ),
-        ),
-        _ => return Ok(()),
-    };
-    Err(refusal.into())
+    );
+    Err(Problem::refused("name_taken", detail).into())
 }
 
 /// One change to one workspace. What it is given has passed `checks`.
 pub(super) struct Change<'a> {
-    old: &'a Catalog,
-    workspace: &'a Workspace,
+    pub old: &'a Catalog,
+    pub workspace: &'a Workspace,
     actor: &'a str,
     is_deploy: bool,
     now: Time,
-    last_source: i64,
+    /// The highest id of a source, counting those that this change has added.
+    pub last_source: i64,
     last_hook: i64,
     /// How many sources and hooks the workspace has so far.
     sources: usize,
@@ -119,11 +117,6 @@ impl<'a> Change<'a> {
             holds_new_scripts: false,
             held: Vec::new(),
         })
-    }
-
-    /// The id of the source that it added last.
-    pub fn newest_source(&self) -> SourceId {
-        SourceId(self.last_source)
     }
 
     fn record(&self, tx: &mut Transaction<'_>, of: Part, version: i64, shown: Keys) -> Result<()> {
@@ -197,7 +190,7 @@ impl<'a> Change<'a> {
         }
         schedule::see_settings(tx, id, config, self.now)?;
         if config.provider == ProviderKind::Poller {
-            enqueue_poll(tx, row.workspace, id)?;
+            tx.enqueue(poll_job(&row), &PollerState::default())?;
         }
         Ok(live.map_or(Saved::Added, |_| Saved::Changed))
     }

@@ -16,9 +16,7 @@ pub fn check(project: &Project) -> Result<(), ConfigError> {
     }
     for (name, hook) in &project.hooks {
         check_name(name).map_err(|error| error.within(&["hooks"]))?;
-        source_in(project, hook)
-            .and_then(|source| check_hook(hook, source))
-            .map_err(|error| error.within(&["hooks", name]))?;
+        check_project_hook(project, hook).map_err(|error| error.within(&["hooks", name]))?;
     }
     if let Some(plan) = &project.plan {
         plan.check().map_err(|error| error.within(&["plan"]))?;
@@ -30,16 +28,13 @@ pub fn check(project: &Project) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn source_in<'a>(
-    project: &'a Project,
-    hook: &HookConfig,
-) -> Result<Option<&'a SourceConfig>, ConfigError> {
-    let find = |name: &String| {
+fn check_project_hook(project: &Project, hook: &HookConfig) -> Result<(), ConfigError> {
+    let source = hook.source.as_ref().and_then(|it| project.sources.get(it));
+    if let (Some(name), None) = (&hook.source, source) {
         let remedy = format!("add [sources.{name}]");
-        let missing = || no_such_source(name, &remedy, project.sources.keys());
-        project.sources.get(name).ok_or_else(missing)
-    };
-    hook.source.as_ref().map(find).transpose()
+        return Err(no_such_source(name, &remedy, project.sources.keys()));
+    }
+    check_hook(hook, source)
 }
 
 pub(super) fn no_such_source<'a>(
@@ -72,14 +67,12 @@ pub(super) fn check_hook(
             checked.map_err(|remedy| ConfigError::at("topics", remedy))?;
         }
     }
-    let usable = match (&hook.signing_secret, source) {
-        (None, _) => return Ok(()),
-        (Some(secret), Some(source)) => {
-            provider(source.provider).check_secret(source, secret.expose())
-        }
-        (Some(_), None) => {
-            Err("a forward is signed in its source's scheme; give the hook a source")
-        }
+    let Some(secret) = &hook.signing_secret else {
+        return Ok(());
+    };
+    let usable = match source {
+        Some(source) => provider(source.provider).check_secret(source, secret.expose()),
+        None => Err("a forward is signed in its source's scheme; give the hook a source"),
     };
     usable.map_err(|remedy| ConfigError::at("signing_secret", remedy))
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rehook_model::api::{Changes, Deployed};
 use rehook_model::config::Project;
-use rehook_model::plan::Plan;
+use rehook_model::plan::{Plan, PlanConfig};
 use rehook_model::script::Program;
 use rehook_model::{Problem, WorkspaceId};
 use rehook_store::backup;
@@ -15,12 +16,12 @@ use serde_json::json;
 use super::change::{Change, Saved, change_catalog};
 use super::checks::check;
 use super::limits::{Limits, MOST_HOOKS};
-use super::shortening::shortening_refusal;
 use super::trust;
 use crate::base::scripts::Scripts;
-use crate::base::{
-    Access, Caller, CallerDb, Catalog, Result, Settings, Transaction, Workspace, audit,
-};
+use crate::base::{Access, Caller, CallerDb, Result, Settings, Transaction, Workspace, audit};
+
+/// A younger workspace is being set up, and its plan changes freely.
+const SETTING_UP: Duration = Duration::from_hours(1);
 
 /// Compiled scripts, by the path of their entry.
 type Programs = BTreeMap<String, Program>;
@@ -45,13 +46,13 @@ impl Deploys {
 
     /// On a shared database this applies the folder only the first time, so that a stale node cannot roll the others back.
     ///
-    /// `compiled` must have been made of the project's files by this build.
+    /// `built` must have been made of the project's files by this build.
     pub async fn at_start(
         &self,
         project: Project,
-        compiled: Vec<Program>,
+        built: Vec<Program>,
     ) -> Result<Option<Deployed>> {
-        let programs = compiled.into_iter().map(|it| (it.entry.clone(), it));
+        let programs = built.into_iter().map(|it| (it.entry.clone(), it));
         let made = self.apply(project, programs.collect(), Occasion::Start);
         made.await
     }
@@ -87,12 +88,20 @@ impl Deploys {
                 return Ok(None);
             }
             let mut plan_from_files = set_plan(&mut row, workspace, &project, caller)?;
-            let refusal = shortening_refusal(tx, workspace, &row.plan)?;
-            // The folder still has its say on a retention that was kept.
-            plan_from_files |= guard_retention(&mut row, workspace, refusal, occasion)?;
+            if let Some(refusal) = shortening_refusal(tx, workspace, &row.plan)? {
+                match occasion {
+                    Occasion::Asked { shorten_retention } if shorten_retention => {}
+                    Occasion::Asked { .. } => return Err(refusal.into()),
+                    Occasion::Start => {
+                        keep_retention(&mut row, workspace);
+                        // The folder still has its say on a retention that was kept.
+                        plan_from_files = true;
+                    }
+                }
+            }
             let mut change = Change::new(tx.now(), old, caller, true)?;
             change.holds_new_scripts = backup::note_deploy(tx, workspace.id)?;
-            let mut made = save(tx, change, old, workspace, &project, &programs)?;
+            let mut made = save(tx, change, &project, &programs)?;
             made.settings = changed_settings(&workspace.settings, &project);
             made.plan = Some(Plan::from(&row.plan)).filter(|plan| *plan != workspace.plan);
             row.settings = Some(tx.node.vault.seal(&Settings {
@@ -147,41 +156,25 @@ fn set_plan(
     Ok(was_from_files)
 }
 
-/// A start goes ahead with the retention that it found, as a server that stays down loses deliveries. Gives
-/// whether it did so.
-fn guard_retention(
-    row: &mut WorkspaceRow,
-    workspace: &Workspace,
-    refusal: Option<Problem>,
-    occasion: Occasion,
-) -> Result<bool> {
-    match (refusal, occasion) {
-        (Some(refusal), Occasion::Asked { shorten_retention }) if !shorten_retention => {
-            Err(refusal.into())
-        }
-        (Some(_), Occasion::Start) => {
-            let kept = workspace.plan.retention;
-            let asked = Plan::from(&row.plan).retention;
-            tracing::warn!(
-                "the retention stays {kept}, as the folder's {asked} would remove the older runs and payloads for \
+/// A start goes ahead with the retention that it found, as a server that stays down loses deliveries.
+fn keep_retention(row: &mut WorkspaceRow, workspace: &Workspace) {
+    let kept = workspace.plan.retention;
+    let asked = Plan::from(&row.plan).retention;
+    tracing::warn!(
+        "the retention stays {kept}, as the folder's {asked} would remove the older runs and payloads for \
                  good; `rehook deploy --shorten-retention` applies it"
-            );
-            row.plan.retention = Some(kept);
-            Ok(true)
-        }
-        _ => Ok(false),
-    }
+    );
+    row.plan.retention = Some(kept);
 }
 
 /// Removals come first, so that they make room.
 fn save(
     tx: &mut Transaction<'_>,
     mut change: Change<'_>,
-    old: &Catalog,
-    workspace: &Workspace,
     project: &Project,
     programs: &Programs,
 ) -> Result<Deployed> {
+    let Change { old, workspace, .. } = change;
     let mut made = Deployed::default();
     for hook in old.hooks_of(workspace) {
         let row = &hook.row;
@@ -217,4 +210,27 @@ fn note(changes: &mut Changes, name: &str, saved: Saved) {
         Saved::Unchanged => &mut changes.unchanged,
     };
     list.push(name.to_owned());
+}
+
+/// Gives the refusal that `plan` meets unless the caller means to shorten the retention. This keeps a slip, such as
+/// `30m` for `30d` or a table left out, from removing history.
+///
+/// It goes by the workspace's age, as no index finds a workspace's oldest event.
+pub(crate) fn shortening_refusal(
+    tx: &mut Transaction<'_>,
+    workspace: &Workspace,
+    plan: &PlanConfig,
+) -> Result<Option<Problem>> {
+    let old = workspace.plan.retention;
+    let new = Plan::from(plan).retention;
+    if new >= old {
+        return Ok(None);
+    }
+    let began = rehook_store::audit::began_at(tx, workspace.id)?;
+    let is_older = began.is_some_and(|at| tx.now().since(at) > new.0.max(SETTING_UP));
+    let detail = format!(
+        "this shortens the retention from {old} to {new}, which removes the older runs and payloads at once and for \
+         good; keep a retention of {old}, or confirm with --shorten-retention (in the API, ?shortenRetention=true)"
+    );
+    Ok(is_older.then(|| Problem::refused("shortens_retention", detail)))
 }

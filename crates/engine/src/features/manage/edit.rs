@@ -15,6 +15,11 @@ pub(super) fn existing<T>(found: Result<T>, verb: Verb) -> Result<Option<T>> {
     }
 }
 
+/// Names a switch for the audit log. A switch makes no version, and outlasts deploys.
+pub(super) fn switch_action(noun: &str, enabled: bool) -> String {
+    format!("{noun}.{}", if enabled { "enable" } else { "disable" })
+}
+
 /// Names the keys that an edit changed, for the audit log, which gets no values.
 pub(super) fn changed_keys<T: Serialize>(before: Option<&T>, after: &T) -> Vec<String> {
     let before = json!(before);

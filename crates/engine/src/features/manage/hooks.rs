@@ -11,9 +11,9 @@ use serde_json::json;
 
 use super::change::{Change, Saved, change_catalog, check_owner};
 use super::checks::{check_hook, no_such_source};
-use super::edit::{audit_entry, changed_keys, existing};
+use super::edit::{audit_entry, changed_keys, existing, switch_action};
 use super::limits::Limits;
-use super::{switches, trust};
+use super::trust;
 use crate::base::scripts::Scripts;
 use crate::base::{Caller, CallerDb, Catalog, Hook, Result, Transaction, audit};
 
@@ -35,6 +35,7 @@ fn source_for<'a>(
 
 /// The body of a hook's PUT or PATCH, with its code compiled.
 struct HookEdit {
+    name: String,
     edit: Edit,
     enabled: Option<bool>,
 
@@ -42,23 +43,14 @@ struct HookEdit {
 }
 
 impl HookEdit {
-    fn is_only_a_switch(&self) -> bool {
-        self.edit.changes_nothing() && self.code.is_none()
-    }
-
-    fn save(
-        self,
-        tx: &mut Transaction<'_>,
-        old: &Catalog,
-        caller: &Caller,
-        name: &str,
-    ) -> Result<()> {
+    fn save(self, tx: &mut Transaction<'_>, old: &Catalog, caller: &Caller) -> Result<()> {
+        let name = &self.name.clone();
         let live = existing(old.hook_named(caller.workspace, name), self.edit.verb)?;
         self.edit.check_version(live.map(|it| it.row.version))?;
         let enabled = self.enabled;
-        let saved = match self.is_only_a_switch() {
+        let saved = match self.edit.changes_nothing() && self.code.is_none() {
             true => Saved::Unchanged,
-            false => self.save_settings(tx, old, caller, name)?,
+            false => self.store(tx, old, caller)?,
         };
         let Some((hook, enabled)) = live.zip(enabled) else {
             return Ok(());
@@ -72,19 +64,15 @@ impl HookEdit {
             catalog::save_hook(tx, &row)?;
         }
         if enabled != hook.is_enabled() {
-            let action = switches::action("hook", enabled);
+            let action = switch_action("hook", enabled);
             audit(tx, caller, &action, name, json!({}))?;
         }
         Ok(())
     }
 
-    fn save_settings(
-        self,
-        tx: &mut Transaction<'_>,
-        old: &Catalog,
-        caller: &Caller,
-        name: &str,
-    ) -> Result<Saved> {
+    /// Stores the settings and the code, as a new version if they have changed.
+    fn store(self, tx: &mut Transaction<'_>, old: &Catalog, caller: &Caller) -> Result<Saved> {
+        let name = &self.name;
         let before = old.any_hook_named(caller.workspace, name).ok();
         let live: Option<&Hook> = before.filter(|it| !it.row.deleted).map(|it| &**it);
         let path = self.code.as_ref().map(|it| it.entry.as_str());
@@ -193,15 +181,12 @@ impl Hooks {
             None => None,
         };
         let edit = HookEdit {
+            name: name.to_owned(),
             edit,
             enabled,
             code,
         };
-        let hook = name.to_owned();
-        change_catalog(&self.db, move |tx, caller, old| {
-            edit.save(tx, old, caller, &hook)
-        })
-        .await?;
+        change_catalog(&self.db, move |tx, caller, old| edit.save(tx, old, caller)).await?;
         self.get(name).await
     }
 

@@ -3,13 +3,14 @@
 use rehook_model::SourceId;
 use rehook_model::api::{self, Page};
 use rehook_model::config::{Edit, Keys, ProviderKind, Verb, check_name, in_body};
+use rehook_store::catalog::{self, SourceRow};
 use rehook_store::{Tx, accounts, quarantine};
 use serde_json::json;
 
 use super::change::{Change, change_catalog, check_owner};
 use super::checks::check_source;
-use super::edit::{audit_entry, changed_keys, existing};
-use super::{switches, trust};
+use super::edit::{audit_entry, changed_keys, existing, switch_action};
+use super::trust;
 use crate::base::{Caller, CallerDb, Catalog, Result, Source, Transaction, audit};
 use crate::features::poller::state::poller_status;
 use crate::features::reconcile::schedule;
@@ -56,7 +57,18 @@ fn save_source(
     if let Some((verb, details)) = audit_entry(saved, version, changed_keys(stored, &config)) {
         audit(tx, caller, &format!("source.{verb}"), name, details)?;
     }
-    Ok(before.map_or(change.newest_source(), |it| it.row.id))
+    Ok(before.map_or(SourceId(change.last_source), |it| it.row.id))
+}
+
+/// The source may have been saved earlier in this transaction.
+fn switch(tx: &mut Transaction<'_>, caller: &Caller, id: SourceId, enabled: bool) -> Result<()> {
+    let row = catalog::sources(tx, Some(id))?.pop();
+    let Some(row) = row.filter(|row| row.enabled != enabled) else {
+        return Ok(());
+    };
+    let action = switch_action("source", enabled);
+    audit(tx, caller, &action, &row.name, json!({}))?;
+    Ok(catalog::save_source(tx, &SourceRow { enabled, ..row })?)
 }
 
 pub struct Sources {
@@ -104,7 +116,7 @@ impl Sources {
                 Some(live) => live.row.id,
                 None => save_source(tx, old, caller, &source, edit)?,
             };
-            enabled.map_or(Ok(()), |enabled| switches::source(tx, caller, id, enabled))
+            enabled.map_or(Ok(()), |enabled| switch(tx, caller, id, enabled))
         })
         .await?;
         self.get(name).await

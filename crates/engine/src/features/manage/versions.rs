@@ -1,15 +1,20 @@
 //! The earlier versions of hooks and sources, removed ones included.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rehook_model::Problem;
 use rehook_model::api::{Page, Paging, Version, VersionDiff};
 use rehook_model::config::Keys;
 use rehook_store::catalog::{Part, history};
+use serde_json::Value;
+use similar::TextDiff;
 
-use super::diff::version_diff;
 use crate::base::scripts::Scripts;
 use crate::base::{CallerDb, Result};
+
+/// Past this, the diff is still right, but may not be the shortest.
+const PATIENCE: Duration = Duration::from_millis(30);
 
 pub struct Versions {
     pub(crate) db: CallerDb,
@@ -81,6 +86,33 @@ impl Versions {
             before => self.hook_version(name, &before.to_string()).await?.settings,
         };
         let new = version.settings.clone().unwrap_or_default();
-        Ok(version_diff(&old.unwrap_or_default(), &new))
+        let old = old.unwrap_or_default();
+        Ok(VersionDiff {
+            settings: between(&lines(&old), &lines(&new), 1),
+            code: between(&code(&old), &code(&new), 3),
+        })
     }
+}
+
+fn code(settings: &Keys) -> String {
+    let text = settings.get("code").and_then(Value::as_str);
+    let lines = text.unwrap_or_default().lines();
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Gives one line for each setting, variable and secret.
+fn lines(settings: &Keys) -> String {
+    let others = settings.iter().filter(|(key, _)| *key != "code");
+    let line = |(key, value): (&String, &Value)| match value {
+        Value::Object(table) => (table.iter())
+            .map(|(name, value)| format!("{key}.{}: {value}\n", name.escape_debug()))
+            .collect(),
+        value => format!("{key}: {value}\n"),
+    };
+    others.map(line).collect()
+}
+
+fn between(old: &str, new: &str, context: usize) -> String {
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    diff.unified_diff().context_radius(context).to_string()
 }

@@ -33,20 +33,16 @@ impl Job for PollJob {
             source.filter(|it| !it.row.deleted && it.config.provider == ProviderKind::Poller);
         let due_at = match source {
             Some(_) if state.is_asked => Time::default(),
-            Some(source) if source.row.enabled && state.version < source.row.version => {
-                Time::default()
-            }
-            Some(source) if source.row.enabled => state.due_at,
+            Some(it) if it.row.enabled && state.version < it.row.version => Time::default(),
+            Some(it) if it.row.enabled => state.due_at,
             // A change to the source makes the job due again.
             _ => Time::NEVER,
         };
-        match source.filter(|_| due_at <= db.now()) {
-            Some(source) => poll(db, &self.0, source, lease, state).await.map(Some),
-            None => {
-                db.store.write(move |tx| lease.release(tx, due_at)).await?;
-                Ok(None)
-            }
+        if let Some(source) = source.filter(|_| due_at <= db.now()) {
+            return poll(db, &self.0, source, lease, state).await.map(Some);
         }
+        db.store.write(move |tx| lease.release(tx, due_at)).await?;
+        Ok(None)
     }
 }
 
@@ -65,7 +61,7 @@ impl Pollers {
                 let detail = format!("{name} receives webhooks; only a poller can be polled");
                 return Err(Problem::refused("not_a_poller", detail).into());
             }
-            let job = poll_job(source.row.workspace, source.row.id);
+            let job = poll_job(&source.row);
             let reservation = self.runner.reserve(job.key).await;
             let db = &self.db;
             let claim = db.write(move |tx, _| JobRunner::<PollJob>::claim_now(tx, job));

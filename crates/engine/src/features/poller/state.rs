@@ -1,13 +1,14 @@
 //! What a poller keeps between polls, as the state of its job.
 
 use rehook_model::api::{Poll, Poller};
-use rehook_model::{SourceId, Time, WorkspaceId, stored_as_is};
+use rehook_model::{Time, stored_as_is};
 use rehook_providers::poller::Progress;
 use rehook_store::Tx;
+use rehook_store::catalog::SourceRow;
 use rehook_store::jobs::{self, JobKind, JobRow};
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Result, Source, Transaction};
+use crate::base::{Result, Source};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,21 +27,13 @@ pub(crate) struct PollerState {
 
 stored_as_is!(PollerState);
 
-pub(super) fn poll_job(workspace: WorkspaceId, source: SourceId) -> JobRow {
+pub(crate) fn poll_job(source: &SourceRow) -> JobRow {
     JobRow {
         kind: JobKind::Poll,
-        key: source.0,
-        workspace,
-        source: Some(source),
+        key: source.id.0,
+        workspace: source.workspace,
+        source: Some(source.id),
     }
-}
-
-pub(crate) fn enqueue_poll(
-    tx: &mut Transaction<'_>,
-    workspace: WorkspaceId,
-    source: SourceId,
-) -> Result<()> {
-    tx.enqueue(poll_job(workspace, source), &PollerState::default())
 }
 
 pub(crate) fn poller_status(tx: &mut Tx<'_>, source: &Source) -> Result<Poller> {

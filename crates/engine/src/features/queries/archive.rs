@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rehook_model::api::{Event, EventFilter, Page, Paging, Run};
 use rehook_model::{EventId, Filter, RunId, Time, WorkspaceId};
-use rehook_store::{Database, Store};
+use rehook_store::{Database, Store, Tx};
 
 use super::events;
 use crate::base::catalog::load::catalog_without_settings;
@@ -14,6 +14,7 @@ use crate::base::runs::view::{list_runs, whole_run};
 use crate::base::{Catalog, Clock, Result};
 
 /// An archive needs no secret key, so it sees no hook's settings, and calls no run replayable: none is, until a server runs.
+#[derive(Clone)]
 pub struct Archive {
     store: Store,
     catalog: Arc<Catalog>,
@@ -34,12 +35,17 @@ impl Archive {
         })
     }
 
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>, &Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let archive = self.clone();
+        self.store.read(move |tx| work(tx, &archive)).await
+    }
+
     pub async fn run(&self, id: &str) -> Result<Run> {
-        let Self { workspace, now, .. } = *self;
-        let catalog = self.catalog.clone();
         let id = run_id(id)?;
-        let store = &self.store;
-        let read = store.read(move |tx| whole_run(tx, &catalog, workspace, id, now));
+        let read = self.read(move |tx, it| whole_run(tx, &it.catalog, it.workspace, id, it.now));
         read.await
     }
 
@@ -49,35 +55,32 @@ impl Archive {
         filter: Filter,
         page: Paging<RunId>,
     ) -> Result<Page<Run>> {
-        let Self { workspace, now, .. } = *self;
-        let catalog = self.catalog.clone();
-        let read = self.store.read(move |tx| {
-            let selection = selection(tx, &catalog, workspace, hook.as_deref(), filter, now)?;
-            list_runs(tx, &catalog, &selection, page, now)
+        let read = self.read(move |tx, it| {
+            let hook = hook.as_deref();
+            let selection = selection(tx, &it.catalog, it.workspace, hook, filter, it.now)?;
+            list_runs(tx, &it.catalog, &selection, page, it.now)
         });
         read.await
     }
 
     pub async fn event(&self, id: &str) -> Result<Event> {
-        let workspace = self.workspace;
         let id = id.to_owned();
-        let read = self.store.read(move |tx| events::event(tx, workspace, &id));
+        let read = self.read(move |tx, it| events::event(tx, it.workspace, &id));
         read.await
     }
 
     pub async fn events(&self, filter: EventFilter, page: Paging<EventId>) -> Result<Page<Event>> {
-        let workspace = self.workspace;
-        let catalog = self.catalog.clone();
-        self.store
-            .read(move |tx| events::list(tx, &catalog, workspace, &filter, page))
-            .await
+        let read = self.read(move |tx, it| {
+            events::check_source(&it.catalog, it.workspace, &filter)?;
+            let found = rehook_store::events::list(tx, it.workspace, &filter, page)?;
+            Ok(Page::cut(found, page.limit, |event| event.id))
+        });
+        read.await
     }
 
     pub async fn body(&self, id: &str) -> Result<Bytes> {
-        let workspace = self.workspace;
         let id = id.to_owned();
-        self.store
-            .read(move |tx| Ok(events::delivery(tx, workspace, &id)?.1.body))
-            .await
+        let read = self.read(move |tx, it| events::delivery(tx, it.workspace, &id));
+        Ok(read.await?.1.body)
     }
 }

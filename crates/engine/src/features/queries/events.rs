@@ -47,7 +47,11 @@ pub(super) fn event(tx: &mut Tx<'_>, workspace: WorkspaceId, id: &str) -> Result
     })
 }
 
-fn check_source(catalog: &Catalog, workspace: WorkspaceId, filter: &EventFilter) -> Result<()> {
+pub(super) fn check_source(
+    catalog: &Catalog,
+    workspace: WorkspaceId,
+    filter: &EventFilter,
+) -> Result<()> {
     let Some(name) = &filter.source else {
         return Ok(());
     };
@@ -56,18 +60,6 @@ fn check_source(catalog: &Catalog, workspace: WorkspaceId, filter: &EventFilter)
         return Err(Problem::not_found(format!("source named {name:?}")).into());
     }
     Ok(())
-}
-
-pub(super) fn list(
-    tx: &mut Tx<'_>,
-    catalog: &Catalog,
-    workspace: WorkspaceId,
-    filter: &EventFilter,
-    page: Paging<EventId>,
-) -> Result<Page<Event>> {
-    check_source(catalog, workspace, filter)?;
-    let found = events::list(tx, workspace, filter, page)?;
-    Ok(Page::cut(found, page.limit, |event| event.id))
 }
 
 pub struct Events {

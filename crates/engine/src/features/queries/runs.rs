@@ -24,12 +24,8 @@ const MOST_RUNS: u64 = 10_000;
 /// PostgreSQL takes about three times as long over each.
 const MOST_RUNS_ON_POSTGRES: u64 = 4_000;
 
-/// One hook by name, or all that have not been removed.
-fn named_or_live_hooks(
-    catalog: &Catalog,
-    workspace: WorkspaceId,
-    name: Option<&str>,
-) -> Result<Vec<HookId>> {
+/// Gives one hook by name, or all that have not been removed.
+fn hook_ids(catalog: &Catalog, workspace: WorkspaceId, name: Option<&str>) -> Result<Vec<HookId>> {
     if let Some(name) = name {
         return Ok(vec![catalog.any_hook_named(workspace, name)?.id()]);
     }
@@ -95,7 +91,7 @@ impl Runs {
     pub async fn error_groups(&self, hook: Option<String>) -> Result<Vec<HookErrorGroup>> {
         let scanned = self.db.scan(move |tx, caller| {
             let catalog = tx.catalog()?;
-            let hooks = named_or_live_hooks(&catalog, caller.workspace, hook.as_deref())?;
+            let hooks = hook_ids(&catalog, caller.workspace, hook.as_deref())?;
             let groups = runs::error_groups(tx, &hooks, ErrorGroup::MOST)?.into_iter();
             let named = groups.map(|(hook, group)| {
                 let hook = catalog.hook(hook)?.row.name.clone();
@@ -114,7 +110,7 @@ impl Runs {
     ) -> Result<Vec<HookErrors>> {
         let read = self.db.read(move |tx, caller| {
             let catalog = tx.catalog()?;
-            let hooks = named_or_live_hooks(&catalog, caller.workspace, hook.as_deref())?;
+            let hooks = hook_ids(&catalog, caller.workspace, hook.as_deref())?;
             let groups = runs::largest_error_groups(tx, &hooks, limit)?.into_iter();
             let named = groups.map(|(hook, group, count)| {
                 let hook = catalog.hook(hook)?.row.name.clone();
@@ -132,9 +128,8 @@ impl Runs {
             let hooks = catalog.hooks_of(catalog.workspace(caller.workspace)?);
             let hooks: Vec<_> = hooks.map(|hook| hook.id()).collect();
             let counts = runs::unresolved_by_hook(tx, &hooks)?.into_iter();
-            let named =
-                counts.map(|(hook, count)| Ok((catalog.hook(hook)?.row.name.clone(), count)));
-            named.collect()
+            let named = |(hook, count)| Ok((catalog.hook(hook)?.row.name.clone(), count));
+            counts.map(named).collect()
         });
         read.await
     }

@@ -84,13 +84,7 @@ impl Quarantine {
     }
 
     /// The sender gets its 401 whatever happens here.
-    pub(super) async fn add(
-        &self,
-        source: Arc<Source>,
-        delivery: Delivery,
-        why: Rejection,
-        now: Time,
-    ) {
+    pub async fn add(&self, source: Arc<Source>, delivery: Delivery, why: Rejection, now: Time) {
         let id = source.row.id;
         let node = self.db.node.clone();
         let headers = delivery.headers.iter();

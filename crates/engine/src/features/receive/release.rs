@@ -70,27 +70,20 @@ pub(crate) async fn release_quarantine(db: &Db, source: &Arc<Source>) -> Result<
     Ok(())
 }
 
-/// Judges each delivery as of the time when it arrived.
-fn judge_all(
-    vault: &Vault,
-    source: &Source,
-    kept: Vec<Kept>,
-) -> Result<Vec<(QuarantineId, Judged)>> {
-    let judge_one = |kept: Kept| {
-        let id = kept.id;
-        let delivery = unseal(vault, kept)?;
-        let body = digest(&[&delivery.body]).to_be_bytes();
-        let mut verdict = judge(source, delivery, id.created_at())?;
-        // With no id to go by, deliveries that differ only in their other headers are retries of one refusal.
-        if let Judged::Event(NewEvent { facts, .. }) = &mut verdict {
-            let account = facts.account.as_deref().unwrap_or_default();
-            let content = digest(&[facts.event_type.as_bytes(), account.as_bytes(), &body]);
-            let provider_id = format!("content-{content:032x}");
-            facts.provider_id.get_or_insert(provider_id);
-        }
-        Ok((id, verdict))
-    };
-    kept.into_iter().map(judge_one).collect()
+/// Judges a delivery as of the time when it arrived.
+fn judge_again(vault: &Vault, source: &Source, kept: Kept) -> Result<(QuarantineId, Judged)> {
+    let id = kept.id;
+    let delivery = unseal(vault, kept)?;
+    let body = digest(&[&delivery.body]).to_be_bytes();
+    let mut verdict = judge(source, delivery, id.created_at())?;
+    // With no id to go by, deliveries that differ only in their other headers are retries of one refusal.
+    if let Judged::Event(NewEvent { facts, .. }) = &mut verdict {
+        let account = facts.account.as_deref().unwrap_or_default();
+        let content = digest(&[facts.event_type.as_bytes(), account.as_bytes(), &body]);
+        let provider_id = format!("content-{content:032x}");
+        facts.provider_id.get_or_insert(provider_id);
+    }
+    Ok((id, verdict))
 }
 
 /// Gives how many became events, or `None` if none was left to judge.
@@ -98,13 +91,13 @@ async fn judge_chunk(db: &Db, source: &Arc<Source>) -> Result<Option<u64>> {
     let SourceRow { id, version, .. } = source.row;
     let kept = db.read(move |tx| {
         let mut bytes = 0;
-        let fits = |(_, size): &(_, usize)| {
-            let has_room = bytes < CHUNK_BYTES;
+        let mut ids = Vec::new();
+        for (id, size) in quarantine::unjudged(tx, id, version, CHUNK)? {
+            if bytes < CHUNK_BYTES {
+                ids.push(id);
+            }
             bytes += size;
-            has_room
-        };
-        let unjudged = quarantine::unjudged(tx, id, version, CHUNK)?;
-        let ids = unjudged.into_iter().take_while(fits).map(|(id, _)| id);
+        }
         Ok(quarantine::load(tx, ids)?)
     });
     let kept = kept.await?;
@@ -114,7 +107,8 @@ async fn judge_chunk(db: &Db, source: &Arc<Source>) -> Result<Option<u64>> {
         return Ok(None);
     }
     let judging = source.clone();
-    let verdicts = sized(LARGEST_BODY, move || judge_all(&node.vault, &judging, kept)).await?;
+    let judge = move |kept| judge_again(&node.vault, &judging, kept);
+    let verdicts: Vec<_> = sized(LARGEST_BODY, || kept.into_iter().map(judge).collect()).await?;
     let stored = db.write(move |tx| {
         let mut totals = quarantine::lock(tx, id)?;
         let is_genuine = |(_, verdict): &&(_, Judged)| !matches!(verdict, Judged::Refused(..));

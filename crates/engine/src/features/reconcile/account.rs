@@ -153,22 +153,17 @@ impl Account {
         Ok(Ok(true))
     }
 
-    async fn end(
-        &mut self,
-        job: &Gaps,
-        planned: PlannedScan,
-        failure: Option<Failure>,
-    ) -> Result<()> {
+    async fn end(&mut self, job: &Gaps, scan: PlannedScan, failure: Option<Failure>) -> Result<()> {
         self.gaps.clear();
-        let mark = planned.through.map(|through| Watermark {
+        let mark = scan.through.map(|through| Watermark {
             account: self.name.clone(),
-            event_type: planned.window.event_type.clone(),
+            event_type: scan.window.event_type.clone(),
             through: failure.is_none().then_some(through),
             error: failure.as_ref().map(|it| it.message.clone()),
         });
         job.note(Counts::default(), mark).await?;
         if let Some(failure) = failure {
-            let event_type = Some(planned.window.event_type);
+            let event_type = Some(scan.window.event_type);
             let error = self.error(event_type, &failure.code, failure.message);
             self.outcome.failures.push(error);
         }

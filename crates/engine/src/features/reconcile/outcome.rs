@@ -93,13 +93,21 @@ impl Outcome {
             failure => failure,
         };
         let findings = self.findings.iter().map(|it| (&it.account, &it.message));
-        let gaps = (report.gaps > 0 && !request.backfill).then(|| { format!("{name} missed deliveries: {} found {} and recovered {}. Check that the provider can reach this server.", report.id, report.gaps, report.recovered) });
+        let id = report.id;
+        let gaps = report.gaps;
+        let recovered = report.recovered;
+        let missed = (gaps > 0 && !request.backfill).then(|| {
+            format!(
+                "{name} missed deliveries: {id} found {gaps} and recovered {recovered}. \
+                 Check that the provider can reach this server."
+            )
+        });
         let failure = failure.map(|cause| format!("{name} cannot be reconciled whole. {cause}"));
         let missing = summary(findings)
             .map(|cause| format!("A subscription of {name} was not in order. {cause}"));
         let checked_all = is_of_all && !self.has_unchecked;
         let alerts = [
-            (AlertKind::GapsFound, gaps, is_of_all && !request.backfill),
+            (AlertKind::GapsFound, missed, is_of_all && !request.backfill),
             (AlertKind::ReconcileFailed, failure, true),
             (AlertKind::SubscriptionMissing, missing, checked_all),
         ];
@@ -120,11 +128,10 @@ fn earlier_failure(tx: &mut Transaction<'_>, source: &Source) -> Result<Option<S
     let all = accounts::list(tx, id, None)?;
     let watched = all.iter().filter(|it| it.is_watched());
     let active: HashSet<_> = watched.map(|it| &it.name).collect();
-    let marks = accounts::watermarks(tx, id, None)?;
-    let failed = marks
-        .iter()
-        .filter(|mark| types.contains_key(&mark.event_type) && active.contains(&mark.account))
-        .filter_map(|mark| Some((&mark.account, mark.error.as_ref()?)))
-        .filter(|(account, _)| catalog.has_credentials(source, account));
+    let mut marks = accounts::watermarks(tx, id, None)?;
+    marks.retain(|it| types.contains_key(&it.event_type) && active.contains(&it.account));
+    marks.retain(|it| it.error.is_some() && catalog.has_credentials(source, &it.account));
+    let marks = marks.iter();
+    let failed = marks.filter_map(|it| Some((&it.account, it.error.as_ref()?)));
     Ok(summary(failed))
 }

@@ -36,8 +36,8 @@ pub(super) struct PlannedScan {
     pub through: Option<Time>,
 }
 
-pub(super) struct Plan {
-    pub accounts: Vec<(String, Vec<PlannedScan>)>,
+pub(crate) struct Plan {
+    pub(super) accounts: Vec<(String, Vec<PlannedScan>)>,
     /// What is left out, and why.
     pub omissions: Vec<AccountError>,
 }

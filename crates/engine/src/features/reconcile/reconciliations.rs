@@ -19,16 +19,8 @@ impl Reconciliations {
         self.ask(source, request, Plan::refuse_if_early).await
     }
 
-    /// Refuses no window for beginning too early, but reports the part left out as an error.
-    pub(crate) async fn start_clamped(
-        &self,
-        source: &str,
-        request: ReconcileRequest,
-    ) -> Result<Reconciliation> {
-        self.ask(source, request, |_| Ok(())).await
-    }
-
-    async fn ask(
+    /// Begins a reconciliation if `check` accepts its plan. What a plan leaves out is reported as an error.
+    pub(crate) async fn ask(
         &self,
         source: &str,
         mut request: ReconcileRequest,

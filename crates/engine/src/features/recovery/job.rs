@@ -91,9 +91,7 @@ async fn advance(job: &mut Recovering, step: RecoveryStep) -> Result<bool> {
     let cancelled = cancelled.map(|name| format!("{name} cancelled it"));
     let next = match step {
         // Half a plan must not be taken for a whole one, so it gets no receipt.
-        _ if cancelled.is_some() && job.state.recovery.dry_run => {
-            return Ok(end(job, cancelled));
-        }
+        _ if cancelled.is_some() && job.state.recovery.dry_run => return Ok(end(job, cancelled)),
         _ if cancelled.is_some() && step != RecoveryStep::Receipt => {
             if !wind_down(job).await? {
                 return Ok(false);

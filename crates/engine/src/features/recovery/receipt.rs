@@ -77,7 +77,7 @@ impl Count {
         let only = recovery.hook.as_ref();
         let only = only.map(|name| catalog.any_hook_named(workspace, name));
         let only = only.transpose()?;
-        let window = window(recovery, workspace, None);
+        let window = window(recovery, workspace);
         let events = recoveries::events(tx, recovery.id, window, self.after, CHUNK)?;
         self.after = events.last().map(|event| event.id);
         self.is_done = events.is_empty();

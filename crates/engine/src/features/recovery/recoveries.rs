@@ -113,7 +113,9 @@ impl Recoveries {
                 ended_at: None,
             };
             let state = RecoveryState::new(recovery.clone(), caller.name.clone());
-            recoveries::insert(tx, id, window(&recovery, caller.workspace, source), &state)?;
+            let mut window = window(&recovery, caller.workspace);
+            window.source = source;
+            recoveries::insert(tx, id, window, &state)?;
             let job = JobRow {
                 kind: JobKind::Recover,
                 key: id.0,

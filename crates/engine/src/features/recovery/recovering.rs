@@ -1,7 +1,7 @@
 //! One recovery under way, as its steps see it.
 
 use rehook_model::api::Recovery;
-use rehook_model::{BatchId, SourceId, WorkspaceId};
+use rehook_model::{BatchId, WorkspaceId};
 use rehook_store::Tx;
 use rehook_store::jobs::Lease;
 use rehook_store::recoveries::Window;
@@ -35,16 +35,12 @@ pub(super) fn save_state(tx: &mut Tx<'_>, lease: Lease, state: &RecoveryState) -
     }
 }
 
-pub(super) fn window(
-    recovery: &Recovery,
-    workspace: WorkspaceId,
-    source: Option<SourceId>,
-) -> Window<'_> {
+pub(super) fn window(recovery: &Recovery, workspace: WorkspaceId) -> Window<'_> {
     Window {
         workspace,
         from: recovery.from,
         to: recovery.to,
-        source,
+        source: None,
         account: recovery.account.as_deref(),
     }
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use rehook_model::api::{Batch, BatchRequest, BatchState, Skipped};
+use rehook_model::api::{Batch, BatchRequest, BatchState, Preview};
 use rehook_model::eligibility::Refusal;
 use rehook_model::{BatchId, Filter, Lane, Mode, RunId, RunStatus};
 use rehook_store::{batches, recoveries, runs};
@@ -137,12 +137,7 @@ async fn send_slice(job: &mut Recovering, index: usize, mode: Mode) -> Result<bo
             hook.halt("batch_paused", message, preview.count);
         }
         _ if is_dry => hook.count_sent(mode, preview.count),
-        _ => {
-            let mut request = slice.request;
-            request.as_of = Some(preview.as_of);
-            request.count = Some(preview.count);
-            return start_slice(job, index, request, slice.last, preview.skipped).await;
-        }
+        _ => return start(job, index, slice, preview).await,
     }
     hook.count_skipped(preview.skipped);
     hook.after = slice.last;
@@ -150,21 +145,18 @@ async fn send_slice(job: &mut Recovering, index: usize, mode: Mode) -> Result<bo
 }
 
 /// The batch and the recovery's note of it are one commit, so a crash neither loses nor repeats it.
-async fn start_slice(
-    job: &mut Recovering,
-    index: usize,
-    request: BatchRequest,
-    last: RunId,
-    skipped: Skipped,
-) -> Result<bool> {
+async fn start(job: &mut Recovering, index: usize, slice: Slice, preview: Preview) -> Result<bool> {
+    let mut request = slice.request;
+    request.as_of = Some(preview.as_of);
+    request.count = Some(preview.count);
     let mut state = job.state.clone();
     let lease = job.lease;
     let started = job.db.write(move |tx, caller| {
         let hook = &mut state.hooks[index];
         let batch = start_batch(tx, caller, hook.name(), request)?;
-        hook.count_skipped(skipped);
+        hook.count_skipped(preview.skipped);
         hook.done.batches.push(batch.id);
-        hook.after = last;
+        hook.after = slice.last;
         hook.sending = Some(batch.id);
         hook.done.queued = batch.total;
         save_state(tx, lease, &state).map(|()| state)

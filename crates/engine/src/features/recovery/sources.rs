@@ -14,6 +14,7 @@ use rehook_store::{quarantine, recoveries};
 use super::recovering::{Recovering, window};
 use crate::base::{Error, Result, Source};
 use crate::features::receive::release::release_quarantine;
+use crate::features::reconcile::plan::Plan;
 use crate::features::reconcile::schedule;
 
 /// For each source and cause. The reconciliation's own record has them all.
@@ -38,7 +39,7 @@ fn cause_of(error: &AccountError) -> UnknownCause {
     }
 }
 
-/// What a reconciliation that has ended did not read, or may have read too soon.
+/// Notes what a reconciliation that has ended did not read, or may have read too soon.
 fn unread(ended: Reconciliation, settle: Period) -> Vec<Unknown> {
     let id = ended.id;
     let source = &ended.source;
@@ -68,13 +69,17 @@ fn unread(ended: Reconciliation, settle: Period) -> Vec<Unknown> {
     notes
 }
 
-/// Why a reconciliation of `source`, whose schedule has `types`, does not look for this one.
+fn listening_for(topics: Vec<String>) -> HookConfig {
+    HookConfig {
+        topics,
+        ..HookConfig::default()
+    }
+}
+
+/// Gives the reason why a reconciliation of `source`, whose schedule has `types`, does not look for this one.
 fn why_left_out(source: &Source, types: &HookConfig, event_type: &str) -> Option<String> {
     let records = scan::records(source.config.provider)?;
-    let pattern = HookConfig {
-        topics: vec![event_type.to_owned()],
-        ..HookConfig::default()
-    };
+    let pattern = listening_for(vec![event_type.to_owned()]);
     let covers_some =
         event_type.contains('*') && types.topics.iter().any(|it| pattern.topic_matcher()(it));
     if let (false, Err(why)) = (event_type.contains('*'), records.check_type(event_type)) {
@@ -115,6 +120,8 @@ pub(super) async fn reconcile(job: &mut Recovering) -> Result<bool> {
         dry_run: recovery.dry_run,
         ..ReconcileRequest::default()
     };
+    // A window that begins too early is not refused, but the part left out is reported.
+    let accept: fn(&Plan) -> Result<()> = |_| Ok(());
     for each in &mut recovery.sources {
         let name = each.source.clone();
         if state.reconciled.contains(&name) {
@@ -122,7 +129,7 @@ pub(super) async fn reconcile(job: &mut Recovering) -> Result<bool> {
         }
         let looked = match each.reconciliation_id {
             Some(id) => reconciliations.get(&id.to_string()).await,
-            None => reconciliations.start_clamped(&name, request.clone()).await,
+            None => reconciliations.ask(&name, request.clone(), accept).await,
         };
         match looked {
             Ok(found) => {
@@ -152,7 +159,7 @@ pub(super) async fn reconcile(job: &mut Recovering) -> Result<bool> {
     Ok(state.reconciled.len() == recovery.sources.len())
 }
 
-/// All that cannot be known, given the types that hooks ran on in the window.
+/// Lists all that cannot be known, given the types that hooks ran on in the window.
 pub(super) async fn unknowns(
     job: &mut Recovering,
     types: BTreeSet<(SourceId, String)>,
@@ -176,7 +183,7 @@ pub(super) async fn unknowns(
         let known = catalog.clone();
         let read = source.clone();
         let counted = job.db.db.scan(move |tx| {
-            let held = recoveries::quarantined(tx, id, window(&recovery, workspace, None))?;
+            let held = recoveries::quarantined(tx, id, window(&recovery, workspace))?;
             let scheduled = schedule::complete_through(tx, &known, &read)?;
             Ok((held, quarantine::totals(tx, id)?, scheduled))
         });
@@ -209,10 +216,7 @@ pub(super) async fn unknowns(
         let wanted: BTreeSet<&String> = seen.chain(listened_for).collect();
         let subscribed = source.config.subscriptions.iter();
         let subscribed = subscribed.filter(|_| !scheduled.is_empty());
-        let scheduled = HookConfig {
-            topics: scheduled.keys().chain(subscribed).cloned().collect(),
-            ..HookConfig::default()
-        };
+        let scheduled = listening_for(scheduled.keys().chain(subscribed).cloned().collect());
         let left_out = wanted.into_iter().filter_map(|event_type| {
             let why =
                 reconciliation_id.and_then(|_| why_left_out(source, &scheduled, event_type))?;

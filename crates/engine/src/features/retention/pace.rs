@@ -20,7 +20,8 @@ const SPARE_PAGES: usize = 32;
 pub(super) struct Pace {
     /// How long a write waits for the writer, smoothed.
     wait: Duration,
-    items: usize,
+    /// How many items the next step should take.
+    pub items: usize,
     /// How many pages SQLite's file has been shortened by.
     pub pages: usize,
 }
@@ -34,23 +35,13 @@ impl Pace {
         }
     }
 
-    /// How many items the next step should take.
-    pub fn items(&self) -> usize {
-        self.items
-    }
-
-    /// Commits `work` on this many items, gives back the space that it freed, and pauses.
-    pub async fn step(
-        &mut self,
-        db: &Db,
-        items: usize,
-        work: impl InTransaction<()>,
-    ) -> Result<()> {
+    /// Commits `work` on `size` items, gives back the space that it freed, and pauses.
+    pub async fn step(&mut self, db: &Db, size: usize, work: impl InTransaction<()>) -> Result<()> {
         let asked = Instant::now();
         let written = db.write(move |tx| {
             let began = Instant::now();
             work(tx)?;
-            let pages = retention::give_back_pages(tx, items + SPARE_PAGES)?;
+            let pages = retention::give_back_pages(tx, size + SPARE_PAGES)?;
             Ok((began - asked, began.elapsed(), pages))
         });
         let (waited, took, pages) = written.await?;
@@ -63,7 +54,7 @@ impl Pace {
         };
         if took > goal {
             self.items = (self.items * 7 / 8).max(FEWEST_ITEMS);
-        } else if items >= self.items {
+        } else if size >= self.items {
             self.items = (self.items * 9 / 8).min(MOST_ITEMS);
         }
         // The pause is three times as long as the step held the writer, which also spreads out the checkpoints that its pages cause.

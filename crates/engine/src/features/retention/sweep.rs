@@ -9,8 +9,7 @@ use rehook_model::{EventId, Time, WorkspaceId};
 use rehook_store::retention::sweep::{self, Candidate, Marks};
 
 use super::pace::Pace;
-use super::rule::RECORDS_KEPT;
-use super::step;
+use super::step::{self, RECORDS_KEPT};
 use crate::base::expiry_clock::ExpiryClock;
 use crate::base::{Db, Result, Transaction};
 
@@ -129,7 +128,7 @@ pub(super) async fn catch_up(db: &Db, expiry: &ExpiryClock, pace: &mut Pace) -> 
         let mut due = round.due.as_slice();
         while !due.is_empty() {
             let mut bytes = 0;
-            let fitting = due.iter().take(pace.items()).take_while(|it| {
+            let fitting = due.iter().take(pace.items).take_while(|it| {
                 bytes += it.size;
                 bytes <= MOST_BYTES
             });

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rehook_store::{nodes, retention};
 
 use super::pace::Pace;
-use super::{old_errors, pruning, sweep};
+use super::{pruning, sweep};
 use crate::base::expiry_clock::ExpiryClock;
 use crate::base::{Db, FailureLog, Result, Tasks};
 
@@ -61,7 +61,7 @@ async fn once(db: &Db, expiry: &Arc<ExpiryClock>, duty: Duty, pace: &mut Pace) -
             let reading = expiry.last_reading();
             let saved = store.write(move |tx| retention::clock::save_reading(tx, reading));
             saved.await?;
-            old_errors::remove(db, expiry, pace).await?;
+            pruning::scrub_errors(db, expiry, pace).await?;
             // A wiped page reaches SQLite's file only when the log is copied. If a read is in the way, the next round does it.
             store.empty_log().await?;
         }
@@ -71,7 +71,7 @@ async fn once(db: &Db, expiry: &Arc<ExpiryClock>, duty: Duty, pace: &mut Pace) -
         let mut free = store.read(retention::free_pages).await?;
         while free > 0 {
             let before = pace.pages;
-            pace.step(db, pace.items(), |_| Ok(())).await?;
+            pace.step(db, pace.items, |_| Ok(())).await?;
             free = match pace.pages - before {
                 0 => 0,
                 given => free.saturating_sub(given),

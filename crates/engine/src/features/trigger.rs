@@ -1,20 +1,84 @@
-//! Starts a chain at most once for an event or an `Idempotency-Key`.
+//! Starts a chain on request, through the API or the Tester, at most once for an event or an `Idempotency-Key`.
 
-use rehook_model::api::{Run, RunRequest};
+use bytes::Bytes;
+use rehook_model::api::RunRequest;
 use rehook_model::eligibility::Refusal;
-use rehook_model::event::Facts;
+use rehook_model::event::{Carries, Delivery, Facts};
 use rehook_model::{Mode, Origin, Problem, RunId, Time};
+use rehook_providers::Draft;
 use rehook_store::events::{self, DedupKey, DedupScope, NewEvent, Stored};
 use rehook_store::runs::{self, Subject};
 use rehook_store::{locks, retention};
 use rehook_wording::prelude::*;
 
-use super::input::Input;
-use crate::base::ingest::event::{new_event, subject};
+use crate::base::ingest::event::{json_delivery, new_event, subject};
 use crate::base::runs::first_runs::FirstRuns;
 use crate::base::runs::lookup::{no_payload, one_event};
-use crate::base::runs::view::run_view;
-use crate::base::{CallerDb, Catalog, Hook, Result, Transaction};
+use crate::base::{Catalog, Hook, Result, Transaction};
+
+/// The event that a request names, or describes.
+pub(crate) enum Input {
+    Stored(String),
+    Typed(Box<(Facts, Delivery)>),
+}
+
+impl Input {
+    pub fn of(catalog: &Catalog, hook: &Hook, request: RunRequest, now: Time) -> Result<Self> {
+        let Some(id) = request.event_id else {
+            return compose(catalog, hook, request, now);
+        };
+        if request.event_type.is_some() || request.data.is_some() || request.account.is_some() {
+            let remedy = "give eventId, or type and data, but not both";
+            return Err(Problem::invalid(remedy).into());
+        }
+        Ok(Self::Stored(id))
+    }
+}
+
+/// The value becomes a header, which a forward could never send with a control character in it.
+fn check_line(field: &str, value: &str, example: &str) -> Result<()> {
+    if value.is_empty() || value.contains(char::is_control) {
+        let remedy = format!("{field} must be a line of text, such as {example}");
+        return Err(Problem::invalid(remedy).into());
+    }
+    Ok(())
+}
+
+/// Dresses data as the hook's source would deliver it, so that the hook, or the app behind it, can tell no difference.
+fn compose(catalog: &Catalog, hook: &Hook, request: RunRequest, now: Time) -> Result<Input> {
+    let event_type = request.event_type.unwrap_or_else(|| "api".to_owned());
+    check_line("type", &event_type, "orders/create")?;
+    if let Some(account) = &request.account {
+        check_line("account", account, "acme.myshopify.com")?;
+    }
+    let data = request.data.as_ref().map_or("{}", |json| json.get());
+    let body = Bytes::from(data.to_owned());
+    let account = request.account.map(|name| name.to_lowercase());
+    let Some(source) = catalog.source_of(hook) else {
+        let facts = Facts {
+            event_type,
+            account,
+            ..Facts::default()
+        };
+        return Ok(Input::Typed(Box::new((facts, json_delivery(body)))));
+    };
+    let account = account.or_else(|| source.config.only_account().map(str::to_owned));
+    let draft = Draft {
+        event_type: &event_type,
+        account: account.as_deref(),
+        body,
+        now,
+    };
+    let delivery = source.provider().compose(&source.config, draft);
+    let facts = Facts {
+        event_type,
+        account,
+        provider_id: None,
+        carries: Carries::Occurrence,
+        ..source.provider().describe(&source.config, &delivery)
+    };
+    Ok(Input::Typed(Box::new((facts, delivery))))
+}
 
 enum Event {
     New(NewEvent),
@@ -105,14 +169,19 @@ pub(crate) fn start_chain(
     runs.store(tx).map(|()| run)
 }
 
-/// Live tests and API runs on a stored event count as replays, so the plan must allow a replay of it.
-fn check_rerun(
+/// Reads the event that a request names or describes, if the plan lets the hook run on it.
+pub(crate) fn checked_input(
     tx: &mut Transaction<'_>,
     catalog: &Catalog,
     hook: &Hook,
-    event: &str,
-    now: Time,
-) -> Result<()> {
+    request: RunRequest,
+) -> Result<Input> {
+    let now = tx.now();
+    let input = Input::of(catalog, hook, request, now)?;
+    let Input::Stored(event) = &input else {
+        return Ok(input);
+    };
+    // Live tests and API runs on a stored event count as replays, so the plan must allow a replay of it.
     let event = one_event(tx, hook.row.workspace, event)?.event.id;
     catalog.require_replay(hook.row.workspace)?;
     // As for a replay, the window runs from the end of the hook's latest run on the event.
@@ -124,43 +193,6 @@ fn check_rerun(
     };
     if since < catalog.gate(tx, hook, now)?.oldest(Mode::Replay) {
         return Err(Refusal::EventExpired.problem().into());
-    }
-    Ok(())
-}
-
-pub(crate) async fn start_run(
-    db: &CallerDb,
-    hook: &str,
-    request: RunRequest,
-    key: Option<String>,
-) -> Result<Run> {
-    let most = Facts::LONGEST;
-    let is_invalid = |key: &String| key.is_empty() || key.len() > most;
-    if key.as_ref().is_some_and(is_invalid) {
-        return Err(Problem::invalid(format!("an Idempotency-Key is 1 to {most} bytes")).into());
-    }
-    let hook = hook.to_owned();
-    let started = db.write(move |tx, caller| {
-        let catalog = tx.catalog()?;
-        let hook = catalog.hook_named(caller.workspace, &hook)?;
-        let input = checked_input(tx, &catalog, hook, request)?;
-        let run = start_chain(tx, &catalog, hook, input, Origin::Api, key.as_deref())?;
-        run_view(tx, caller.workspace, run)
-    });
-    started.await
-}
-
-/// Reads the event that a request names or describes, if the plan lets the hook run on it.
-pub(crate) fn checked_input(
-    tx: &mut Transaction<'_>,
-    catalog: &Catalog,
-    hook: &Hook,
-    request: RunRequest,
-) -> Result<Input> {
-    let now = tx.now();
-    let input = Input::of(catalog, hook, request, now)?;
-    if let Input::Stored(event) = &input {
-        check_rerun(tx, catalog, hook, event, now)?;
     }
     Ok(input)
 }
