@@ -21,7 +21,7 @@ const LINK_LIFE: Duration = Duration::from_secs(15 * 60);
 const RECHECK_EVERY: Duration = Duration::from_secs(1);
 const PASS_PREFIX: &str = "pass_";
 
-/// Hashed with the secret, so that one kind cannot stand in for another.
+/// The kind is hashed with the secret, so that one kind cannot stand in for another.
 #[derive(Clone, Copy)]
 enum Kind {
     Session,

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use rehook_model::api::{AlertKind, BatchState};
 use rehook_model::{HookId, Period, RunId, Time};
+use rehook_store::Tx;
 use rehook_store::symptoms::{self, Outcome};
-use rehook_store::{Tx, symptoms};
 
 use super::sign::{DAY, HOUR, Level, Sign};
 use crate::base::{Catalog, Hook, Result};

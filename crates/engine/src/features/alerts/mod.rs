@@ -1,4 +1,4 @@
-//! What needs a person, told once when it opens and once when it clears.
+//! Alerts report what needs a person. Each is sent once when it opens, and once when it clears.
 
 pub(crate) mod baseline;
 pub(crate) mod hooks;

@@ -1,4 +1,4 @@
-//! Sends what is left to tell, and tries again until it has gone.
+//! Sends the alerts that have opened or cleared, and tries again until they have gone.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -63,7 +63,7 @@ impl Watch {
             self.calm_since.clear();
             return Ok(());
         }
-        // What is open is told even if looking fails.
+        // Open alerts are sent even if looking fails.
         let looked = self.look(db, now).await;
         self.outbox.round(db, now).await.and(looked)
     }

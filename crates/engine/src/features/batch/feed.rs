@@ -32,7 +32,7 @@ fn stop_if_refused(locked: &mut HookTransaction<'_, '_>, id: BatchId) -> Result<
     Ok(batch.progress.state == BatchState::Stopped)
 }
 
-/// Sends up to `slots` runs, when `executing` of the batch's hold a slot already.
+/// Sends up to `slots` runs, when `executing` of the batch's runs hold a slot already.
 pub(crate) fn feed_batch(
     locked: &mut HookTransaction<'_, '_>,
     id: BatchId,

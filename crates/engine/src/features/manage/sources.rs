@@ -60,7 +60,7 @@ fn save_source(
     Ok(before.map_or(SourceId(change.last_source), |it| it.row.id))
 }
 
-/// The source may have been saved earlier in this transaction.
+/// Reads the row afresh, as the source may have been saved earlier in this transaction.
 fn switch(tx: &mut Transaction<'_>, caller: &Caller, id: SourceId, enabled: bool) -> Result<()> {
     let row = catalog::sources(tx, Some(id))?.pop();
     let Some(row) = row.filter(|row| row.enabled != enabled) else {

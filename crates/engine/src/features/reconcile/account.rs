@@ -67,7 +67,7 @@ impl Account {
         let mut outcome = self.outcome;
         if let Some(error) = self.check_error {
             outcome.has_unchecked = true;
-            // A dead token is told of once. A key that may only read records still reconciles.
+            // A dead token is reported only once. A key that may only read records still reconciles.
             match outcome.failures.iter().any(|it| it.code == error.code) {
                 true => {}
                 false if self.has_scans => outcome.omissions.push(error),
