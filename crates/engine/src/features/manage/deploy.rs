@@ -46,13 +46,13 @@ impl Deploys {
 
     /// On a shared database this applies the folder only the first time, so that a stale node cannot roll the others back.
     ///
-    /// `built` must have been made of the project's files by this build.
+    /// `compiled` must have been made of the project's files by this build.
     pub async fn at_start(
         &self,
         project: Project,
-        built: Vec<Program>,
+        compiled: Vec<Program>,
     ) -> Result<Option<Deployed>> {
-        let programs = built.into_iter().map(|it| (it.entry.clone(), it));
+        let programs = compiled.into_iter().map(|it| (it.entry.clone(), it));
         let made = self.apply(project, programs.collect(), Occasion::Start);
         made.await
     }
