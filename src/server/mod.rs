@@ -182,7 +182,7 @@ fn announce(
     })
 }
 
-/// Binds before it deploys, so that a start that fails on a busy port changes nothing.
+/// Binds before it deploys, so that a start that fails on a busy port deploys nothing.
 async fn bind_and_deploy(
     engine: &Engine,
     settings: &Settings,

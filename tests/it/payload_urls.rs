@@ -1,5 +1,7 @@
 //! Shopify's Events deliveries that are too large to send, and only point to their body.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use crate::harness::{App, Database, Delivery, Reply, SECRET, on_both_databases, signature, until};
@@ -46,6 +48,17 @@ fn the_body_is_fetched_and_kept_even_across_a_failure_and_a_crash(database: Data
     assert_eq!(app.count("resourceId=7&type=Product/update"), 1);
 }
 
+fn a_fetch_that_hangs_is_joined_by_a_second(database: Database) {
+    let app = App::with_clock(database, &App::forward("app", ""), &[]);
+    let replies = [Reply::status(503).held(), Reply::ok().body(BODY)];
+    app.receiver.answer_in_turn("/blob", replies);
+    app.deliver(&stub(&format!("{}/blob", app.receiver.url)));
+    app.receiver.wait_for("/blob", 1);
+    app.advance(Duration::from_secs(8));
+    assert_eq!(app.receiver.wait_for("/app", 1)[0].body, BODY);
+    assert_eq!(app.receiver.requests("/blob").len(), 2);
+}
+
 fn an_address_that_the_guard_refuses_leaves_the_stub_as_the_event(database: Database) {
     let mut app = App::serve(database, &App::forward("app", ""), &[]);
     app.stop();
@@ -87,6 +100,7 @@ fn a_stub_that_is_erased_never_becomes_an_event(database: Database) {
 }
 
 on_both_databases!(
+    a_fetch_that_hangs_is_joined_by_a_second,
     a_stub_that_is_erased_never_becomes_an_event,
     the_body_is_fetched_and_kept_even_across_a_failure_and_a_crash,
     an_address_that_the_guard_refuses_leaves_the_stub_as_the_event,

@@ -14,6 +14,9 @@
 //! ```
 //!
 //! A claim has no deadline of its own. It lasts as long as its [node's lease](crate::nodes).
+//!
+//! Two values of `due_at` are past by any node's clock. A claimed job has 0, so it is the first to be taken up if its
+//! node dies, and a job that has been made due has 1.
 
 use rehook_model::stored::{Stored, to_json};
 use rehook_model::{EventId, NodeId, SourceId, Time, WorkspaceId};
@@ -58,7 +61,7 @@ pub fn enqueue(
 ) -> Result<()> {
     let enqueue = sql!(
         "INSERT INTO jobs (kind, key, workspace_id, source_id, awaited_event_id, state, due_at, epoch)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, 0) ON CONFLICT (kind, key) DO UPDATE SET due_at = 0"
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, 1, 0) ON CONFLICT (kind, key) DO UPDATE SET due_at = 1"
     );
     let state = to_json(state)?;
     let values = params![job.kind, job.key, job.workspace, job.source, awaits, &state];
@@ -67,14 +70,14 @@ pub fn enqueue(
 
 /// Makes a job due at once, or once more after its release if it is claimed now.
 pub fn make_due(tx: &mut Tx<'_>, kind: JobKind, key: i64) -> Result<()> {
-    let make_due = sql!("UPDATE jobs SET due_at = 0 WHERE kind = ?1 AND key = ?2");
+    let make_due = sql!("UPDATE jobs SET due_at = 1 WHERE kind = ?1 AND key = ?2");
     tx.write(make_due, &params![kind, key])
 }
 
 /// Takes a job from whichever node has claimed it, and makes it due. Gives whether the job exists.
 pub fn revoke(tx: &mut Tx<'_>, kind: JobKind, key: i64) -> Result<bool> {
     let revoke = sql!(
-        "UPDATE jobs SET node_id = NULL, epoch = epoch + 1, due_at = 0 WHERE kind = ?1 AND key = ?2"
+        "UPDATE jobs SET node_id = NULL, epoch = epoch + 1, due_at = 1 WHERE kind = ?1 AND key = ?2"
     );
     Ok(tx.execute(revoke, &params![kind, key])? > 0)
 }
@@ -127,7 +130,7 @@ pub fn next_due_at(tx: &mut Tx<'_>, kind: JobKind, now: Time) -> Result<Option<T
     tx.row(next, &params![kind, now])
 }
 
-/// Claims the job if it is due by `now`. A claimed job is due at 1, so any node's clock finds it when its node is gone.
+/// Claims the job if it is due by `now`.
 pub fn claim<State: Stored>(
     tx: &mut Tx<'_>,
     job: JobRow,
@@ -135,7 +138,7 @@ pub fn claim<State: Stored>(
     now: Time,
 ) -> Result<Option<(Lease, State)>> {
     let claim = sql!(
-        "UPDATE jobs SET node_id = ?2, epoch = epoch + 1, due_at = 1 WHERE ",
+        "UPDATE jobs SET node_id = ?2, epoch = epoch + 1, due_at = 0 WHERE ",
         is_claimable!(),
         " AND key = ?4 RETURNING epoch, state"
     );
@@ -174,7 +177,7 @@ impl Lease {
     pub fn release(self, tx: &mut Tx<'_>, due_at: Time) -> Result<()> {
         self.check(tx)?;
         let release = sql!(
-            "UPDATE jobs SET node_id = NULL, epoch = epoch + 1, due_at = CASE WHEN due_at = 0 THEN 0 ELSE ?3 END
+            "UPDATE jobs SET node_id = NULL, epoch = epoch + 1, due_at = CASE WHEN due_at = 1 THEN 1 ELSE ?3 END
              WHERE kind = ?1 AND key = ?2"
         );
         tx.write(release, &params![self.job.kind, self.job.key, due_at])
@@ -185,5 +188,33 @@ impl Lease {
         self.check(tx)?;
         let finish = sql!("DELETE FROM jobs WHERE kind = ?1 AND key = ?2");
         tx.write(finish, &params![self.job.kind, self.job.key])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::db::direct::Direct;
+
+    #[test]
+    fn a_job_whose_node_has_gone_comes_before_those_that_never_began() {
+        let mut db = Direct::in_memory().unwrap();
+        let tx = &mut db.tx();
+        crate::migrations::migrate(tx, 0).unwrap();
+        let kind = JobKind::Reconcile;
+        let workspace = WorkspaceId(1);
+        let job = |key| JobRow {
+            kind,
+            key,
+            workspace,
+            source: None,
+        };
+        let now = Time::NEVER;
+        for key in 1..=3 {
+            enqueue(tx, job(key), None, &()).unwrap();
+        }
+        claim::<()>(tx, job(2), NodeId(1), now).unwrap().unwrap();
+        let due = due(tx, kind, NodeId(2), now, 9).unwrap();
+        assert_eq!(Vec::from_iter(due.iter().map(|it| it.key)), [2, 1, 3]);
     }
 }

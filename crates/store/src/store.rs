@@ -45,9 +45,9 @@ struct Shared {
 }
 
 impl Store {
-    /// Opens the database for a server, and makes or upgrades its tables.
-    pub async fn open(database: Database) -> Result<Self> {
-        tokio::task::spawn_blocking(move || Self::start(database, true))
+    /// Opens the database for a server, and makes or upgrades its tables. It refuses any key but the first that it saw.
+    pub async fn open(database: Database, key_fingerprint: i64) -> Result<Self> {
+        tokio::task::spawn_blocking(move || Self::start(database, Some(key_fingerprint)))
             .await
             .map_err(|_| Error::Closed)?
     }
@@ -62,21 +62,26 @@ impl Store {
                 path.display()
             )));
         }
-        let store = Self::start(database, false)?;
+        let store = Self::start(database, None)?;
         store.read(crate::migrations::check_current).await?;
         Ok(store)
     }
 
-    fn start(database: Database, is_writable: bool) -> Result<Self> {
+    /// Only a server has a key, and only a server writes.
+    fn start(database: Database, key_fingerprint: Option<i64>) -> Result<Self> {
         let (writes, write_jobs) = flume::unbounded();
         let (reads, read_jobs) = flume::unbounded();
-        let readers = 0..if is_writable { READERS } else { 1 };
+        let readers = 0..if key_fingerprint.is_some() {
+            READERS
+        } else {
+            1
+        };
         let mut threads = Vec::new();
         let mut lease_writes = None;
         match &database {
             Database::Sqlite(path) => {
-                if is_writable {
-                    threads.push(db::sqlite::start_writer(path, write_jobs)?);
+                if let Some(key) = key_fingerprint {
+                    threads.push(db::sqlite::start_writer(path, key, write_jobs)?);
                 }
                 for _ in readers {
                     threads.push(db::sqlite::start_reader(path.clone(), read_jobs.clone())?);
@@ -84,8 +89,8 @@ impl Store {
             }
             Database::Postgres(url) => {
                 let address = db::postgres::Address::parse(url.expose())?;
-                if is_writable {
-                    address.migrate()?;
+                if let Some(key) = key_fingerprint {
+                    address.migrate(key)?;
                     for _ in 0..POSTGRES_WRITERS {
                         threads.push(address.start_writer(write_jobs.clone())?);
                     }
@@ -262,7 +267,7 @@ mod tests {
         let endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT COUNT(*) FROM n";
         let runtime = tokio::runtime::Builder::new_current_thread().build();
         runtime.unwrap().block_on(async {
-            let store = Store::open(database).await.unwrap();
+            let store = Store::open(database, 0).await.unwrap();
             let count = move |tx: &mut Tx<'_>| tx.row::<i64>(endless, &[]);
             let counted = store.read_within(Duration::from_millis(20), count).await;
             assert!(matches!(counted, Err(Error::Deadline)), "{counted:?}");

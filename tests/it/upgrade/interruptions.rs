@@ -49,7 +49,8 @@ fn jobs_after_one_upgrade(database: Database) -> i64 {
 }
 
 crate::harness::on_both_databases!(
-    an_upgrade_that_is_killed_at_any_moment_is_made_whole_by_the_next_start
+    an_upgrade_that_is_killed_at_any_moment_is_made_whole_by_the_next_start,
+    a_server_with_the_wrong_key_upgrades_nothing,
 );
 
 fn an_upgrade_that_is_killed_at_any_moment_is_made_whole_by_the_next_start(database: Database) {
@@ -73,6 +74,34 @@ fn an_upgrade_that_is_killed_at_any_moment_is_made_whole_by_the_next_start(datab
         number(&folder, postgres, JOBS),
         jobs_after_one_upgrade(database)
     );
+}
+
+fn a_server_with_the_wrong_key_upgrades_nothing(database: Database) {
+    let (folder, postgres) = old_store(database);
+    let mut command = folder.command("serve --listen 127.0.0.1:0");
+    command.envs(postgres.as_ref().map(|it| ("REHOOK_DATABASE", &it.url)));
+    command.env("REHOOK_SECRET_KEY", format!("{}=", "A".repeat(43)));
+    Running::start(&mut command)
+        .end()
+        .exits(1)
+        .says("another key");
+    assert_eq!(number(&folder, postgres.as_ref(), FORMAT), 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+fn the_open_transaction_of_a_stalled_node_is_ended() {
+    let (folder, postgres) = old_store(Database::Postgres);
+    let mut old_node = postgres.as_ref().unwrap().connect();
+    let join = "SET application_name = 'stalled'; UPDATE nodes SET sessions = 'stalled'";
+    old_node.batch_execute(join).unwrap();
+    old_node
+        .batch_execute("BEGIN; SELECT * FROM nodes")
+        .unwrap();
+    upgrade(&folder, postgres.as_ref(), &taken_port())
+        .end()
+        .says("in use");
+    assert!(old_node.batch_execute("COMMIT").is_err());
 }
 
 #[test]

@@ -82,22 +82,15 @@ pub(super) struct Parts {
     stopped: CancellationToken,
 }
 
-/// Enters this server in the database, which must have been set up with the same key.
-async fn join(store: &Store, options: &Options) -> Result<Node> {
-    let vault = Vault::new(&options.secret_key);
-    let fingerprint = vault.fingerprint;
-    let joined = store.write(move |tx| {
-            if nodes::agree_on(tx, "secret_key", fingerprint)? != fingerprint {
-                let remedy = "the database's secrets were encrypted with another key; set REHOOK_SECRET_KEY to the key that \
-                              its other nodes use, or restore .rehook/secret.key";
-                return Err(rehook_store::Error::Open(remedy.into()));
-            }
-            Ok((nodes::agree_on(tx, "salt", rand::random())?, nodes::join(tx, LEASE)?))
-        });
-    let (salt, id) = joined.await?;
+/// Enters this server in the database.
+async fn join(store: &Store, vault: Vault, clock: &Clock) -> Result<Node> {
+    let salt = store
+        .write(|tx| nodes::agree_on(tx, "salt", rand::random()))
+        .await?;
+    let id = store.write(|tx| nodes::join(tx, LEASE)).await?;
     Ok(Node {
         id,
-        clock: options.clock.clone(),
+        clock: clock.clone(),
         ids: IdSource::new(id.0),
         salt,
         vault,
@@ -113,8 +106,9 @@ impl Parts {
             Database::Sqlite(file) => Some(file.clone()),
             Database::Postgres(_) => None,
         };
-        let store = Store::open(options.database.clone()).await?;
-        let db = Db::new(join(&store, &options).await?, store.clone());
+        let vault = Vault::new(&options.secret_key);
+        let store = Store::open(options.database, vault.fingerprint).await?;
+        let db = Db::new(join(&store, vault, &options.clock).await?, store.clone());
         db.fresh_catalog().await?;
         let now = options.clock.system_time();
         let reading = store.write(move |tx| last_reading(tx, now)).await?;

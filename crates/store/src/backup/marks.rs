@@ -1,6 +1,6 @@
 //! The rows of `meta` that describe a file rather than its data, and keep a server off it.
 
-pub(crate) use crate::meta::{get, set};
+pub(super) use crate::meta::{get, set};
 use crate::tx::sql;
 use crate::{Error, Result, Tx};
 

@@ -47,7 +47,9 @@ mod tests {
         let log_size = || path.with_extension("db-wal").metadata().unwrap().len();
         let runtime = tokio::runtime::Builder::new_current_thread().build();
         runtime.unwrap().block_on(async {
-            let store = Store::open(Database::Sqlite(path.clone())).await.unwrap();
+            let store = Store::open(Database::Sqlite(path.clone()), 0)
+                .await
+                .unwrap();
             let reader = rusqlite::Connection::open(&path).unwrap();
             reader.execute_batch("BEGIN").unwrap();
             let count = "SELECT COUNT(*) FROM meta";

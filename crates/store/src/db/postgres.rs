@@ -47,10 +47,10 @@ impl Address {
         })
     }
 
-    pub fn migrate(&self) -> Result<()> {
+    pub fn migrate(&self, key_fingerprint: i64) -> Result<()> {
         let mut db = self.connect("").map_err(cannot_connect)?;
         db.script(BEGIN_ALONE)?;
-        migrations::migrate(&mut Tx(&mut db))?;
+        migrations::migrate(&mut Tx(&mut db), key_fingerprint)?;
         db.script("COMMIT")
     }
 

@@ -97,7 +97,11 @@ impl Sqlite {
     }
 }
 
-pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<JoinHandle<()>> {
+pub(crate) fn start_writer(
+    path: &Path,
+    key_fingerprint: i64,
+    jobs: Receiver<WriteJob>,
+) -> Result<JoinHandle<()>> {
     let lock = lock(path)?;
     let mut db = Sqlite::open(
         path,
@@ -123,7 +127,7 @@ pub(crate) fn start_writer(path: &Path, jobs: Receiver<WriteJob>) -> Result<Join
          PRAGMA journal_size_limit = 33554432;
          BEGIN IMMEDIATE",
     )?;
-    migrations::migrate(&mut Tx(&mut db))?;
+    migrations::migrate(&mut Tx(&mut db), key_fingerprint)?;
     db.script("COMMIT")?;
     let mut checkpoints = Checkpoints::start(path, &mut db)?;
     // A commit whose sync failed can be in the page cache's copy of the log, and never in the disk's. A power cut

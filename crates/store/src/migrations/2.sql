@@ -16,33 +16,33 @@ CREATE INDEX jobs_awaiting ON jobs (awaited_event_id) WHERE awaited_event_id IS 
 
 -- Only its encrypted settings tell whether a source is a poller. The job of any other source does nothing.
 INSERT INTO jobs (kind, key, workspace_id, source_id, due_at, epoch, state)
-SELECT 0, s.id, s.workspace_id, s.id, 0, 0, COALESCE(p.state, '{}')
+SELECT 0, s.id, s.workspace_id, s.id, 1, 0, COALESCE(p.state, '{}')
 FROM sources s LEFT JOIN pollers p ON p.source_id = s.id;
 DROP TABLE pollers;
 
 INSERT INTO jobs (kind, key, workspace_id, source_id, due_at, epoch, state)
-SELECT 1, r.id, s.workspace_id, s.id, 0, 0, r.request
+SELECT 1, r.id, s.workspace_id, s.id, 1, 0, r.request
 FROM reconciliations r JOIN sources s ON s.id = r.source_id WHERE r.running = 1;
 ALTER TABLE reconciliations DROP COLUMN node_id;
 ALTER TABLE reconciliations DROP COLUMN epoch;
 ALTER TABLE reconciliations DROP COLUMN request;
 
 INSERT INTO jobs (kind, key, workspace_id, due_at, epoch, state)
-SELECT 2, id, workspace_id, 0, 0, 'null' FROM recoveries WHERE active = 1;
+SELECT 2, id, workspace_id, 1, 0, 'null' FROM recoveries WHERE active = 1;
 ALTER TABLE recoveries DROP COLUMN node_id;
 ALTER TABLE recoveries DROP COLUMN epoch;
 
 -- The audit log is the record of an erasure that is done.
 INSERT INTO jobs (kind, key, workspace_id, source_id, awaited_event_id, due_at, epoch, state)
-SELECT 3, id, workspace_id, source_id, awaited_event_id, 0, 0, state FROM erasures WHERE due_at IS NOT NULL;
+SELECT 3, id, workspace_id, source_id, awaited_event_id, 1, 0, state FROM erasures WHERE due_at IS NOT NULL;
 DROP TABLE erasures;
 
 INSERT INTO jobs (kind, key, workspace_id, source_id, due_at, epoch, state)
-SELECT 4, b.event_id, s.workspace_id, s.id, 0, 0, 'null' FROM stubs b JOIN sources s ON s.id = b.source_id;
+SELECT 4, b.event_id, s.workspace_id, s.id, 1, 0, 'null' FROM stubs b JOIN sources s ON s.id = b.source_id;
 ALTER TABLE stubs DROP COLUMN due_at;
 
 INSERT INTO jobs (kind, key, workspace_id, due_at, epoch, state)
-SELECT 5, b.id, h.workspace_id, 0, 0, 'null' FROM batches b JOIN hooks h ON h.id = b.hook_id WHERE b.active = 1;
+SELECT 5, b.id, h.workspace_id, 1, 0, 'null' FROM batches b JOIN hooks h ON h.id = b.hook_id WHERE b.active = 1;
 
 ALTER TABLE receipts RENAME TO dedup_keys;
 ALTER TABLE rhythms RENAME TO baselines;

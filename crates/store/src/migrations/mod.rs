@@ -18,7 +18,7 @@ mod tests;
 
 use crate::backup::marks;
 use crate::db::postgres_sql;
-use crate::{Error, Result, Tx};
+use crate::{Error, Result, Tx, meta, nodes};
 
 const STEPS: [&str; 2] = [
     concat!(
@@ -48,7 +48,7 @@ pub(crate) fn has_tables(tx: &mut Tx<'_>) -> Result<bool> {
 
 /// The store's format, which must be this build's or an earlier one.
 pub(crate) fn format_of(tx: &mut Tx<'_>) -> Result<usize> {
-    match marks::get(tx, "format")?.and_then(|it| usize::try_from(it).ok()) {
+    match meta::get(tx, "format")?.and_then(|it| usize::try_from(it).ok()) {
         Some(format @ 1..=FORMAT) => Ok(format),
         Some(format) if format > FORMAT => Err(Error::Format(format!(
             "the database was written by a newer Rehook, and has been left untouched: it is in format {format}, \
@@ -80,16 +80,22 @@ pub(crate) fn apply(tx: &mut Tx<'_>, from: usize, to: usize) -> Result<()> {
             false => tx.0.script(step)?,
         }
     }
-    marks::set(tx, "format", to as i64)
+    meta::set(tx, "format", to as i64)
 }
 
 /// Brings the store to this build's format for a server that is starting, in a transaction that no other can be in.
-pub(crate) fn migrate(tx: &mut Tx<'_>) -> Result<()> {
+/// A server with the wrong key could not serve the store afterwards, so it must not upgrade it.
+pub(crate) fn migrate(tx: &mut Tx<'_>, key_fingerprint: i64) -> Result<()> {
     if !has_tables(tx)? {
-        return apply(tx, 0, FORMAT);
+        apply(tx, 0, FORMAT)?;
     }
     let format = format_of(tx)?;
     marks::check_servable(tx)?;
+    if nodes::agree_on(tx, "secret_key", key_fingerprint)? != key_fingerprint {
+        let remedy = "the database's secrets were encrypted with another key; set REHOOK_SECRET_KEY to the key that \
+                      its other nodes use, or restore .rehook/secret.key";
+        return Err(Error::Open(remedy.into()));
+    }
     if format < FORMAT {
         old_nodes::shut_out(tx, format)?;
         tracing::info!("upgrading the database from format {format} to {FORMAT}");

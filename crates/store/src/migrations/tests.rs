@@ -41,7 +41,7 @@ fn schema(db: &mut Direct) -> String {
 #[test]
 fn the_schema_is_as_its_snapshot_shows() {
     let mut db = Direct::in_memory().unwrap();
-    migrate(&mut db.tx()).unwrap();
+    migrate(&mut db.tx(), 0).unwrap();
     insta::with_settings!({ snapshot_path => ".", prepend_module_to_snapshot => false }, {
         insta::assert_snapshot!("schema", schema(&mut db));
     });
@@ -68,7 +68,7 @@ fn an_upgrade_does_no_work_for_each_event() {
         db.script("BEGIN").unwrap();
         format_1(&mut db, events);
         let before = thousands.load(Ordering::Relaxed);
-        migrate(&mut db.tx()).unwrap();
+        migrate(&mut db.tx(), 0).unwrap();
         (before, thousands.load(Ordering::Relaxed) - before)
     };
     let (_, of_few) = work(1);
@@ -91,6 +91,6 @@ fn an_upgrade_that_is_cut_off_after_any_statement_leaves_the_old_format() {
             (1, before.clone())
         );
     }
-    migrate(&mut db.tx()).unwrap();
+    migrate(&mut db.tx(), 0).unwrap();
     check_current(&mut db.tx()).unwrap();
 }

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::select_ok;
 use rehook_egress::{Client, Request, judge};
 use rehook_model::api::Received;
 use rehook_model::journal::{Failure, FailureKind};
@@ -22,6 +23,7 @@ use crate::base::permits::promptly;
 use crate::base::{Db, Job, JobRunner, Result, Transaction, sized};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
+const HEDGE_AFTER: Duration = Duration::from_secs(8);
 /// How long the sender's answer waits for the body, well within the 5 s that Shopify allows.
 const SENDER_WAITS: Duration = Duration::from_secs(2);
 const SHORTEST_RETRY: Duration = Duration::from_secs(1);
@@ -93,7 +95,7 @@ impl Job for FetchBody {
             // It has been erased.
             return Ok(db.store.write(move |tx| lease.finish(tx)).await?);
         };
-        let fetched = fetch(db, &self.0, &stub.url).await;
+        let fetched = hedged_fetch(db, &self.0, &stub.url).await;
         let now = db.now();
         let body = match fetched {
             Ok(body) => Some(body),
@@ -134,6 +136,17 @@ impl Job for FetchBody {
         });
         stored.await
     }
+}
+
+/// A fetch that hangs must not hold up the event until it times out, so a slow one is joined by a second.
+async fn hedged_fetch(db: &Db, guarded: &Client, url: &str) -> Result<bytes::Bytes, Failure> {
+    let mut first = Box::pin(fetch(db, guarded, url));
+    tokio::select! {
+        fetched = &mut first => return fetched,
+        () = db.node.clock.sleep_until(db.now() + HEDGE_AFTER) => {}
+    }
+    let second = Box::pin(fetch(db, guarded, url));
+    select_ok([first, second]).await.map(|(body, _)| body)
 }
 
 /// The address comes from a delivery, and not from the admin, so it goes through the guard.
