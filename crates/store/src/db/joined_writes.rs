@@ -1,8 +1,11 @@
 //! Joins the writes of a SQLite commit into a few large ones.
 //!
-//! SQLite adds each page to its log with two system calls, which the kernel takes longer over than the disk does.
-//! What is written, where, and when it is synced all stay the same. A kill can now cut a frame short after its
-//! header, as a power cut always could; the frame's checksum finds both.
+//! SQLite adds each page to its log with two system calls, which cost more than the disk's own
+//! work. Joining them changes neither the bytes, their offsets, nor when they are synced.
+//!
+//! It does change their order. SQLite writes a frame's page before its header, so that after a kill
+//! a valid header never stands before a stale page. A joined write can be cut short between the
+//! two. Recovery then relies on the frame's checksum, as it always does after a power cut.
 
 #![allow(unsafe_code)]
 
@@ -18,25 +21,26 @@ use rusqlite::ffi::{
 /// SQLite's Unix layer takes less than 128 KiB at once.
 const LARGEST_WRITE: usize = 120 << 10;
 
-/// Stands in for the methods of the log's file. They come first, so the file's pointer to them leads to all of this.
+/// Replaces the log file's methods. `methods` is the first field, so the file's pointer to the
+/// methods is also a pointer to this struct.
 #[repr(C)]
 struct Joiner {
     methods: sqlite3_io_methods,
-    own: sqlite3_io_methods,
-    joined: Piece,
+    original: sqlite3_io_methods,
+    joined: PendingWrite,
     /// SQLite writes a frame's page first, and then the header that stands before it.
-    latest: Piece,
+    latest: PendingWrite,
 }
 
 /// Bytes that have yet to be written, and where.
 #[derive(Default)]
-struct Piece {
+struct PendingWrite {
     bytes: Vec<u8>,
     offset: i64,
 }
 
-/// One of SQLite's error codes.
-type Written = Result<(), c_int>;
+/// The error is one of SQLite's codes.
+type WriteResult = Result<(), c_int>;
 
 /// Commits `connection`'s transaction through `commit`.
 ///
@@ -50,12 +54,13 @@ pub(super) fn during(
     let mut log = ptr::null_mut::<sqlite3_file>();
     // SAFETY: the connection is open and this thread's, and this operation stores one pointer to a file. In WAL mode,
     // that is the log, which stays open for as long as the connection does.
-    let own = unsafe {
-        let (db, answer) = (connection.handle(), (&raw mut log).cast());
+    let original = unsafe {
+        let db = connection.handle();
+        let answer = (&raw mut log).cast();
         sqlite3_file_control(db, c"main".as_ptr(), SQLITE_FCNTL_JOURNAL_POINTER, answer);
         log.as_ref().and_then(|log| log.pMethods.as_ref())
     };
-    let Some(own) = own else {
+    let Some(original) = original else {
         return commit();
     };
     let mut joiner = Joiner {
@@ -65,16 +70,16 @@ pub(super) fn during(
             xSync: Some(sync),
             xTruncate: Some(truncate),
             xFileSize: Some(size),
-            ..*own
+            ..*original
         },
-        own: *own,
-        joined: Piece {
+        original: *original,
+        joined: PendingWrite {
             bytes: Vec::with_capacity(LARGEST_WRITE),
             offset: 0,
         },
-        latest: Piece::default(),
+        latest: PendingWrite::default(),
     };
-    let _restore = Restore(log, own);
+    let _restore = Restore(log, original);
     // SAFETY: `joiner` does not move and is not used here until the commit is over, and `_restore` is dropped before it.
     unsafe { (*log).pMethods = (&raw mut joiner).cast() };
     let result = commit();
@@ -83,7 +88,7 @@ pub(super) fn during(
     result
 }
 
-/// Gives a file its own methods back.
+/// Restores a file's original methods when dropped.
 struct Restore(*mut sqlite3_file, *const sqlite3_io_methods);
 
 impl Drop for Restore {
@@ -96,12 +101,13 @@ impl Drop for Restore {
 impl Joiner {
     /// # Safety
     ///
-    /// As for all that follows: [`during`] has set `file`'s methods, and SQLite makes one call at a time.
+    /// This and every function below require that [`during`] has set `file`'s methods, and that
+    /// SQLite makes one call at a time.
     unsafe fn of<'a>(file: *mut sqlite3_file) -> &'a mut Self {
         unsafe { &mut *(*file).pMethods.cast::<Self>().cast_mut() }
     }
 
-    unsafe fn take(&mut self, file: *mut sqlite3_file, bytes: &[u8], offset: i64) -> Written {
+    unsafe fn take(&mut self, file: *mut sqlite3_file, bytes: &[u8], offset: i64) -> WriteResult {
         if !self.latest.bytes.is_empty() && offset + bytes.len() as i64 == self.latest.offset {
             return unsafe {
                 self.join(file, bytes, offset)?;
@@ -114,7 +120,7 @@ impl Joiner {
         Ok(())
     }
 
-    unsafe fn join_latest(&mut self, file: *mut sqlite3_file) -> Written {
+    unsafe fn join_latest(&mut self, file: *mut sqlite3_file) -> WriteResult {
         let mut bytes = std::mem::take(&mut self.latest.bytes);
         if !bytes.is_empty() {
             unsafe { self.join(file, &bytes, self.latest.offset) }?;
@@ -124,7 +130,7 @@ impl Joiner {
         Ok(())
     }
 
-    unsafe fn join(&mut self, file: *mut sqlite3_file, bytes: &[u8], offset: i64) -> Written {
+    unsafe fn join(&mut self, file: *mut sqlite3_file, bytes: &[u8], offset: i64) -> WriteResult {
         let held = self.joined.bytes.len();
         if offset != self.joined.offset + held as i64 || held + bytes.len() > LARGEST_WRITE {
             unsafe { self.write_joined(file) }?;
@@ -136,12 +142,12 @@ impl Joiner {
         Ok(())
     }
 
-    unsafe fn write_joined(&mut self, file: *mut sqlite3_file) -> Written {
-        let Piece { bytes, offset } = &mut self.joined;
+    unsafe fn write_joined(&mut self, file: *mut sqlite3_file) -> WriteResult {
+        let PendingWrite { bytes, offset } = &mut self.joined;
         if bytes.is_empty() {
             return Ok(());
         }
-        let write = self.own.xWrite.ok_or(SQLITE_IOERR)?;
+        let write = self.original.xWrite.ok_or(SQLITE_IOERR)?;
         let code = unsafe { write(file, bytes.as_ptr().cast(), bytes.len() as c_int, *offset) };
         bytes.clear();
         if code == SQLITE_OK { Ok(()) } else { Err(code) }
@@ -155,7 +161,7 @@ unsafe fn flush_then(
 ) -> c_int {
     let joiner = unsafe { Joiner::of(file) };
     match unsafe { (joiner.join_latest(file)).and_then(|()| joiner.write_joined(file)) } {
-        Ok(()) => next(&joiner.own).unwrap_or(SQLITE_IOERR),
+        Ok(()) => next(&joiner.original).unwrap_or(SQLITE_IOERR),
         Err(code) => code,
     }
 }
@@ -177,19 +183,23 @@ unsafe extern "C" fn read(
     length: c_int,
     offset: i64,
 ) -> c_int {
-    unsafe { flush_then(file, |own| Some(own.xRead?(file, bytes, length, offset))) }
+    unsafe {
+        flush_then(file, |original| {
+            Some(original.xRead?(file, bytes, length, offset))
+        })
+    }
 }
 
 unsafe extern "C" fn sync(file: *mut sqlite3_file, flags: c_int) -> c_int {
-    unsafe { flush_then(file, |own| Some(own.xSync?(file, flags))) }
+    unsafe { flush_then(file, |original| Some(original.xSync?(file, flags))) }
 }
 
 unsafe extern "C" fn truncate(file: *mut sqlite3_file, length: i64) -> c_int {
-    unsafe { flush_then(file, |own| Some(own.xTruncate?(file, length))) }
+    unsafe { flush_then(file, |original| Some(original.xTruncate?(file, length))) }
 }
 
 unsafe extern "C" fn size(file: *mut sqlite3_file, length: *mut i64) -> c_int {
-    unsafe { flush_then(file, |own| Some(own.xFileSize?(file, length))) }
+    unsafe { flush_then(file, |original| Some(original.xFileSize?(file, length))) }
 }
 
 #[cfg(test)]
@@ -218,7 +228,8 @@ mod tests {
              PRAGMA wal_autocheckpoint = 0; CREATE TABLE t (id INTEGER PRIMARY KEY, data BLOB)",
         )
         .unwrap();
-        let (mut random, mut expected) = (StdRng::seed_from_u64(1), BTreeMap::new());
+        let mut random = StdRng::seed_from_u64(1);
+        let mut expected = BTreeMap::new();
         for round in 0..30 {
             db.execute_batch("BEGIN IMMEDIATE").unwrap();
             for _ in 0..random.random_range(0..40) {
