@@ -3,6 +3,11 @@
 //! Variants are stored by name, and fields by position, under the version that the store puts in front of each
 //! list of records. Within a version a field can only be added last, with `#[serde(default)]`.
 
+#![expect(
+    clippy::result_large_err,
+    reason = "serde's code handles a script's stored result"
+)]
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};

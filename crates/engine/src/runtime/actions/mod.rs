@@ -17,6 +17,7 @@ use self::shopify::{ShopifyGraphql, ShopifyRest};
 use crate::base::Result;
 
 /// Gives `op` back if it is not an action.
+#[expect(clippy::result_large_err, reason = "it is moved, and is no error")]
 pub(crate) fn action_of(op: Op) -> Result<Arc<dyn Action>, Op> {
     Ok(match op {
         Op::Http(request) => Arc::new(request),
