@@ -7,8 +7,8 @@ use std::str::FromStr;
 
 use jiff::tz::{TimeZone, offset};
 use libfuzzer_sys::fuzz_target;
-use rehook_wording::prelude::*;
 use rehook_model::{BatchId, Edge, EventId, Filter, Period, Rate, RunId, Size, Time};
+use rehook_wording::prelude::*;
 
 fn read<T: FromStr + Display>(text: &str) -> Option<T> {
     text.parse()
